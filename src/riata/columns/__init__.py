@@ -1,0 +1,1 @@
+"""Facts about the columns of X that both engines need."""

@@ -1,0 +1,204 @@
+"""One pass over X: each column's mean and scale, and which columns are constant or copies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
+from riata.runtime.compiled import kernel
+from riata.runtime.threads import parallel_map
+
+_TILE_ROWS = 16384
+_TILE_COLUMNS = 1024
+# Standardised columns that agree this closely in every row are one variable. The slack covers
+# the rounding of a copy that was shifted, rescaled or stored in single precision.
+_SAME_COLUMN = 1e-6
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """Weighted statistics with one entry a column. They are not finite where X is not."""
+
+    mean: Floats
+    scale: Floats
+    """The 1/n standard deviation; exactly 0 for a constant column."""
+    peakedness: Floats
+    """Near 1 if one cell holds nearly all the variance; near 3/n for a normal column."""
+    fingerprint: Floats
+    """Equal for columns that are the same up to shift, scale and sign."""
+
+    @property
+    def constant(self) -> Bools:
+        return self.scale == 0
+
+
+def dense_columns(X: Matrix, columns: Ints | list[int]) -> Floats:
+    """A few columns of dense or sparse X, as a float64 array."""
+    block = X[:, columns]
+    return np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
+
+
+def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
+    """Profile a contiguous float array or a CSC matrix. Rows of weight 0 do not count."""
+    n_rows = X.shape[0]
+    weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    probe = np.random.default_rng(0).standard_normal(n_rows) * np.sqrt(weights)
+    probe -= weights * probe.sum()
+    # Sums are taken about a typical cell of each column, so that a large offset cancels nothing.
+    heaviest = np.argpartition(-weights, min(2, n_rows - 1))[:3]
+    heaviest = np.resize(heaviest[weights[heaviest] > 0], 3)
+    first, second, third = X[heaviest].toarray() if sp.issparse(X) else X[heaviest]
+    middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+    origin = middle.astype(np.float64)
+
+    with np.errstate(all="ignore"):
+        offset, squares, fourths, product = _power_sums(X, origin, weights, probe)
+        mean = origin + offset
+        scale = np.sqrt(np.maximum(squares - offset**2, 0))
+        scale[scale <= np.finfo(np.float64).eps * np.abs(mean)] = 0
+        return ColumnProfile(mean, scale, fourths / squares**2, np.abs(product) / scale)
+
+
+def find_duplicates(X: Matrix, profile: ColumnProfile, weights: Floats | None = None) -> Ints:
+    """For each column, the first column that equals it up to shift, scale and sign; else -1."""
+    duplicate_of = np.full(X.shape[1], -1)
+    varying = np.flatnonzero(~profile.constant)
+    order = varying[np.argsort(profile.fingerprint[varying])]
+    close = np.diff(profile.fingerprint[order]) <= _SAME_COLUMN
+    suspects = np.sort(order[np.r_[close, False][: len(order)] | np.r_[False, close][: len(order)]])
+    if len(suspects) == 0:
+        return duplicate_of
+
+    # Among many columns some fingerprints meet by chance. More probes tell those apart.
+    rows = np.ones(X.shape[0], bool) if weights is None else weights > 0
+    probes = np.random.default_rng(1).standard_normal((X.shape[0], 8))
+    probes[rows] -= probes[rows].mean(axis=0)
+    probes *= rows[:, None] / np.sqrt(rows.sum())
+    marks = np.empty((len(suspects), probes.shape[1]))
+    for block in blocks(len(suspects), len(suspects) if sp.issparse(X) else 256):
+        columns = suspects[block]
+        values = X[:, columns] if sp.issparse(X) else X[:, columns] - profile.mean[columns]
+        marks[block] = np.abs(values.T @ probes) / profile.scale[columns, None]
+    by_mark = np.argsort(marks[:, 0])
+    _link_equal_marks(suspects[by_mark], marks[by_mark], duplicate_of)
+    return duplicate_of
+
+
+@kernel
+def _link_equal_marks(columns: Ints, marks: Floats, duplicate_of: Ints) -> None:
+    """`marks` is sorted by its first entry, so equal rows are near each other."""
+    leader = np.arange(len(columns))
+    first = columns.copy()
+    for i in range(len(columns)):
+        other = i - 1
+        while other >= 0 and marks[i, 0] - marks[other, 0] <= _SAME_COLUMN:
+            gap = 0.0
+            for k in range(marks.shape[1]):
+                gap = max(gap, abs(marks[i, k] - marks[other, k]))
+            if gap <= _SAME_COLUMN:
+                leader[i] = leader[other]
+                first[leader[i]] = min(first[leader[i]], columns[i])
+                break
+            other -= 1
+    for i in range(len(columns)):
+        if first[leader[i]] != columns[i]:
+            duplicate_of[columns[i]] = first[leader[i]]
+
+
+def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Floats:
+    """With d = x - origin, the sums of w d, w d^2, (w d^2)^2 and probe d, a row each."""
+    n_rows, n_columns = X.shape
+    if sp.issparse(X):
+        sums = np.zeros((4, n_columns))
+        arrays = read_only(X.data), read_only(X.indices), read_only(X.indptr)
+        parallel_map(
+            lambda part: _sum_sparse(*arrays, origin, weights, probe, part.start, part.stop, sums),
+            blocks(n_columns, 8 * _TILE_COLUMNS),
+        )
+        return sums
+
+    row_blocks = blocks(n_rows, _TILE_ROWS)
+    partial = np.zeros((len(row_blocks), 4, n_columns))
+    add, source = (_sum_by_row, X) if X.flags.c_contiguous else (_sum_by_column, X.T)
+
+    def add_tile(tile: tuple[int, slice]) -> None:
+        index, columns = tile
+        rows = row_blocks[index]
+        bounds = rows.start, rows.stop, columns.start, columns.stop
+        add(read_only(source), origin, weights, probe, bounds, partial[index])
+
+    column_blocks = blocks(n_columns, _TILE_COLUMNS)
+    parallel_map(add_tile, [(i, part) for i in range(len(row_blocks)) for part in column_blocks])
+    return partial.sum(axis=0)
+
+
+@kernel
+def _terms(deviation: float, weight: float, probe: float) -> tuple[float, float, float, float]:
+    square = weight * deviation * deviation
+    return weight * deviation, square, square * square, probe * deviation
+
+
+@kernel
+def _sum_by_row(
+    X: Floats, origin: Floats, weights: Floats, probe: Floats, tile: tuple[int, ...], sums: Floats
+) -> None:
+    top, bottom, left, right = tile
+    origin = origin[left:right]
+    s0, s1 = sums[0, left:right], sums[1, left:right]
+    s2, s3 = sums[2, left:right], sums[3, left:right]
+    for i in range(top, bottom, 2):  # two rows a turn halve the traffic to the sums
+        k = min(i + 1, bottom - 1)
+        upper, lower = X[i, left:right], X[k, left:right]
+        w, u, w_next, u_next = weights[i], probe[i], weights[k] * (k - i), probe[k] * (k - i)
+        for j in range(right - left):
+            a = _terms(upper[j] - origin[j], w, u)
+            b = _terms(lower[j] - origin[j], w_next, u_next)
+            s0[j] += a[0] + b[0]
+            s1[j] += a[1] + b[1]
+            s2[j] += a[2] + b[2]
+            s3[j] += a[3] + b[3]
+
+
+@kernel
+def _sum_by_column(
+    Xt: Floats, origin: Floats, weights: Floats, probe: Floats, tile: tuple[int, ...], sums: Floats
+) -> None:
+    top, bottom, left, right = tile
+    weights, probe = weights[top:bottom], probe[top:bottom]
+    for j in range(left, right):
+        column = Xt[j, top:bottom]
+        s0 = s1 = s2 = s3 = 0.0
+        for i in range(bottom - top):
+            a = _terms(column[i] - origin[j], weights[i], probe[i])
+            s0, s1, s2, s3 = s0 + a[0], s1 + a[1], s2 + a[2], s3 + a[3]
+        sums[0, j], sums[1, j], sums[2, j], sums[3, j] = s0, s1, s2, s3
+
+
+@kernel
+def _sum_sparse(
+    data: Floats,
+    indices: Ints,
+    indptr: Ints,
+    origin: Floats,
+    weights: Floats,
+    probe: Floats,
+    left: int,
+    right: int,
+    sums: Floats,
+) -> None:
+    n_counted = np.count_nonzero(weights)
+    for j in range(left, right):
+        s0 = s1 = s2 = s3 = stored_weight = stored_probe = 0.0
+        n_stored = 0
+        for entry in range(indptr[j], indptr[j + 1]):
+            i = indices[entry]
+            a = _terms(data[entry] - origin[j], weights[i], probe[i])
+            s0, s1, s2, s3 = s0 + a[0], s1 + a[1], s2 + a[2], s3 + a[3]
+            stored_weight += weights[i]
+            stored_probe += probe[i]
+            n_stored += weights[i] > 0
+        if n_stored < n_counted:  # the zeros, all at once; the probe sums to 0
+            a = _terms(-origin[j], 1 - stored_weight, -stored_probe)
+            s0, s1, s2, s3 = s0 + a[0], s1 + a[1], s2 + a[2] / (n_counted - n_stored), s3 + a[3]
+        sums[0, j], sums[1, j], sums[2, j], sums[3, j] = s0, s1, s2, s3

@@ -1,0 +1,1 @@
+"""The dependence engine: kernel factors, relevance and redundancy."""

@@ -1,0 +1,102 @@
+"""What every selector shares: the transformer interface, notes and `summary()`."""
+
+import warnings
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riata.estimators.validation import check_matrix, column_names, list_columns
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.errors import RiataWarning
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """Base of all selectors. A `fit` opens with `_start_fit` and closes with `_set_selection`.
+
+    Attributes
+    ----------
+    indices_ : ndarray
+        The selected input columns, best first.
+    scores_ : ndarray
+        One score per input column; 0 if it is not selected.
+    notes_ : list of str
+        What the fit decided or noticed, its warnings included.
+    """
+
+    def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
+        """Validate X, remember its names, and return it with them."""
+        validate_data(self, X, y, skip_check_array=True)
+        self.notes_: list[str] = []
+        frame = nw.from_native(X, pass_through=True, eager_only=True)
+        from_pandas = isinstance(frame, nw.DataFrame) and frame.implementation.is_pandas()
+        self._frame_library = "pandas" if from_pandas else "polars"
+        sparse = self.__sklearn_tags__().input_tags.sparse
+        return check_matrix(X, accept_sparse=sparse, min_rows=min_rows), column_names(X)
+
+    def _warn(self, message: str) -> None:
+        self.notes_.append(message)
+        warnings.warn(message, RiataWarning, stacklevel=3)
+
+    def _set_selection(self, scores: Floats, constant: Bools, duplicate_of: Ints) -> None:
+        """Select the columns with a positive score, and note those that were set aside."""
+        self.scores_ = scores
+        self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+        self._constant = constant
+        self._duplicate_of = np.where(scores > 0, -1, duplicate_of)
+        names = getattr(self, "feature_names_in_", None)
+        if constant.all():
+            self._warn("Every column of X is constant, so nothing is selected.")
+        elif constant.any():
+            listed = list_columns(names, np.flatnonzero(constant))
+            self.notes_.append(f"Constant columns are never selected: {listed}.")
+        if (self._duplicate_of >= 0).any():
+            listed = list_columns(names, np.flatnonzero(self._duplicate_of >= 0))
+            self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
+
+    def _summary_columns(self) -> dict[str, Any]:
+        """The method's own columns of `summary()`."""
+        return {}
+
+    def summary(self) -> Any:
+        """A dataframe with one row per input column, in input order.
+
+        It is a pandas dataframe if the fit was given one, and a Polars dataframe otherwise.
+        `status` is "selected", "not selected", "constant" or "duplicate".
+        """
+        check_is_fitted(self)
+        default_names = [f"x{j}" for j in range(len(self.scores_))]
+        names = list(getattr(self, "feature_names_in_", default_names))
+        ranks: list[int | None] = [None] * len(names)
+        for rank, column in enumerate(self.indices_, start=1):
+            ranks[column] = rank
+        status = np.select(
+            [self.scores_ > 0, self._constant, self._duplicate_of >= 0],
+            ["selected", "constant", "duplicate"],
+            "not selected",
+        )
+        columns = {
+            "feature": names,
+            "rank": ranks,
+            "score": self.scores_,
+            **self._summary_columns(),
+            "status": status.tolist(),
+            "duplicate_of": [names[j] if j >= 0 else None for j in self._duplicate_of],
+        }
+        return nw.from_dict(columns, backend=self._frame_library).to_native()
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self.scores_ > 0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scores_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,122 @@
+"""Checks on what callers pass in. Each error names its cause."""
+
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from riata.columns.profile import ColumnProfile, dense_columns, profile_columns
+from riata.runtime.arrays import Floats, Matrix
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a misspelt option, and suggest the nearest one."""
+    if isinstance(value, str) and value in choices:
+        return
+    nearest = get_close_matches(str(value).lower(), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_count(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
+
+
+def check_number(name: str, value: Any, *, positive: bool = False, at_most: float = np.inf) -> None:
+    """Require a finite number from 0 (above 0 if `positive`) up to `at_most`."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
+    if not (np.isfinite(number) and 0 <= number <= at_most) or (positive and number == 0):
+        low = "above 0" if positive else "0 or more"
+        high = f" and at most {at_most:g}" if np.isfinite(at_most) else ""
+        raise ValueError(f"{name} must be a number, {low}{high}; got {value!r}.")
+
+
+def column_names(table: Any) -> list[str] | None:
+    """The column names of a dataframe, or the name of a series; None for anything else."""
+    wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
+    if isinstance(wrapped, nw.DataFrame):
+        return [str(name) for name in wrapped.columns]
+    if isinstance(wrapped, nw.Series) and wrapped.name not in (None, ""):
+        return [str(wrapped.name)]
+    return None
+
+
+def column_label(names: Sequence[str] | None, column: int) -> str:
+    """How a message refers to a column of X."""
+    return f"column {column}" if names is None else f"column {str(names[column])!r}"
+
+
+def list_columns(names: Sequence[str] | None, columns: Any, limit: int = 5) -> str:
+    """The first few of `columns`, for a message."""
+    shown = [str(j) if names is None else repr(str(names[j])) for j in columns[:limit]]
+    more = f" and {len(columns) - limit} more" if len(columns) > limit else ""
+    return ", ".join(shown) + more
+
+
+def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
+    """X as a contiguous float32 or float64 array, or a CSC matrix; copied only if it is not one.
+
+    Finiteness is left to `profile_finite`, which reads X anyway.
+    """
+    frame = nw.from_native(X, pass_through=True, eager_only=True)
+    try:
+        X = check_array(
+            X,
+            accept_sparse="csc" if accept_sparse else False,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+            input_name="X",
+        )
+    except (TypeError, ValueError) as error:
+        schema = frame.schema if isinstance(frame, nw.DataFrame) else {}
+        for name, dtype in schema.items():
+            if not (dtype.is_numeric() or dtype == nw.Boolean):
+                raise ValueError(
+                    f"Column {name!r} of X is not numeric. Drop it or encode it as numbers."
+                ) from error
+        raise
+    if X.shape[0] < min_rows:
+        raise ValueError(f"At least {min_rows} rows are needed; X has n_samples={X.shape[0]}.")
+    if sp.issparse(X):
+        X = sp.csc_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
+    return X if X.flags.forc else np.ascontiguousarray(X)
+
+
+def profile_finite(
+    X: Matrix, names: Sequence[str] | None, weights: Floats | None = None
+) -> ColumnProfile:
+    """Profile the columns of X, and refuse NaN and infinity by naming the first such cell."""
+    profile = profile_columns(X, weights)
+    broken = np.flatnonzero(~np.isfinite(profile.mean + profile.scale))
+    if len(broken) > 0:
+        label = f"{column_label(names, broken[0])} of X"
+        check_finite(dense_columns(X, broken[:1])[:, 0], label)
+        raise ValueError(f"The values in {label} are too large to square. Rescale the column.")
+    return profile
+
+
+def check_finite(values: Floats, label: str) -> None:
+    """Refuse NaN and infinity in one column, which `label` names."""
+    rows = np.flatnonzero(~np.isfinite(values))
+    if len(rows) > 0:
+        what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "an infinite value (inf)"
+        raise ValueError(
+            f"There is {what} in {label}, at row {rows[0]} (counting from 0). "
+            "Fill it in or drop the row."
+        )

@@ -1,0 +1,1 @@
+"""Example data and synthetic problems."""

@@ -1,0 +1,1 @@
+"""The penalised GLM engine: designs, families, paths and cross-validation."""

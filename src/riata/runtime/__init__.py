@@ -1,0 +1,1 @@
+"""How riata runs: compilation, threads, BLAS and warnings. No statistics."""

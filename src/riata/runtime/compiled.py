@@ -1,0 +1,24 @@
+"""The one way to compile a kernel.
+
+Numba's cache watches only the file that defines a kernel. After editing a kernel that is called
+from another file, delete the `__pycache__` folders.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums. The full fastmath set would make every test for NaN false.
+_FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, without the GIL, and cache it on disk where possible."""
+    options = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no writable cache folder
+        return numba.njit(**options)(function)

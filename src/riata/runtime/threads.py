@@ -1,0 +1,115 @@
+"""One pool of threads per fit, with BLAS held to one thread inside it.
+
+Work is split into blocks that do not depend on the number of threads, so neither does a result.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# The helper threads of the current fit and their number. Inside a mapped call there are none.
+_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
+
+
+class _SingleThreadedBlas:
+    """BLAS's thread count is global, so concurrent fits share one limit: the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._limit = _blas_libraries().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _machine_cores() -> int:
+    return joblib.cpu_count()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` stands for: -1 is all cores, -2 all but one, None is one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a non-zero whole number or None; got {n_jobs!r}.")
+    if n_jobs > 0:
+        return n_jobs
+    # joblib's worker processes are told their share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(_machine_cores(), int(share)) if share.isdigit() else _machine_cores()
+    return max(cores + 1 + n_jobs, 1)
+
+
+@contextmanager
+def parallel(n_jobs: int | None) -> Iterator[None]:
+    """Let `parallel_map` use `n_jobs` threads, the caller's included, within this block."""
+    n_helpers = thread_count(n_jobs) - 1
+    with _single_threaded_blas, ThreadPoolExecutor(max(n_helpers, 1)) as pool:
+        token = _helpers.set((pool, n_helpers) if n_helpers else None)
+        try:
+            yield
+        finally:
+            _helpers.reset(token)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]` on the fit's threads. Nested calls run in place."""
+    tasks = list(items)
+    helpers = _helpers.get()
+    if helpers is None or len(tasks) < 2:
+        return [function(item) for item in tasks]
+
+    results: list[Any] = [None] * len(tasks)
+    queue = iter(range(len(tasks)))
+
+    def drain() -> None:
+        try:
+            for position in queue:
+                results[position] = function(tasks[position])
+        finally:
+            for _ in queue:  # after an error or Ctrl-C, no thread starts another task
+                pass
+
+    pool, n_helpers = helpers
+    futures = [pool.submit(drain) for _ in range(min(n_helpers, len(tasks) - 1))]
+    token = _helpers.set(None)
+    try:
+        drain()
+    finally:
+        _helpers.reset(token)
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    return results

@@ -1,0 +1,1 @@
+"""Solvers for penalised quadratic problems. They know nothing of rows, folds or kernels."""

@@ -1,0 +1,101 @@
+"""The kernel of a target, and what covariates take out of every kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.dependence.factors import delta_factor, gaussian_factor
+from riata.dependence.scaling import normal_scores, standardise
+from riata.runtime.arrays import Floats, Ints, blocks
+
+MIN_REMAINDER = 1e-3
+"""A kernel that keeps less than this share of its norm is explained by the covariates."""
+
+# The joint kernel of many outputs has no low rank. Its factor is cut off at these sizes.
+_MAX_RANK = 1024
+_MAX_CELLS = 2**24
+# The components of a numeric covariate that are removed: those down to this share of the first.
+_COVARIATE_DETAIL = 1e-3
+_BLOCK_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Target:
+    """A target's kernel: centred, free of the covariates, and of unit Frobenius norm."""
+
+    factor: Floats
+    """It has no rows if the covariates explain the target."""
+    covariates: Floats
+    """Orthonormal, centred rows that span all that the covariates explain."""
+    left_out: float = 0.0
+    """The share of the kernel's trace that the factor lacks."""
+
+
+def class_target(codes: Ints, covariates: Floats | None = None) -> Target:
+    """The delta kernel of classes numbered from 0."""
+    return _adjusted(delta_factor(codes), covariates, 0.0)
+
+
+def numeric_target(
+    outputs: Floats, width: float, *, robust: bool, covariates: Floats | None = None
+) -> Target:
+    """One Gaussian kernel on the rows of `outputs`, each scaled on its own."""
+    points = np.array([normal_scores(row) for row in outputs] if robust else outputs, order="C")
+    standardise(points, width * np.sqrt(len(points)), winsorise=False)
+    max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
+    factor, left_out = gaussian_factor(points, max_rank)
+    return _adjusted(factor, covariates, left_out)
+
+
+def covariate_basis(categories: Sequence[Ints], numbers: Sequence[Floats], n_rows: int) -> Floats:
+    """Orthonormal, centred rows that span the levels of `categories` and curves in `numbers`."""
+    parts = [delta_factor(codes) for codes in categories]
+    # The curves together use up at most a quarter of the rows' degrees of freedom.
+    n_curves = max(n_rows // (4 * max(len(numbers), 1)) - 1, 0)
+    for values in numbers:
+        line = np.array([values])
+        standardise(line, np.sqrt(n_rows), winsorise=False)
+        curves, sizes = _components(
+            numeric_target(line, 1.0, robust=True).factor, _COVARIATE_DETAIL
+        )
+        parts += [line, (curves / sizes[:, None])[:n_curves]]
+    rows = np.concatenate(parts, dtype=np.float32)
+    rows -= rows.mean(axis=1, dtype=np.float64, keepdims=True).astype(np.float32)
+    basis, sizes = _components(rows, 1e-8)
+    basis /= sizes[:, None]
+    return basis
+
+
+def _adjusted(factor: Floats, covariates: Floats | None, left_out: float) -> Target:
+    factor -= factor.mean(axis=1, dtype=np.float64, keepdims=True)
+    if covariates is None:
+        covariates = np.empty((0, factor.shape[1]), np.float32)
+    norm = whole_norm = np.linalg.norm(_cross(factor, factor))
+    if len(covariates) > 0:
+        loadings = _cross(factor, covariates)
+        for part in blocks(factor.shape[1], _BLOCK_ROWS):
+            factor[:, part] -= loadings @ covariates[:, part]
+        norm = np.linalg.norm(_cross(factor, factor))
+    if norm <= MIN_REMAINDER * whole_norm:
+        return Target(covariates[:0], covariates)
+    factor /= np.sqrt(norm)
+    return Target(factor.astype(np.float32, copy=False), covariates, left_out)
+
+
+def _cross(left: Floats, right: Floats) -> Floats:
+    """left @ right.T in double precision, without a double-precision copy of either."""
+    cross = np.zeros((len(left), len(right)))
+    for part in blocks(left.shape[1], _BLOCK_ROWS):
+        cross += left[:, part].astype(np.float64, copy=False) @ right[:, part].T
+    return cross
+
+
+def _components(rows: Floats, smallest: float) -> tuple[Floats, Floats]:
+    """Principal components down to the share `smallest` of the top variance, and their norms."""
+    variances, directions = np.linalg.eigh(_cross(rows, rows))
+    kept = np.flatnonzero(variances > smallest * variances[-1])[::-1]
+    components = np.empty((len(kept), rows.shape[1]), np.float32)
+    for part in blocks(rows.shape[1], _BLOCK_ROWS):
+        components[:, part] = directions[:, kept].T @ rows[:, part]
+    return components, np.sqrt(variances[kept])

@@ -1,0 +1,63 @@
+"""From a caller's target and covariates to their kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from riata.dependence.target import Target, class_target, covariate_basis, numeric_target
+from riata.estimators.variables import Variable, read_variables
+from riata.runtime.arrays import Floats, Ints
+
+# Whole-number covariates are batches if they have few levels, or few for the number of rows.
+_FEW_BATCHES = 10
+_MAX_BATCHES = 200
+_MIN_MEAN_BATCH_SIZE = 4
+
+
+def check_varies(outputs: list[Variable]) -> None:
+    for output in outputs:
+        if output.constant:
+            what = "has only one class" if output.categorical else "is constant"
+            raise ValueError(f"Nothing can depend on {output.label}, which {what}.")
+
+
+def joint_classes(outputs: list[Variable]) -> Ints:
+    """Number the combinations of values that occur, from 0."""
+    codes = np.zeros(len(outputs[0].values), np.int64)
+    for output in outputs:
+        own = output.as_categories().values.astype(np.int64)
+        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
+    return codes
+
+
+def target_kernel(
+    outputs: list[Variable], kind: str, width: float, robust: bool, covariates: Floats | None = None
+) -> Target:
+    """The "delta" or "gaussian" kernel of the outputs together."""
+    if kind == "delta":
+        return class_target(joint_classes(outputs), covariates)
+    numbers = np.array([output.values for output in outputs])
+    return numeric_target(numbers, width, robust=robust, covariates=covariates)
+
+
+def read_covariates(covariates: Any, n_rows: int) -> Floats | None:
+    """The basis of what the covariates explain; None if they explain nothing."""
+    if covariates is None:
+        return None
+    categories, numbers = [], []
+    for variable in read_variables(covariates, "covariates", n_rows):
+        if variable.constant:
+            continue
+        n_levels = len(np.unique(variable.values))
+        max_batches = min(n_rows // _MIN_MEAN_BATCH_SIZE, _MAX_BATCHES)
+        if variable.categorical and n_levels == n_rows:
+            raise ValueError(f"Every row has its own level in {variable.label}. Leave it out.")
+        if (
+            variable.categorical
+            or n_levels <= _FEW_BATCHES
+            or (variable.whole and n_levels <= max_batches)
+        ):
+            categories.append(joint_classes([variable]))
+        else:
+            numbers.append(variable.values)
+    return covariate_basis(categories, numbers, n_rows) if categories or numbers else None

@@ -1,0 +1,190 @@
+"""HSIC Lasso as a scikit-learn selector."""
+
+from typing import Any
+
+import numpy as np
+
+from riata.columns.profile import find_duplicates
+from riata.dependence.features import FeatureKernels
+from riata.dependence.path import solve_path
+from riata.dependence.target import Target
+from riata.estimators.hsic_inputs import check_varies, joint_classes, read_covariates, target_kernel
+from riata.estimators.selector import Selector
+from riata.estimators.task import task_of
+from riata.estimators.validation import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    profile_finite,
+)
+from riata.estimators.variables import Variable, read_variables
+from riata.runtime.threads import parallel
+
+_RARE_CLASS = 2
+_NOTABLE_LOSS = 1e-4
+
+
+class HSICLasso(Selector):
+    """Select the features that a target depends on, linearly or not, without redundant ones.
+
+    Parameters
+    ----------
+    n_features_to_select : int
+        The path stops where one more feature would enter.
+    task : {"auto", "regression", "classification"}
+        "auto" decides from the target and says so in `notes_`.
+    robust : bool
+        Clip far outliers in X and take normal scores of a numeric target. False solves
+        pyHSICLasso's exact problem.
+    width, output_width : float
+        The widths of the Gaussian kernels on a feature and on the target, in standard deviations.
+    output_kernel : {"auto", "gaussian", "delta"}
+        "auto" is Gaussian for regression and delta for classification.
+    n_jobs : int
+        Threads to use; -1 is all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    indices_ : ndarray
+        The selected columns, by falling coefficient.
+    scores_ : ndarray
+        Each column's coefficient at the end of the path; 0 if it is not selected.
+    relevance_ : ndarray
+        Each column's normalised HSIC with the target, from 0 to 1.
+    path_ : HSICPath
+        The knots `alphas`, and sparse `coef` with a row for each.
+    task_ : str
+        The task that was taken.
+    classes_ : ndarray
+        The labels, if the target is one column of classes.
+    notes_ : list of str
+        What the fit decided or noticed.
+    """
+
+    def __init__(
+        self,
+        n_features_to_select: int = 10,
+        task: str = "auto",
+        robust: bool = True,
+        *,
+        width: float = 1.0,
+        output_kernel: str = "auto",
+        output_width: float = 1.0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.task = task
+        self.robust = robust
+        self.width = width
+        self.output_kernel = output_kernel
+        self.output_width = output_width
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, covariates: Any = None) -> "HSICLasso":
+        """Select columns of `X` for `y`, which has one column or several.
+
+        What `covariates` (numbers or categories, one column or several) explain is removed from
+        the target and from every feature.
+        """
+        self._check_options()
+        X, names = self._start_fit(X, y, min_rows=3)
+        with parallel(self.n_jobs):
+            profile = profile_finite(X, names)
+            target = self._read_target(y, covariates, len(X))
+            kernels = FeatureKernels(X, target, float(self.width), bool(self.robust))
+            duplicate_of = find_duplicates(X, profile)
+            eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
+            self.path_, self.relevance_ = solve_path(kernels, eligible, self.n_features_to_select)
+        self._set_selection(self.path_.coef[[-1]].toarray()[0], profile.constant, duplicate_of)
+        self._note_shortfall(len(eligible))
+        return self
+
+    def _check_options(self) -> None:
+        check_count("n_features_to_select", self.n_features_to_select)
+        check_choice("task", self.task, ("auto", "regression", "classification"))
+        check_flag("robust", self.robust)
+        check_number("width", self.width, positive=True)
+        check_choice("output_kernel", self.output_kernel, ("auto", "gaussian", "delta"))
+        check_number("output_width", self.output_width, positive=True)
+
+    def _read_target(self, y: Any, covariates: Any, n_rows: int) -> Target:
+        outputs = read_variables(y, "y", n_rows)
+        check_varies(outputs)
+        self.task_ = task_of(outputs) if self.task == "auto" else self.task
+        vars(self).pop("classes_", None)
+        if self.task_ == "classification":
+            self._read_classes(outputs)
+        else:
+            self._read_numbers(outputs)
+
+        kind = self.output_kernel
+        if kind == "auto":
+            kind = "delta" if self.task_ == "classification" else "gaussian"
+        robust = bool(self.robust) and self.task_ == "regression"
+        basis = read_covariates(covariates, n_rows)
+        target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
+        if len(target.factor) == 0:
+            raise ValueError("The covariates determine y, so nothing is left for X to explain.")
+        if target.left_out > _NOTABLE_LOSS:
+            self.notes_.append(
+                f"The kernel of y was cut to {len(target.factor)} components, which leave out "
+                f"{target.left_out:.2%} of its trace."
+            )
+        return target
+
+    def _read_classes(self, outputs: list[Variable]) -> None:
+        for output in outputs:
+            if not output.whole:
+                raise ValueError(
+                    f"There are fractional values in {output.label}, so it is continuous and "
+                    "cannot hold classes. Use task='regression'."
+                )
+        sizes = np.bincount(joint_classes(outputs))
+        if sizes.max() == 1:
+            raise ValueError("Every row of y is in a class of its own, so nothing can be learnt.")
+        if self.task == "auto":
+            self.notes_.append(f"y was taken as {len(sizes)} classes (task='classification').")
+        if len(outputs) == 1:
+            self.classes_ = np.asarray(outputs[0].as_categories().levels)
+            if not outputs[0].categorical:
+                self.classes_ = self.classes_.astype(np.int64)
+            rare = self.classes_[sizes <= _RARE_CLASS].tolist()
+            if rare:
+                more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
+                self._warn(
+                    f"Rare classes of y, with at most {_RARE_CLASS} rows, weigh as much as any "
+                    f"other: {', '.join(map(repr, rare[:5]))}{more}."
+                )
+
+    def _read_numbers(self, outputs: list[Variable]) -> None:
+        for output in outputs:
+            if output.levels is not None and len(output.levels) > 2:
+                raise ValueError(
+                    f"Regression needs numbers, but {output.label} holds categories. "
+                    "Use task='classification', or encode them as numbers."
+                )
+        if self.task == "auto":
+            self.notes_.append("y was taken as numbers (task='regression').")
+
+    def _note_shortfall(self, n_eligible: int) -> None:
+        n_selected = len(self.indices_)
+        if n_selected >= self.n_features_to_select or n_eligible == 0:
+            return
+        reason = (
+            "X has no more columns that vary and differ"
+            if n_selected == n_eligible
+            else "the path ended, as no other column adds anything to them"
+        )
+        self.notes_.append(
+            f"Selected {n_selected} features, fewer than the {self.n_features_to_select} "
+            f"asked for: {reason}."
+        )
+
+    def _summary_columns(self) -> dict[str, Any]:
+        return {"relevance": self.relevance_}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,103 @@
+"""Targets and covariates, read column by column into numbers or category codes."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from riata.estimators.validation import check_finite, column_label, column_names
+from riata.runtime.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One column without gaps."""
+
+    label: str
+    """How a message refers to it."""
+    values: Floats
+    """The numbers, or each row's position in `levels`."""
+    levels: NDArray[Any] | None = None
+
+    @property
+    def categorical(self) -> bool:
+        return self.levels is not None
+
+    @property
+    def whole(self) -> bool:
+        return bool((self.values == np.round(self.values)).all())
+
+    @property
+    def constant(self) -> bool:
+        return bool((self.values == self.values[0]).all())
+
+    def as_categories(self) -> "Variable":
+        return self if self.categorical else _categories(self.values, self.label)
+
+
+def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Variable]:
+    """The columns of an array, list, series or dataframe, which messages call `name`.
+
+    Text, booleans and categorical types are categories. A missing or infinite value is an error.
+    """
+    wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
+    columns: list[Any]
+    if isinstance(wrapped, nw.DataFrame):
+        columns = list(wrapped.iter_columns())
+    elif isinstance(wrapped, nw.Series):
+        columns = [wrapped]
+    else:
+        array = table.toarray() if sp.issparse(table) else np.asarray(table)
+        if array.dtype.kind == "U" and not isinstance(table, np.ndarray):
+            array = np.asarray(
+                table, dtype=object
+            )  # numbers and NaN beside text stay what they are
+        if array.ndim not in (1, 2):
+            raise ValueError(f"{name} must have one or two dimensions; got shape {array.shape}.")
+        columns = [array] if array.ndim == 1 else list(array.T)
+    if not columns or len(columns[0]) == 0:
+        raise ValueError(f"{name} is empty.")
+    if n_rows is not None and len(columns[0]) != n_rows:
+        raise ValueError(f"{name} has {len(columns[0])} rows, but {n_rows} are needed.")
+
+    names = column_names(table)
+    if names is None and len(columns) == 1:
+        return [_read_column(columns[0], name)]
+    return [
+        _read_column(column, f"{column_label(names, j)} of {name}")
+        for j, column in enumerate(columns)
+    ]
+
+
+def _read_column(column: Any, label: str) -> Variable:
+    if isinstance(column, nw.Series):
+        check_finite(np.where(column.is_null().to_numpy(), np.nan, 0), label)
+        if column.dtype in (nw.Categorical, nw.Enum):
+            return _categories(column.to_numpy(), label)
+        column = column.cast(nw.Float64) if column.dtype == nw.Decimal else column
+        column = column.to_numpy()
+    if column.dtype.kind == "O":
+        gaps = [cell is None or (isinstance(cell, Real) and cell != cell) for cell in column]
+        check_finite(np.where(gaps, np.nan, 0), label)
+        if not all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in column):
+            return _categories(column.astype(str), label)
+    elif column.dtype.kind in "mM":
+        column = np.where(np.isnat(column), np.nan, column.astype(np.int64))
+    elif column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, in {label}.")
+    elif column.dtype.kind not in "iuf":
+        return _categories(column, label)
+    values = column.astype(np.float64)
+    check_finite(values, label)
+    return Variable(label, values)
+
+
+def _categories(cells: NDArray[Any], label: str) -> Variable:
+    levels, codes = np.unique(
+        cells.astype(str) if cells.dtype == object else cells, return_inverse=True
+    )
+    return Variable(label, codes.astype(np.float64), levels)

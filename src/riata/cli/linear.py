@@ -1,0 +1,146 @@
+"""The linear methods of `riata select`: options to an estimator, and its fit to an answer."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import riata
+from riata.cli.answer import Answer
+from riata.cli.request import CV_RULES, Family, Method, Request, Task
+from riata.cli.roles import Roles
+from riata.estimators.task import infer_task
+from riata.tables.table import Table
+
+_L1_RATIOS = {Method.ELASTIC_NET: 0.5, Method.RIDGE: 0.0}
+
+
+def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
+    notes: list[str] = []
+    family = request.stated_family or _pick_family(y, table, request, notes)
+    model = _estimator(family, roles, request)
+    readers = {
+        "sample_weight": ("weights", table.numbers),
+        "offset": ("offset", table.numbers),
+        "groups": ("groups", table.labels),
+        "strata": ("strata", table.labels),
+    }
+    row_data = {
+        argument: read(name).to_numpy()
+        for argument, (option, read) in readers.items()
+        for name in roles.of[option]
+    }
+    model.fit(X, y if y.width > 1 else _whole_if_classes(y.to_series(), family), **row_data)
+    notes += model.notes_
+
+    indices = model.indices_
+    if model.l1_ratio == 0:
+        indices = indices[: request.k]
+        notes.append(
+            f"Ridge drops no features. These are the {len(indices)} with the largest scores, "
+            "from the model of all of them."
+            if request.k
+            else "Ridge drops no features; it only ranks them. -k N shows the first N."
+        )
+    elif len(indices) == 0 and model.alpha in CV_RULES and not request.model_size:
+        notes.append(
+            "No feature predicts the target clearly better than none. -k N shows the nearest "
+            "candidates, and --method hsic looks for nonlinear effects."
+        )
+
+    outputs = _output_names(model, family, y)
+    selected = [
+        {
+            "feature": roles.features[j],
+            "score": float(model.scores_[j]),
+            "coefficient": _per_output(model.coef_[..., j], outputs),
+        }
+        for j in indices
+    ]
+    n_samples, n_features = X.shape
+    facts = _describe(model, family, outputs, request)
+    return Answer(
+        request.method, model.task_, y.columns, n_samples, n_features, selected, notes, facts
+    )
+
+
+def _pick_family(y: pl.DataFrame, table: Table, request: Request, notes: list[str]) -> Family:
+    """Poisson is never picked: whole numbers are as often ages or scores as counts."""
+    if y.width > 1:
+        for name in y.columns:
+            table.numbers(name)  # refuses text, by its line
+        notes.append("The targets were taken as numbers (--family gaussian).")
+        return Family.GAUSSIAN
+    target = y.to_series()
+    if (request.task or infer_task(y)) == Task.CLASSIFICATION:
+        n_classes = target.n_unique()
+        family = Family.MULTINOMIAL if n_classes > 2 else Family.BINOMIAL
+        notes.append(f"The target was taken as {n_classes} classes (--family {family}).")
+        return family
+    counts = (target >= 0).all() and (target == target.round()).all()
+    hint = " If they are counts, use --family poisson." if counts else ""
+    notes.append(f"The target was taken as numbers (--family gaussian).{hint}")
+    return Family.GAUSSIAN
+
+
+def _estimator(family: Family, roles: Roles, request: Request) -> Any:
+    name = "AdaptiveLasso" if request.method == Method.ADAPTIVE_LASSO else "Lasso"
+    if family.task == Task.CLASSIFICATION:
+        name += "Classifier"
+    kept = roles.of["keep"]
+    options = {
+        "family": str(family),
+        "alpha": request.penalty,
+        "l1_ratio": _L1_RATIOS.get(request.method)
+        if request.l1_ratio is None
+        else request.l1_ratio,
+        "pilot": request.pilot and str(request.pilot),
+        "n_features_to_select": request.model_size,
+        "penalty_factor": np.where(np.isin(roles.features, kept), 0.0, 1.0) if kept else None,
+        "cv": request.folds,
+        "random_state": request.seed,
+    }
+    return getattr(riata, name)(**{k: v for k, v in options.items() if v is not None})
+
+
+def _whole_if_classes(target: pl.Series, family: Family) -> pl.Series:
+    """Class 2 is not shown as 2.0."""
+    if family.task == Task.CLASSIFICATION and target.dtype.is_float():
+        whole = target.cast(pl.Int64, strict=False)
+        return whole if whole.eq_missing(target).all() else target
+    return target
+
+
+def _output_names(model: Any, family: Family, y: pl.DataFrame) -> list[str] | None:
+    """What the rows of `coef_` stand for, if there are several."""
+    if family == Family.MULTINOMIAL:
+        return [str(label) for label in model.classes_]
+    return y.columns if family == Family.GAUSSIAN and y.width > 1 else None
+
+
+def _per_output(values: Any, outputs: list[str] | None) -> float | dict[str, float]:
+    numbers = np.ravel(values).tolist()
+    if outputs and len(numbers) > 1:
+        return dict(zip(outputs, numbers, strict=True))
+    return float(numbers[0])
+
+
+def _describe(
+    model: Any, family: Family, outputs: list[str] | None, request: Request
+) -> dict[str, Any]:
+    rule = request.penalty if isinstance(request.penalty, str) else "given"
+    facts: dict[str, Any] = {
+        "family": family,
+        "alpha": float(model.alpha_),
+        "alpha_rule": "k" if request.model_size else rule,
+        "l1_ratio": float(model.l1_ratio),
+        "deviance_ratio": float(model.deviance_ratio_),
+    }
+    if family != Family.COX:
+        facts["intercept"] = _per_output(model.intercept_, outputs)
+    if family == Family.GAUSSIAN:
+        facts["rmse"] = _per_output(model.rmse_, outputs)
+        facts["r2"] = _per_output(model.r2_, outputs)
+    if family.task == Task.CLASSIFICATION:
+        facts["classes"] = [str(label) for label in model.classes_]
+    return facts

@@ -1,0 +1,167 @@
+"""What `riata select` was asked to do, checked before any file is read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from pathlib import Path
+
+
+class Method(StrEnum):
+    HSIC = auto()
+    LASSO = auto()
+    ADAPTIVE_LASSO = "adaptive-lasso"
+    ELASTIC_NET = "elastic-net"
+    RIDGE = auto()
+
+
+class Task(StrEnum):
+    REGRESSION = auto()
+    CLASSIFICATION = auto()
+
+
+class Family(StrEnum):
+    GAUSSIAN = auto()
+    BINOMIAL = auto()
+    MULTINOMIAL = auto()
+    POISSON = auto()
+    GAMMA = auto()
+    COX = auto()
+
+    @property
+    def task(self) -> Task:
+        classes = self in (Family.BINOMIAL, Family.MULTINOMIAL)
+        return Task.CLASSIFICATION if classes else Task.REGRESSION
+
+
+class Pilot(StrEnum):
+    RIDGE = auto()
+    OLS = auto()
+    LASSO = auto()
+
+
+class Decimal(StrEnum):
+    POINT = auto()
+    COMMA = auto()
+
+
+CV_RULES = ("1se", "min")
+_CRITERIA = ("aic", "bic", "ebic")
+_CV_OPTIONS = ("folds", "groups", "seed")
+_LINEAR = tuple(method for method in Method if method != Method.HSIC)
+# The options that only some methods take, and those methods.
+_METHODS_OF = {
+    **dict.fromkeys(("covariate", "no_robust"), (Method.HSIC,)),
+    **dict.fromkeys(("family", "alpha", "keep", "weights", "offset", *_CV_OPTIONS), _LINEAR),
+    **dict.fromkeys(("time", "event", "strata"), _LINEAR),
+    "l1_ratio": (Method.ELASTIC_NET,),
+    "pilot": (Method.ADAPTIVE_LASSO,),
+}
+_RANGES = {"k": (1, math.inf), "folds": (2, math.inf), "seed": (0, 2**32 - 1), "l1_ratio": (0, 1)}
+
+
+@dataclass(frozen=True)
+class Request:
+    """One field for each option; it keeps its default if the option was not given."""
+
+    file: Path
+    method: Method = Method.HSIC
+    target: Sequence[str] = ()
+    k: int | None = None
+    drop: Sequence[str] = ()
+    task: Task | None = None
+    covariate: Sequence[str] = ()
+    no_robust: bool = False
+    family: Family | None = None
+    alpha: str | None = None
+    l1_ratio: float | None = None
+    pilot: Pilot | None = None
+    keep: Sequence[str] = ()
+    weights: str | None = None
+    offset: str | None = None
+    folds: int | None = None
+    groups: str | None = None
+    seed: int | None = None
+    time: str | None = None
+    event: str | None = None
+    strata: str | None = None
+    encoding: str | None = None
+    decimal: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        for name, methods in _METHODS_OF.items():
+            if self._given(name) and self.method not in methods:
+                raise ValueError(
+                    f"{_flag(name)} does not apply to --method {self.method}. "
+                    f"Leave it out, or use --method {' or '.join(methods)}."
+                )
+        for name, (low, high) in _RANGES.items():
+            if self._given(name) and not low <= getattr(self, name) <= high:
+                allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+                raise ValueError(f"{_flag(name)} must be {allowed}; got {getattr(self, name)}.")
+        self._check_survival()
+        self._check_penalty()
+        family = self.stated_family
+        if family and self.task and family.task != self.task:
+            raise ValueError(f"The {family} family is not for {self.task}. Leave out --task.")
+        if len(self.target) > 1 and self.method != Method.HSIC:
+            numeric = family in (None, Family.GAUSSIAN) and self.task != Task.CLASSIFICATION
+            if not numeric:
+                raise ValueError("Only the gaussian family takes more than one --target.")
+
+    @property
+    def stated_family(self) -> Family | None:
+        return Family.COX if self.event is not None else self.family
+
+    @property
+    def stated_task(self) -> Task | None:
+        return self.stated_family.task if self.stated_family else self.task
+
+    @property
+    def model_size(self) -> int | None:
+        """The number of features that decides the penalty. Ridge has no such model."""
+        return None if self.method == Method.RIDGE or self.l1_ratio == 0 else self.k
+
+    @property
+    def penalty(self) -> float | str:
+        """`--alpha` as the estimators take it."""
+        text = CV_RULES[0] if self.alpha is None else self.alpha.lower()
+        if text in CV_RULES + _CRITERIA:
+            return text
+        try:
+            if 0 <= float(text) < math.inf:
+                return float(text)
+        except ValueError:
+            pass
+        rules = ", ".join(CV_RULES + _CRITERIA)
+        raise ValueError(f"--alpha must be a number, 0 or more, or one of {rules}; got {text!r}.")
+
+    def _given(self, name: str) -> bool:
+        return getattr(self, name) is not getattr(Request, name)
+
+    def _check_survival(self) -> None:
+        if self.family != Family.COX and not any(map(self._given, ("time", "event", "strata"))):
+            return
+        if self.family not in (None, Family.COX):
+            raise ValueError(f"--time, --event and --strata are for Cox models, not {self.family}.")
+        if self.event is None or len(self.target) + self._given("time") != 1:
+            raise ValueError(
+                "A Cox model needs --event COLUMN and one time column, as --time or --target."
+            )
+
+    def _check_penalty(self) -> None:
+        if self.model_size and self.alpha is not None:
+            raise ValueError("-k and --alpha both set the penalty. Give one of them.")
+        tuned_pilot = self.method == Method.ADAPTIVE_LASSO and self.pilot != Pilot.OLS
+        cross_validated = (self.penalty in CV_RULES and not self.model_size) or tuned_pilot
+        for name in _CV_OPTIONS:
+            if self._given(name) and not cross_validated:
+                cause = "-k" if self.model_size else f"--alpha {self.alpha}"
+                raise ValueError(
+                    f"{_flag(name)} is for cross-validation, which {cause} replaces. "
+                    "Leave one of them out."
+                )
+
+
+def _flag(name: str) -> str:
+    return "-k" if name == "k" else "--" + name.replace("_", "-")

@@ -1,0 +1,160 @@
+"""What people read: results on standard output, everything else on standard error.
+
+Rich is only ever handed `Text`, so that a column named "[red]" is not markup.
+"""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Column, Table
+from rich.text import Text
+
+from riata.cli.answer import Answer
+from riata.cli.request import Method
+
+_TITLES = {
+    Method.HSIC: "HSIC Lasso",
+    Method.LASSO: "Lasso",
+    Method.ADAPTIVE_LASSO: "Adaptive Lasso",
+    Method.ELASTIC_NET: "Elastic net",
+    Method.RIDGE: "Ridge",
+}
+_ALPHA_RULES = {
+    "1se": "cross-validated, one standard error from the best",
+    "min": "the best in cross-validation",
+    "given": "as given",
+    "k": "set by -k",
+}
+_MESSAGE_STYLES = {"Note": "dim", "Warning": "bold yellow", "Error": "bold red"}
+# Control characters, direction overrides and line separators act on a terminal instead of showing.
+_ACTIVE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"  # part of ordinary Persian and Indic spelling
+_MOST_OUTPUTS_SHOWN = 5
+
+
+def plain(text: str, style: str = "") -> Text:
+    """`text` with anything that a terminal would act on spelt out."""
+    shown = (
+        ascii(c)[1:-1] if unicodedata.category(c) in _ACTIVE_CATEGORIES and c not in _JOINERS else c
+        for c in text
+    )
+    return Text("".join(shown), style)
+
+
+def number(value: float) -> str:
+    """Four significant digits, or all the whole ones."""
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.4g}" if value else "0"
+
+
+def print_message(kind: str, message: str) -> None:
+    line = Text.assemble((f"{kind}:", _MESSAGE_STYLES[kind]), " ", plain(message))
+    Console(stderr=True).print(line, soft_wrap=True)
+
+
+def print_line(text: str = "", style: str = "") -> None:
+    console = Console()
+    console.print(plain(text, style), soft_wrap=not console.is_terminal)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], name_column: int) -> None:
+    """A table of numbers with one column of names. Nothing is cut to fit the screen."""
+    columns = [
+        Column(plain(header), justify="left" if j == name_column else "right")
+        for j, header in enumerate(headers)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console = Console()
+    console.width = Measurement.get(console, console.options.update_width(10**6), table).maximum
+    console.print(table)
+
+
+def print_notes(answer: Answer) -> None:
+    for note in answer.notes:
+        print_message("Warning" if note in answer.warnings else "Note", note)
+
+
+def print_answer(answer: Answer) -> None:
+    model = answer.model
+    kind = model.get("family", answer.task)
+    print_line(
+        f"{_TITLES[Method(answer.method)]} for {', '.join(answer.target)} ({kind}): "
+        f"{len(answer.selected):,} of {answer.n_features:,} features, {answer.n_samples:,} rows",
+        "bold",
+    )
+    if answer.selected:
+        rows = [_cells(entry) for entry in answer.selected]
+        print_line()
+        print_table(
+            ["#", "feature", *rows[0]],
+            (
+                [str(rank), entry["feature"], *map(number, row.values())]
+                for rank, (entry, row) in enumerate(zip(answer.selected, rows, strict=True), 1)
+            ),
+            name_column=1,
+        )
+    if model:
+        print_line()
+        for line in _describe_model(model):
+            print_line(line)
+
+
+def _cells(entry: dict[str, Any]) -> dict[str, float]:
+    """A selected feature's numbers, by their headers."""
+    cells = {key: value for key, value in entry.items() if isinstance(value, float)}
+    by_output = entry.get("coefficient")
+    if isinstance(by_output, dict) and len(by_output) <= _MOST_OUTPUTS_SHOWN:
+        cells |= {f"coef {output}": value for output, value in by_output.items()}
+    return cells
+
+
+def _describe_model(model: dict[str, Any]) -> Iterator[str]:
+    intercept = model.get("intercept")
+    if isinstance(intercept, dict) and len(intercept) > _MOST_OUTPUTS_SHOWN:
+        yield f"Each feature has {len(intercept)} coefficients; --json lists them."
+    elif intercept is not None:
+        yield f"Intercept: {_numbers(intercept)}"
+    if model["family"] == "binomial":
+        first, second = model["classes"]
+        yield f"Coefficients are log odds of {second!r} against {first!r}."
+    elif model["family"] == "cox":
+        yield "Coefficients are log hazard ratios."
+    rule = _ALPHA_RULES.get(model["alpha_rule"], f"the best by {model['alpha_rule'].upper()}")
+    yield f"Alpha: {number(model['alpha'])} ({rule})"
+    if "rmse" in model:
+        yield f"Training fit: RMSE {_numbers(model['rmse'])}; R2 {_numbers(model['r2'])}"
+    else:
+        yield f"Training fit: {model['deviance_ratio']:.1%} of the deviance explained"
+
+
+def _numbers(value: float | dict[str, float]) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{number(each)} ({output})" for output, each in value.items())
+    return number(value)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """At a terminal, say once why a first run is slow."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        pending = sys.stderr.isatty()
+
+        def on_start(self, _: object) -> None:
+            if self.pending:
+                self.pending = False
+                print_message("Note", "Compiling for this machine. Later runs skip this wait.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,14 +1,16 @@
-"""The HSIC Lasso path over all columns, solved on a working set and checked at every knot."""
+"""The HSIC Lasso path over the columns of X."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
-from riata.dependence.factors import Factors
 from riata.dependence.features import FeatureKernels
-from riata.runtime.arrays import Floats, Ints, Matrix
-from riata.solvers.homotopy import RESOLUTION, nonnegative_path
+from riata.dependence.screening import Screening
+from riata.dependence.store import FactorStore
+from riata.dependence.target import Target
+from riata.runtime.arrays import Bools, Floats, Matrix
+from riata.solvers.homotopy import FLOOR, nonnegative_path
 
 
 @dataclass(frozen=True)
@@ -16,30 +18,30 @@ class HSICPath:
     """The solution at each knot. Between knots it is linear in alpha."""
 
     alphas: Floats
+    """The knots, falling from the largest relevance."""
     coef: Matrix
-    """Sparse, a row for each knot and a column for each column of X."""
+    """Sparse, with a row for each knot and a column for each column of X."""
 
 
-def solve_path(kernels: FeatureKernels, eligible: Ints, n_features: int) -> tuple[HSICPath, Floats]:
-    n_columns = kernels.X.shape[1]
-    relevance = kernels.products(np.arange(n_columns), Factors.stack([kernels.target.factor]))[:, 0]
-    if len(eligible) == 0:
-        return HSICPath(np.zeros(1), sp.csr_array((1, n_columns))), relevance
-    working = np.sort(eligible[np.argsort(-relevance[eligible])[: 4 * n_features]])
-    while True:
-        factors = kernels.factors(working)
-        alphas, coef = nonnegative_path(factors.products(factors), relevance[working], n_features)
-        used = np.flatnonzero(coef.any(axis=0))
-        others = np.setdiff1d(eligible[relevance[eligible] > alphas[-1]], working)
-        if len(others) == 0 or len(used) == 0:
-            break
-        redundancy = kernels.products(others, Factors.stack([factors[j] for j in used]))
-        excess = (relevance[others, None] - redundancy @ coef[:, used].T - alphas).max(axis=1)
-        excess -= RESOLUTION * relevance[others]
-        if excess.max() <= 0:
-            break
-        worst = np.argsort(-excess)[: min(4 * n_features, np.count_nonzero(excess > 0))]
-        working = np.union1d(working, others[worst])
-    knots, places = np.nonzero(coef)
-    entries = coef[knots, places], (knots, working[places])
-    return HSICPath(alphas, sp.csr_array(entries, shape=(len(alphas), n_columns))), relevance
+def solve_path(
+    kernels: FeatureKernels, target: Target, eligible: Bools, n_features: int
+) -> tuple[HSICPath, Floats]:
+    """The path until more than `n_features` eligible columns would be in, and every relevance."""
+    survey = kernels.survey(target)
+    relevance = survey.relevance.copy()
+    ceiling = relevance * (1 + 2 * survey.error)
+    columns = np.flatnonzero(eligible & (relevance > FLOOR))
+    columns = columns[np.argsort(-ceiling[columns])]
+
+    max_active = min(n_features, len(columns))
+    store = FactorStore(kernels, target, survey, columns, max_active)
+    screening = Screening(store, ceiling[columns], columns, max_active)
+    knots = nonnegative_path(screening, max_active, start=1.01)
+    relevance[columns] = np.minimum(store.relevance, 1)
+
+    row_starts = np.cumsum([0, *(len(knot.coef) for knot in knots)])
+    places = columns[np.concatenate([knot.variables for knot in knots])]
+    entries = np.concatenate([knot.coef for knot in knots]), places, row_starts
+    coef = sp.csr_array(entries, shape=(len(knots), len(relevance)))
+    coef.sort_indices()
+    return HSICPath(np.array([knot.alpha for knot in knots]), coef), relevance

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.dependence.factors import delta_factor, gaussian_factor
+from riata.dependence.factors import column_factors, delta_factor, joint_factor
 from riata.dependence.scaling import normal_scores, standardise
 from riata.runtime.arrays import Floats, Ints, blocks
 
@@ -43,8 +43,11 @@ def numeric_target(
     """One Gaussian kernel on the rows of `outputs`, each scaled on its own."""
     points = np.array([normal_scores(row) for row in outputs] if robust else outputs, order="C")
     standardise(points, width * np.sqrt(len(points)), winsorise=False)
+    if len(points) == 1:
+        factor = column_factors(points)[0]
+        return _adjusted(factor[factor.any(axis=1), : points.shape[1]], covariates, 0.0)
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
-    factor, left_out = gaussian_factor(points, max_rank)
+    factor, left_out = joint_factor(points, max_rank)
     return _adjusted(factor, covariates, left_out)
 
 

@@ -92,12 +92,14 @@ class HSICLasso(Selector):
         with parallel(self.n_jobs):
             profile = profile_finite(X, names)
             target = self._read_target(y, covariates, len(X))
-            kernels = FeatureKernels(X, target, float(self.width), bool(self.robust))
+            kernels = FeatureKernels(X, float(self.width), bool(self.robust))
             duplicate_of = find_duplicates(X, profile)
-            eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
-            self.path_, self.relevance_ = solve_path(kernels, eligible, self.n_features_to_select)
+            eligible = ~profile.constant & (duplicate_of < 0)
+            self.path_, self.relevance_ = solve_path(
+                kernels, target, eligible, self.n_features_to_select
+            )
         self._set_selection(self.path_.coef[[-1]].toarray()[0], profile.constant, duplicate_of)
-        self._note_shortfall(len(eligible))
+        self._note_shortfall(np.count_nonzero(eligible))
         return self
 
     def _check_options(self) -> None:

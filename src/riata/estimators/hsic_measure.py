@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from riata.dependence.factors import Factors
+import numpy as np
+
 from riata.estimators.hsic_inputs import target_kernel
 from riata.estimators.validation import check_flag, check_number
 from riata.estimators.variables import Variable, read_variables
+from riata.runtime.arrays import Floats
 
 
 def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
@@ -31,10 +33,10 @@ def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
     if any(all(column.constant for column in side) for side in (first, second)):
         return 0.0
     left, right = (_factor(side, float(width), robust) for side in (first, second))
-    return min(float(left.products(right)[0, 0]), 1.0)
+    return min(float(np.square(left @ right.T, dtype=np.float64).sum()), 1.0)
 
 
-def _factor(columns: list[Variable], width: float, robust: bool) -> Factors:
+def _factor(columns: list[Variable], width: float, robust: bool) -> Floats:
     categorical = [column for column in columns if column.categorical]
     if 0 < len(categorical) < len(columns):
         raise ValueError(
@@ -42,4 +44,4 @@ def _factor(columns: list[Variable], width: float, robust: bool) -> Factors:
             "holds categories and others do not."
         )
     kind = "delta" if categorical else "gaussian"
-    return Factors.stack([target_kernel(columns, kind, width, robust).factor])
+    return target_kernel(columns, kind, width, robust).factor

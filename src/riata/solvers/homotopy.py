@@ -1,125 +1,141 @@
-"""The whole path of min a'Qa/2 - r'a + alpha sum(a) over a >= 0, knot by knot."""
+"""The whole path of min a'Qa/2 - r'a + alpha sum(a) over a >= 0, knot by knot.
+
+Q has a unit diagonal. The solver never sees it whole: along each straight piece of the path it asks
+the problem which variable enters first, so the problem is free to rule most of them out cheaply.
+"""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from riata.runtime.arrays import Bools, Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.solvers import cholesky
 
 RESOLUTION = 5e-6
-"""Q and r come from single-precision products. Less than this share of r[j] is rounding."""
+"""Q and r may come from single-precision sums: less than this share of r[j] is rounding."""
+FLOOR = 1e-10
+"""An r[j] below this is 0."""
+
 _MIN_PIVOT = 2e-7
 # Real paths take one or two steps for each variable that they end with.
-_MAX_STEPS_PER_VARIABLE = 50
+_MAX_STEPS_PER_VARIABLE = 100
 
 
-def nonnegative_path(gram: Floats, linear: Floats, max_active: int) -> tuple[Floats, Floats]:
-    """The knots, in falling order, and a row of coefficients for each.
+class Segment(NamedTuple):
+    """A straight piece of the path. When alpha has fallen by s, a = coef + s direction."""
+
+    alpha: float
+    coef: Floats
+    """Of the active variables, in the order in which they were activated."""
+    direction: Floats
+    length: float
+    """The fall of alpha at which a coefficient, or alpha itself, reaches 0."""
+
+
+class Entry(NamedTuple):
+    """A variable whose gradient meets alpha."""
+
+    variable: int
+    step: float
+    """The fall of alpha at which it does."""
+    linear: float
+    """Its entry of r."""
+    products: Floats
+    """Its entries of Q with the active variables."""
+
+
+class Problem(Protocol):
+    def first_entry(self, segment: Segment, barred: list[int]) -> Entry | None:
+        """The first variable to enter within `segment`, but for the active and `barred` ones."""
+
+    def activate(self, variable: int) -> None:
+        """Append the variable of the last entry to the active ones."""
+
+    def deactivate(self, position: int) -> None:
+        """Remove an active variable; those after it move up by one."""
+
+
+class Knot(NamedTuple):
+    alpha: float
+    variables: Ints
+    coef: Floats
+
+
+def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Knot]:
+    """The knots, by falling alpha. `start` is any number above all of r.
 
     The path ends at the first knot where more than `max_active` variables would be in, or at 0.
-    Of variables that tie for the last places, or that copy each other, the first are taken.
     """
-    n_variables = len(linear)
-    capacity = min(max_active, n_variables)
-    factor = np.empty((capacity + 1, capacity + 1))
-    for steps_per_variable in (4, _MAX_STEPS_PER_VARIABLE):
-        n_steps = steps_per_variable * (capacity + 4)
-        alphas, coef = np.zeros(n_steps), np.zeros((n_steps, n_variables))
-        n_knots = _follow(gram, linear, factor, alphas, coef)
-        if n_knots > 0:
-            alphas, coef = alphas[:n_knots], coef[:n_knots]
-            coef[coef <= RESOLUTION * linear] = 0
-            return alphas, coef
-    raise ArithmeticError(
-        "The solution path does not end: its Gram matrix is too close to singular."
-    )
+    factor = np.empty((max_active + 1, max_active + 1))
+    active = np.empty(max_active, np.int64)
+    coef, direction, noise = np.empty((3, max_active))
+    alpha, size = start, 0
+    knots: list[Knot] = []
+    barred: list[int] = []
 
-
-@kernel
-def _follow(gram: Floats, linear: Floats, factor: Floats, alphas: Floats, path: Floats) -> int:
-    """Fill `alphas` and `path`. Returns the number of knots, or 0 if the steps ran out."""
-    n_variables, capacity = len(linear), len(factor) - 1
-    active = np.empty(capacity + 1, np.int64)
-    direction = np.empty(capacity + 1)
-    coef, rate, gradient = np.empty(n_variables), np.empty(n_variables), np.empty(n_variables)
-    barred = np.empty(n_variables, np.bool_)  # active, or turned away since the last departure
-    alpha = 0.0
-    for j in range(n_variables):
-        coef[j], gradient[j], barred[j] = 0.0, linear[j], False
-        alpha = max(alpha, linear[j])
-    alphas[0] = alpha
-    size = knot = n_stalls = 0
-
-    while knot < len(alphas) - 1 and n_stalls < len(alphas) * n_variables:
-        # As alpha falls by 1, the active coefficients rise by `direction`.
-        for i in range(size):
-            direction[i] = 1.0
-        cholesky.solve_lower(factor, size, direction)
-        cholesky.solve_upper(factor, size, direction)
-        for j in range(n_variables):
-            rate[j] = 0.0
-        for i in range(size):
-            row, change = gram[active[i]], direction[i]
-            for j in range(n_variables):
-                rate[j] += change * row[j]
-
-        step, entering = _next_entry(alpha, gradient, rate, linear, barred)
-        leaving = -1
-        for i in range(size):
-            if direction[i] < 0 and coef[active[i]] < -direction[i] * step:
-                step, leaving = max(-coef[active[i]] / direction[i], 0.0), i
-
+    for _ in range(_MAX_STEPS_PER_VARIABLE * (max_active + 10)):
+        length, leaving = _set_direction(factor, size, alpha, coef, direction)
+        entry = problem.first_entry(Segment(alpha, coef[:size], direction[:size], length), barred)
+        step = length if entry is None else entry.step
         alpha -= step
-        for j in range(n_variables):
-            gradient[j] -= step * rate[j]
-        for i in range(size):
-            coef[active[i]] += step * direction[i]
-        if leaving >= 0:
-            coef[active[leaving]] = 0.0
-        if alpha < alphas[knot]:
-            knot += 1
-        else:
-            n_stalls += 1
-        alphas[knot] = alpha
-        for j in range(n_variables):
-            path[knot, j] = coef[j]
+        coef[:size] += step * direction[:size]
+        if not knots or alpha < knots[-1].alpha:
+            positive = coef[:size] > noise[:size]
+            knots.append(Knot(alpha, active[:size][positive], coef[:size][positive]))
 
-        if leaving >= 0:
+        if entry is None:
+            if leaving < 0:
+                return knots
+            # It cannot truly come back at once, and rounding must not let it.
+            barred = [int(active[leaving])]
+            problem.deactivate(leaving)
             cholesky.remove(factor, size, leaving)
+            for values in (active, coef, noise):
+                values[leaving : size - 1] = values[leaving + 1 : size]
             size -= 1
-            for j in range(n_variables):
-                barred[j] = False
-            for i in range(size):
-                active[i] = active[i + (i >= leaving)]
-                barred[active[i]] = True
-        elif entering < 0:
-            return knot + 1
+            continue
+
+        factor[size, :size] = entry.products
+        if not cholesky.append(factor, size, 1.0, _MIN_PIVOT):
+            barred.append(entry.variable)  # it lies in the span of the active ones
+        elif size < max_active:
+            problem.activate(entry.variable)
+            active[size], coef[size] = entry.variable, 0
+            noise[size] = RESOLUTION * entry.linear
+            size += 1
+            barred = []
+        elif coef[size - 1] <= noise[size - 1]:
+            barred.append(entry.variable)  # it ties for the last place, which is taken
         else:
-            barred[entering] = True
-            for i in range(size):
-                factor[size, i] = gram[entering, active[i]]
-            if not cholesky.append(factor, size, gram[entering, entering], _MIN_PIVOT):
-                continue  # it lies in the span of the active variables, so it adds nothing
-            if size < capacity:
-                active[size] = entering
-                size += 1
-            elif coef[active[size - 1]] > RESOLUTION * linear[active[size - 1]]:
-                return knot + 1
-            # Otherwise it ties with the last one in, which keeps its place.
-    return 0
+            return knots
+    raise ArithmeticError("The path does not end: its variables are too close to collinear.")
 
 
 @kernel
-def _next_entry(
-    alpha: float, gradient: Floats, rate: Floats, linear: Floats, barred: Bools
+def entry_step(alpha: float, linear: float, explained: float, rate: float) -> float:
+    """How far alpha falls until a gradient meets it; infinite if it never does.
+
+    The gradient is `linear - explained` now, and falls by `rate` as alpha falls by 1.
+    """
+    gradient = linear - explained
+    # One that would pass alpha by no more than rounding, even at alpha = 0, never enters.
+    if rate >= 1 or gradient - alpha * rate <= RESOLUTION * linear + FLOOR:
+        return np.inf
+    return max(alpha - gradient, 0.0) / (1 - rate)
+
+
+@kernel
+def _set_direction(
+    factor: Floats, size: int, alpha: float, coef: Floats, direction: Floats
 ) -> tuple[float, int]:
-    """How far alpha falls until a gradient meets it, and whose; (alpha, -1) if none does."""
-    step, entering = alpha, -1
-    for j in range(len(gradient)):
-        # One that would not pass alpha by more than rounding even at alpha = 0 never enters.
-        if barred[j] or rate[j] >= 1 or gradient[j] - alpha * rate[j] <= RESOLUTION * linear[j]:
-            continue
-        distance = max(alpha - gradient[j], 0.0) / (1 - rate[j])
-        if distance < step - 0.1 * RESOLUTION * (alpha - step):
-            step, entering = distance, j
-    return step, entering
+    """Returns the segment's length and the position that leaves at its end, or -1."""
+    for i in range(size):
+        direction[i] = 1.0
+    cholesky.solve_lower(factor, size, direction)
+    cholesky.solve_upper(factor, size, direction)
+    length, leaving = alpha, -1
+    for i in range(size):
+        if direction[i] < 0 and coef[i] < -direction[i] * length:
+            length, leaving = max(-coef[i] / direction[i], 0.0), i
+    return length, leaving

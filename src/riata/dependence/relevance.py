@@ -1,0 +1,98 @@
+"""Each column's HSIC with the target, from one pass over its cells and without its factor."""
+
+import numpy as np
+
+from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
+from riata.dependence.lanes import LANES, add, fma, load, splat, store, total, widen
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compiled import kernel
+
+ERROR = 5e-4
+"""A generous bound on the relative error of a relevance or a norm from this pass."""
+
+# Sums run in single precision over this many rows, and then move to double precision.
+_RUN = 2048
+
+
+def _best_cubics() -> Floats:
+    """`BUMPS` cut to four terms, by interpolation at the Chebyshev points of a bin."""
+    at_points = np.vander(np.polynomial.chebyshev.chebpts1(4) * BIN_WIDTH / 2, LANES, True)
+    return BUMPS @ np.linalg.solve(at_points[:, :4], at_points).T
+
+
+_CUBICS = _best_cubics()
+
+
+@kernel
+def measure(points: Floats, panels: Floats, n_target_panels: int, results: Floats) -> None:
+    """For each row of `points`: its HSIC with the target, its norm, and its norm before covariates.
+
+    `panels[k, i]` holds eight components for row i of the data: the target's, then the covariates'.
+    """
+    n = points.shape[1]
+    bins, offsets = np.empty(n, np.int32), np.empty(n, np.float32)
+    for j in range(len(points)):
+        moments = bin_moments(points[j], bins, offsets)
+        covariance = bump_covariance(moments, n)
+        width = len(covariance)
+        whole_norm = norm = np.sqrt(_sum_of_squares(covariance))
+        dependence = 0.0
+        for k in range(len(panels)):
+            cross = _cross_products(bins, offsets, moments, panels[k], width)
+            if k < n_target_panels:
+                dependence += _sum_of_squares(cross)
+                continue
+            for u in range(width):
+                for v in range(width):
+                    for lane in range(LANES):
+                        covariance[u, v] -= cross[u, lane] * cross[v, lane]
+            norm = np.sqrt(_sum_of_squares(covariance))
+        results[j, 0], results[j, 1], results[j, 2] = dependence, norm, whole_norm
+
+
+@kernel
+def _sum_of_squares(matrix: Floats) -> float:
+    sums = splat(0.0)
+    for at in range(0, matrix.size, LANES):
+        sums = fma(load(matrix, at), load(matrix, at), sums)
+    return total(sums)
+
+
+@kernel
+def _cross_products(
+    bins: Ints, offsets: Floats, moments: Floats, panel: Floats, n_nodes: int
+) -> Floats:
+    """The products of each bump with the eight centred components in `panel`."""
+    n_bins = len(moments)
+    run, sums = np.zeros(4 * LANES * n_bins, np.float32), np.zeros(4 * LANES * n_bins)
+    for start in range(0, len(bins), _RUN):
+        for i in range(start, min(start + _RUN, len(bins))):
+            row = np.uint64(i)  # unsigned, or Numba checks for a negative index
+            at, t, components = 4 * LANES * bins[row], offsets[row], load(panel, LANES * i)
+            store(run, at, add(components, load(run, at)))
+            store(run, at + 8, fma(t, components, load(run, at + 8)))
+            store(run, at + 16, fma(t * t, components, load(run, at + 16)))
+            store(run, at + 24, fma(t * t * t, components, load(run, at + 24)))
+        for at in range(0, len(run), LANES):
+            store(sums, at, add(load(sums, at), widen(load(run, at))))
+            store(run, at, splat(np.float32(0)))
+
+    # The components sum to 0. Any remainder is rounding, nearly all of it from the fullest bin.
+    fullest, remainder = 0, splat(0.0)
+    for b in range(n_bins):
+        remainder = add(remainder, load(sums, 4 * LANES * b))
+        fullest = b if moments[b, 0] > moments[fullest, 0] else fullest
+    store(sums, 4 * LANES * fullest, fma(-1.0, remainder, load(sums, 4 * LANES * fullest)))
+
+    cross = np.zeros((n_nodes, LANES))
+    for b in range(n_bins):
+        if moments[b, 0] == 0:
+            continue
+        at = 4 * LANES * b
+        s0, s1 = load(sums, at), load(sums, at + 8)
+        s2, s3 = load(sums, at + 16), load(sums, at + 24)
+        for u in range(WINDOW):
+            cubic, at = _CUBICS[b & 1, u], LANES * (b // 2 + u)
+            value = fma(cubic[1], s1, fma(cubic[0], s0, load(cross, at)))
+            store(cross, at, fma(cubic[3], s3, fma(cubic[2], s2, value)))
+    return cross

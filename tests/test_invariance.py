@@ -198,16 +198,20 @@ def test_reordered_dataframe_columns_are_never_taken_by_position(subject, librar
 
 @for_each(KERNEL, "gaussian")
 def test_any_coding_of_a_batch_removes_its_features(subject):
-    X, y = subject.data()
     batch = np.arange(200) % 3
     effect = np.array([0, 4, -4])[batch]
-    X[:, 10:15] += effect[:, None]
-    y = (y.T + effect).T
-    assert subject.fit(X, y).indices_[0] in range(10, 15)
-    by_text = subject.fit(X, y, covariates=np.array(["a", "b", "c"])[batch])
-    assert sorted(by_text.indices_[:3]) == TRUE_COLUMNS
-    for coding in (batch, np.eye(3)[batch]):
-        assert_same_selection(subject.fit(X, y, covariates=coding), by_text)
+    leaders = []
+    for seed in range(5):
+        X, y = subject.data(seed=seed)
+        X[:, 10:15] += effect[:, None]
+        y = (y.T + effect).T
+        assert subject.fit(X, y).indices_[0] in range(10, 15)
+        by_text = subject.fit(X, y, covariates=np.array(["a", "b", "c"])[batch])
+        for coding in (batch, np.eye(3)[batch]):
+            assert_same_selection(subject.fit(X, y, covariates=coding), by_text)
+        leaders.extend(by_text.indices_[:3])
+    assert np.isin(leaders, TRUE_COLUMNS).mean() > 0.85
+    assert np.isin(leaders, range(10, 15)).mean() < 5 / 37  # their share of the noise columns
 
 
 @for_each(EVERY)

@@ -172,9 +172,10 @@ def test_sparse_input_is_never_made_dense(family):
     n = 6000
     rng = np.random.default_rng(0)
     signal = rng.standard_normal((n, 3))
-    noise = sp.random_array((n, n), density=0.002, rng=rng, data_sampler=lambda size: [1.0] * size)
-    problem = Problem(sp.hstack([signal, noise], "csr"), draw_target(family, signal, rng), family)
-    options = {"alphas": [0.3, 0.2, 0.1], "cv": 3}
+    noise = sp.coo_array((np.ones(20 * n), rng.integers(0, n, (2, 20 * n))), shape=(n, n))
+    X = sp.hstack([sp.coo_array(signal), noise], "csr")
+    problem = Problem(X, draw_target(family, signal, rng), family)
+    options = {"alphas": [0.3, 0.1, 0.05], "cv": 3}
     fit_model(problem, **options)  # the compiler's memory does not count
     tracemalloc.start()
     try:

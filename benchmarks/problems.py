@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from scipy import io, signal, sparse, special
 
+from benchmarks import losses
+
 CORRELATION = 0.5
 N_TRUE = 30
 N_OUTPUTS = 4  # classes or responses
@@ -36,7 +38,8 @@ def correlated(n: int, p: int, family="gaussian", seed=0, group_size=1) -> Probl
     X = standardized(signal.lfilter([1.0], [1.0, -CORRELATION], noise, axis=1))
     groups = rng.choice(p // group_size, N_TRUE // group_size, replace=False)
     true = (groups[:, None] * group_size + np.arange(group_size)).ravel()
-    return Problem(X, _response(X[:, true], family, rng), family, group_size)
+    y = _response(X[:, true], family, rng)
+    return Problem(X, y, family, group_size, tuple(true.tolist()))
 
 
 def sparse_logistic(n: int, p: int, density=0.001, seed=0) -> Problem:
@@ -131,18 +134,7 @@ def _response(X_true, family: str, rng: np.random.Generator) -> np.ndarray:
 def _null_residual(y: np.ndarray, family: str) -> np.ndarray:
     """Minus the gradient of the summed loss in the linear predictor, with no feature in."""
     if family == "cox":
-        return _efron_null_residual(*y.T)
+        return losses.cox(y, np.zeros((len(y), 1)))[1]
     if family == "multinomial":
-        y = y[:, None] == np.unique(y)
+        y = losses.one_hot(y)
     return y / y.mean() - 1 if family == "gamma" else y - y.mean(axis=0)
-
-
-def _efron_null_residual(time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    residual = event.copy()
-    for t in np.unique(time[event > 0]):
-        at_risk, dying = time >= t, (time == t) & (event > 0)
-        gone = np.arange(dying.sum())
-        hazard = 1 / (at_risk.sum() - gone)
-        residual[at_risk] -= hazard.sum()
-        residual[dying] += hazard @ gone / len(gone)
-    return residual

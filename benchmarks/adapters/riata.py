@@ -1,0 +1,28 @@
+import numpy as np
+
+import riata
+
+ORDER = "C"
+
+
+def fit(job, **options):
+    X, y = job.X, job.y
+    if job.task == "hsic":
+        task = "regression" if job.family == "gaussian" else "classification"
+        return riata.HSICLasso(job.n_select, task=task, **options).fit(X, y)
+    if job.task == "adaptive":
+        return riata.AdaptiveLasso(cv=job.splits).fit(X, y)
+    family = "gaussian" if job.family == "mgaussian" else job.family
+    model = {"family": family, "l1_ratio": job.l1_ratio, "alphas": job.alphas}
+    if job.group_size > 1:
+        model["feature_groups"] = np.arange(X.shape[1]) // job.group_size
+    if job.task == "path":
+        return riata.fit_path(X, y, **model)
+    estimator = riata.LassoClassifier if family in ("binomial", "multinomial") else riata.Lasso
+    return estimator(cv=job.splits, **model).fit(X, y).path_
+
+
+def answer(job, fitted):
+    if job.task in ("hsic", "adaptive"):
+        return {"selected": fitted.indices_}
+    return {"alphas": fitted.alphas, "intercept": fitted.intercept, "coef": fitted.coef.toarray()}

@@ -1,5 +1,6 @@
 """The commands and their options. Heavy imports wait until a command runs."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,7 +124,7 @@ def select(
     options = {name: value for name, value in locals().items() if name != "as_json"}
     with _reporting_bad_input():
         request = Request(**{name: value for name, value in options.items() if value is not None})
-
+        _import_polars()
         from riata.cli.selection import run
 
         answer = run(request)
@@ -140,6 +141,15 @@ def demo() -> None:
     from riata.cli.demo import run
 
     run()
+
+
+def _import_polars() -> None:
+    """Polars takes over Ctrl-C as it loads, and would drop it. Put back what `main` set."""
+    handler = signal.getsignal(signal.SIGINT)
+    import polars  # noqa: F401
+
+    if handler is signal.SIG_DFL:
+        signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

@@ -39,6 +39,9 @@ def assign_roles(table: Table, request: Request) -> Roles:
                     f"Column {name!r} is given to both --{other} and --{option}. Choose one."
                 )
     of["target"] += of.pop("time")
+    for name in of["target"] + of["event"] + of["covariate"]:
+        if name.startswith("^") and name.endswith("$"):
+            raise ValueError(f"Polars takes the name {name!r} for a pattern. Rename the column.")
 
     features = [name for name in table.features if role_of.get(name, "keep") == "keep"]
     if not features:

@@ -59,13 +59,13 @@ def _read_target(table: Table, roles: Roles, request: Request) -> pl.DataFrame:
             return table.classes(name)
         if request.stated_task == Task.REGRESSION:
             return table.numbers(name)
-        return table.values(name, remedy=", or give --task classification if these are classes")
+        return table.values(name, remedy=". --task classification takes every value as a class")
 
-    return pl.DataFrame([read(name) for name in roles.of["target"] + roles.of["event"]])
+    return pl.DataFrame({name: read(name) for name in roles.of["target"] + roles.of["event"]})
 
 
 def _fit_hsic(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
-    covariates = [table.values(name) for name in roles.of["covariate"]]
+    covariates = {name: table.values(name) for name in roles.of["covariate"]}
     model = riata.HSICLasso(task=str(request.task or "auto"), robust=not request.no_robust)
     if request.k:
         model.set_params(n_features_to_select=request.k)

@@ -31,14 +31,14 @@ class ArrayTable(Table):
     def matrix(self, names: Sequence[str]) -> Matrix:
         X = self._X if names == self.features else self._X[:, [self._position[n] for n in names]]
         with np.errstate(all="ignore"):
-            for j in np.flatnonzero(~np.isfinite(X.sum(axis=0))):
+            for j in np.flatnonzero(~np.isfinite(X.sum(axis=0))).tolist():
                 self._feature(names[j])
         return X if sp.issparse(X) else pl.from_numpy(X, schema=list(names), orient="row")
 
     def _column(self, name: str) -> pl.Series:
         if name in self._others:
             return self._others[name]
-        return pl.Series(name, dense_columns(self._X, [self._position[name]])[:, 0])
+        return pl.Series(dense_columns(self._X, [self._position[name]])[:, 0])
 
     def _locate(self, row: int) -> str:
         return f"row {row} (counting from 0)"
@@ -75,9 +75,9 @@ def read_arrays(path: Path) -> ArrayTable:
             raise ValueError(f"{_FEATURE_NAMES} must name each of the {X.shape[1]} columns of X.")
 
     split = {name: _split_columns(name, array, X.shape[0]) for name, array in arrays.items()}
-    others = {column.name: column for columns in split.values() for column in columns}
+    others = {name: column for columns in split.values() for name, column in columns.items()}
     table = ArrayTable(X, features, others, notes)
-    table.bundles = {n: [column.name for column in c] for n, c in split.items() if len(c) > 1}
+    table.bundles = {name: list(columns) for name, columns in split.items() if len(columns) > 1}
     table.default_target = target
     return table
 
@@ -130,10 +130,10 @@ def _pop_matrix(arrays: dict[str, Any]) -> Matrix:
     return X
 
 
-def _split_columns(name: str, array: Any, n_rows: int) -> list[pl.Series]:
+def _split_columns(name: str, array: Any, n_rows: int) -> dict[str, pl.Series]:
     """The columns of an array that has an entry for each row of X; none for any other array."""
     if array.ndim > 2 or n_rows not in array.shape or array.dtype.kind not in _REAL_KINDS + "US":
-        return []
+        return {}
     array = array.toarray() if sp.issparse(array) else array
     array = (array if len(array) == n_rows else array.T).reshape(n_rows, -1)
     if array.dtype.kind in "US":
@@ -141,4 +141,4 @@ def _split_columns(name: str, array: Any, n_rows: int) -> list[pl.Series]:
     else:  # Polars takes neither the other byte order nor every width
         array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
     names = [name] if array.shape[1] == 1 else [f"{name}[{j}]" for j in range(array.shape[1])]
-    return [pl.Series(label, column) for label, column in zip(names, array.T, strict=True)]
+    return dict(zip(names, map(pl.Series, array.T), strict=True))

@@ -49,6 +49,7 @@ def to_numbers(text: Cells, decimal: str, *, truth_values: bool = False) -> Cell
     """Unpadded text as floats; null where a cell is not a number."""
     if truth_values:
         text = text.str.to_lowercase().replace(_TRUTH)
+    text = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
     if decimal == ",":
         # The marks change places, so that a point, which here groups thousands, does not parse.
         text = text.str.replace_many([",", "."], [".", ","])
@@ -59,6 +60,17 @@ def is_missing(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return column.str.to_lowercase().is_in(_MISSING).fill_null(True)
     return column.cast(pl.Float64).is_nan().fill_null(True)
+
+
+def find_lookalikes(labels: pl.Series) -> tuple[int, int] | None:
+    """Two rows whose labels differ only in case, letter width, spacing or a final full stop."""
+    rows = labels.arg_unique().sort()
+    folded = labels.gather(rows).str.normalize("NFKC").str.to_lowercase()
+    folded = folded.str.replace_all(r"\s+", " ").str.strip_chars_end(".")
+    if not folded.is_duplicated().any():
+        return None
+    first, second = rows.filter(folded == folded.filter(folded.is_duplicated())[0])[:2]
+    return first, second
 
 
 def diagnose(column: pl.Series, row: int, decimal: str) -> tuple[str, str]:

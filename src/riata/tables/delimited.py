@@ -41,7 +41,10 @@ class DelimitedTable(Table):
         sums = frame.sum().to_numpy()[0]
         gaps = frame.null_count().to_numpy()[0]
         suspects = np.flatnonzero(~np.isfinite(sums) | (gaps > 0))
-        return frame.with_columns(self._feature(names[j]) for j in suspects)
+        for j in suspects.tolist():
+            frame.replace_column(j, self._feature(names[j]))
+        frame.columns = list(names)
+        return frame
 
     def _column(self, name: str) -> pl.Series:
         return self._columns[name]
@@ -50,7 +53,10 @@ class DelimitedTable(Table):
         return f"line {self._lines[row]}"
 
     def _refuse_cell(self, name: str, row: int, remedy: str) -> NoReturn:
-        if not any(cells.is_number(str(column[row])) for column in self._columns.values()):
+        numeric = [c for c in self._columns.values() if cells.is_number(str(c[-1]))]
+        found = pl.Series([str(c[row]) for c in numeric if c[row] is not None], dtype=pl.String)
+        words = found.filter(~cells.is_missing(found))
+        if len(words) > 1 and not any(map(cells.is_number, words)):
             raise ValueError(
                 f"Line {self._lines[row]} holds no numbers, so it is not a row of data. Delete "
                 "it: the table must have one header row, and no units or remarks below that."
@@ -87,7 +93,7 @@ def read_delimited(
                 f"line {layout.header.line}. Give each column a name of its own, in one header row."
             )
         elif name:
-            columns[name] = column.rename(name)
+            columns[name] = column
         elif column.count():
             raise ValueError(
                 f"Column {position + 1} has values but no name on line {layout.header.line}. "
@@ -179,7 +185,7 @@ def _parse(data: bytes, layout: Layout, numeric: list[bool]) -> tuple[pl.DataFra
 def _filled_rows(frame: pl.DataFrame) -> Bools:
     if not all(column.has_nulls() for column in frame):
         return np.ones(frame.height, bool)
-    return frame.select(pl.all().is_not_null()).to_numpy().any(axis=1)
+    return np.asarray(frame.select(pl.all().is_not_null()).to_numpy().any(axis=1))
 
 
 def _check_widths(data: bytes, layout: Layout) -> None:

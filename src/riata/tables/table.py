@@ -53,7 +53,10 @@ class Table(ABC):
 
     @abstractmethod
     def _column(self, name: str) -> pl.Series:
-        """One column as stored: numbers, or text without padding."""
+        """One column as stored: numbers, or text without padding.
+
+        The series does not carry the column's name, as Polars takes "^a$" for a pattern.
+        """
 
     @abstractmethod
     def _locate(self, row: int) -> str:
@@ -84,24 +87,27 @@ class Table(ABC):
         """A column that must hold a finite number in every row."""
         return self._finite_numbers(name, "")
 
-    def labels(self, name: str) -> pl.Series:
-        """A column of classes or identifiers, as it is stored, with no gaps."""
-        column = self._column(name)
-        gaps = cells.is_missing(column)
-        if gaps.any():
-            self._refuse_cell(name, gaps.arg_true()[0], "")
+    def labels(self, name: str, remedy: str = "") -> pl.Series:
+        """A column of classes or identifiers. Two that look like one misspelt are refused."""
+        column = self._without_gaps(name)
+        if column.dtype == pl.String and (pair := cells.find_lookalikes(column)):
+            first, second = (f"{column[row]!r} ({self._locate(row)})" for row in pair)
+            raise ValueError(
+                f"Column {name!r} has both {first} and {second}. Spell them alike, or rename one "
+                f"if they differ{remedy}."
+            )
         return column
 
     def classes(self, name: str) -> pl.Series:
         """A column known to hold classes: numbers if all cells are, so that 1 and 1.0 are one."""
-        column = self.labels(name)
+        column = self._without_gaps(name)
         if column.dtype == pl.String and cells.to_numbers(column, self._decimal).has_nulls():
             return column
         return self.numbers(name)
 
     def values(self, name: str, remedy: str = "") -> pl.Series:
         """Numbers or labels, whichever the column holds. A stray word makes no column text."""
-        column = self.labels(name)
+        column = self._without_gaps(name)
         if column.dtype == pl.String:
             half = len(column) / 2
             mostly_numbers = cells.to_numbers(column, self._decimal).count() > half
@@ -110,8 +116,15 @@ class Table(ABC):
                 and column.str.contains(r"^\W*\d").sum() > half
             )
             if not (mostly_numbers or measurements):
-                return column
+                return self.labels(name, remedy)
         return self._finite_numbers(name, remedy)
+
+    def _without_gaps(self, name: str) -> pl.Series:
+        column = self._column(name)
+        gaps = cells.is_missing(column)
+        if gaps.any():
+            self._refuse_cell(name, gaps.arg_true()[0], "")
+        return column.str.normalize("NFC") if column.dtype == pl.String else column
 
     def _feature(self, name: str) -> pl.Series:
         return self._finite_numbers(name, f", or leave the column out with --drop {name!r}")

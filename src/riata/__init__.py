@@ -5,17 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from riata.estimators.adaptive import AdaptiveLasso as AdaptiveLasso
+    from riata.estimators.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
     from riata.estimators.hsic_lasso import HSICLasso as HSICLasso
     from riata.estimators.hsic_measure import hsic as hsic
     from riata.estimators.lasso import Lasso as Lasso
+    from riata.estimators.lasso import LassoClassifier as LassoClassifier
     from riata.estimators.linear_path import fit_path as fit_path
+    from riata.glm.families import Binomial as Binomial
+    from riata.glm.families import Cox as Cox
+    from riata.glm.families import Family as Family
+    from riata.glm.families import Gamma as Gamma
+    from riata.glm.families import Gaussian as Gaussian
+    from riata.glm.families import Multinomial as Multinomial
+    from riata.glm.families import Poisson as Poisson
     from riata.runtime.errors import RiataWarning as RiataWarning
 
 # Names load on first use, so that `riata --help` does not wait for scikit-learn and Numba.
 _HOMES = {
     "AdaptiveLasso": "estimators.adaptive",
+    "AdaptiveLassoClassifier": "estimators.adaptive",
+    "Binomial": "glm.families",
+    "Cox": "glm.families",
+    "Family": "glm.families",
+    "Gamma": "glm.families",
+    "Gaussian": "glm.families",
     "HSICLasso": "estimators.hsic_lasso",
     "Lasso": "estimators.lasso",
+    "LassoClassifier": "estimators.lasso",
+    "Multinomial": "glm.families",
+    "Poisson": "glm.families",
     "RiataWarning": "runtime.errors",
     "fit_path": "estimators.linear_path",
     "hsic": "estimators.hsic_measure",

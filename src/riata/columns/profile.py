@@ -20,6 +20,8 @@ _SAME_COLUMN = 1e-6
 class ColumnProfile:
     """Weighted statistics with one entry a column. They are not finite where X is not."""
 
+    origin: Floats
+    """A typical cell. Sums taken about it lose nothing to a large offset or a lone outlier."""
     mean: Floats
     scale: Floats
     """The 1/n standard deviation; exactly 0 for a constant column."""
@@ -45,7 +47,6 @@ def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
     weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     probe = np.random.default_rng(0).standard_normal(n_rows) * np.sqrt(weights)
     probe -= weights * probe.sum()
-    # Sums are taken about a typical cell of each column, so that a large offset cancels nothing.
     heaviest = np.argpartition(-weights, min(2, n_rows - 1))[:3]
     heaviest = np.resize(heaviest[weights[heaviest] > 0], 3)
     first, second, third = X[heaviest].toarray() if sp.issparse(X) else X[heaviest]
@@ -57,7 +58,7 @@ def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
         mean = origin + offset
         scale = np.sqrt(np.maximum(squares - offset**2, 0))
         scale[scale <= np.finfo(np.float64).eps * np.abs(mean)] = 0
-        return ColumnProfile(mean, scale, fourths / squares**2, np.abs(product) / scale)
+        return ColumnProfile(origin, mean, scale, fourths / squares**2, np.abs(product) / scale)
 
 
 def find_duplicates(X: Matrix, profile: ColumnProfile, weights: Floats | None = None) -> Ints:

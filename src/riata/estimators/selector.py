@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riata.estimators.validation import check_matrix, column_names, list_columns
+from riata.estimators.validation import check_matrix, column_names, frame_library, list_columns
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.errors import RiataWarning
 
@@ -31,9 +31,7 @@ class Selector(SelectorMixin, BaseEstimator):
         """Validate X, remember its names, and return it with them."""
         validate_data(self, X, y, skip_check_array=True)
         self.notes_: list[str] = []
-        frame = nw.from_native(X, pass_through=True, eager_only=True)
-        from_pandas = isinstance(frame, nw.DataFrame) and frame.implementation.is_pandas()
-        self._frame_library = "pandas" if from_pandas else "polars"
+        self._frame_library = frame_library(X)
         sparse = self.__sklearn_tags__().input_tags.sparse
         return check_matrix(X, accept_sparse=sparse, min_rows=min_rows), column_names(X)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -50,6 +50,13 @@ def column_names(table: Any) -> list[str] | None:
     if isinstance(wrapped, nw.Series) and wrapped.name not in (None, ""):
         return [str(wrapped.name)]
     return None
+
+
+def frame_library(table: Any) -> Literal["pandas", "polars"]:
+    """Which library's dataframes to answer with: pandas to pandas, and otherwise Polars."""
+    frame = nw.from_native(table, pass_through=True, eager_only=True)
+    is_pandas = isinstance(frame, nw.DataFrame) and frame.implementation.is_pandas()
+    return "pandas" if is_pandas else "polars"
 
 
 def column_label(names: Sequence[str] | None, column: int) -> str:

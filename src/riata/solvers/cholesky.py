@@ -12,12 +12,16 @@ from riata.runtime.compiled import kernel
 @kernel
 def solve_lower(factor: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector[:size]` with L^-1 times it."""
-    for i in range(size):
-        row = factor[i]
+    first = 0
+    while first < size and vector[first] == 0:  # leading zeros stay zeros, and cost nothing
+        first += 1
+    tail = vector[first:]
+    for i in range(size - first):
+        row = factor[first + i, first:]
         total = 0.0
         for j in range(i):
-            total += row[j] * vector[j]
-        vector[i] = (vector[i] - total) / row[i]
+            total += row[j] * tail[j]
+        tail[i] = (tail[i] - total) / row[i]
 
 
 @kernel

@@ -1,0 +1,218 @@
+"""What the four linear estimators share: options, `fit` and the fitted attributes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
+from riata.estimators.linear_path import Path, predict_eta
+from riata.estimators.linear_splits import make_splits
+from riata.estimators.linear_targets import Response, read_codes, read_response
+from riata.estimators.selector import Selector
+from riata.estimators.validation import (
+    check_choice,
+    check_count,
+    check_matrix,
+    check_number,
+    column_names,
+)
+from riata.glm.criteria import CRITERIA
+from riata.glm.families import Family
+from riata.glm.problem import Problem
+from riata.glm.scoring import deviance, predictors, scorings_for
+from riata.glm.tuning import Plan, Tuned, tune
+from riata.glm.workspace import Workspace
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.threads import parallel
+
+_GLMNET_MIXES = (1.0, 0.75, 0.5, 0.25, 0.0)
+
+
+class LinearModel(Selector):
+    """See `Lasso` for the parameters and attributes."""
+
+    alpha: Any
+    alphas: Any
+    alpha_min_ratio: Any
+    cv: Any
+    family: Any
+    max_features: Any
+    n_features_to_select: Any
+    n_jobs: Any
+    random_state: Any
+    relax: Any
+    scoring: Any
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments untouched, as scikit-learn requires."""
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        strata: Any = None,
+    ) -> Self:
+        """Fit the path and choose a model on it.
+
+        `offset` is added to the linear predictor. Rows with one label in `groups` are never on both
+        sides of a split. Each of the `strata` of a Cox model has its own baseline hazard.
+        """
+        family, plan = self._read_family(), self._read_plan()
+        X, names = self._start_fit(X, y, min_rows=2)
+        n_rows = X.shape[0]
+        options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
+        with parallel(self.n_jobs):
+            response = read_response(family, y, sample_weight, offset, strata, n_rows, self._warn)
+            check_choice("scoring", self.scoring, scorings_for(response.family.name))
+            problem, duplicate_of = build_problem(X, names, response, options, self._warn)
+            groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]
+            seed = int(np.random.default_rng(self.random_state).integers(2**32))
+            splits = []
+            if self._needs_validation(plan):
+                splits = make_splits(self.cv, problem, groups, seed, self.notes_.append)
+            tuned = self._tune(Workspace(problem, splits), plan, groups, seed)
+            self.path_ = Path(problem, tuned.path, tuned.null_deviance, names, self._frame_library)
+            self._keep_choice(tuned, plan)
+            self._keep_model(problem, tuned, duplicate_of)
+            self._keep_response(response, y, self._training_eta(problem, tuned))
+        return self
+
+    def _read_family(self) -> Family | None:
+        raise NotImplementedError
+
+    def _keep_response(self, response: Response, y: Any, eta: Floats) -> None:
+        """Keep what predictions need to know of y. `eta` is (outputs, counted rows)."""
+        raise NotImplementedError
+
+    def _read_plan(self) -> Plan:
+        grid, rule = read_grid(self.alphas, self.alpha_min_ratio, self.max_features), self.alpha
+        if isinstance(rule, str):
+            check_choice("alpha", rule, ("min", "1se", *CRITERIA))
+        else:
+            check_number("alpha", rule)
+            rule = float(rule)
+            values = [rule] if grid.is_automatic else np.r_[grid.alphas, rule]
+            grid = replace(grid, alphas=np.unique(values)[::-1].copy())
+        if self.n_features_to_select is not None:
+            check_count("n_features_to_select", self.n_features_to_select)
+            if self.alpha != "1se" or self.max_features is not None:
+                raise ValueError(
+                    "n_features_to_select chooses the model itself, so it cannot be combined "
+                    "with alpha or max_features."
+                )
+        if isinstance(self.relax, bool | np.bool_):
+            mixes = list(_GLMNET_MIXES) if self.relax else [1.0]
+        else:
+            mixes = read_candidates("relax", self.relax, lambda *a: check_number(*a, at_most=1))
+        plan = Plan(
+            rule, grid, self.scoring, sorted(mixes, reverse=True), self.n_features_to_select
+        )
+        if len(mixes) > 1 and (plan.n_features is not None or rule in CRITERIA):
+            raise ValueError(
+                "Only cross-validation can choose among relax's mixes. Give one mix, such as "
+                "relax=0.0, or use alpha='min' or '1se'."
+            )
+        return plan
+
+    def _needs_validation(self, plan: Plan) -> bool:
+        return plan.n_features is None and (plan.rule in ("min", "1se") or len(plan.mixes) > 1)
+
+    def _tune(self, workspace: Workspace, plan: Plan, groups: Ints | None, seed: int) -> Tuned:
+        problem = workspace.problem
+        folds = [(problem, split) for split in workspace.splits]
+        return tune(workspace, workspace.tracer(problem), plan, folds)
+
+    def _keep_choice(self, tuned: Tuned, plan: Plan) -> None:
+        path, curve = tuned.path, tuned.curve
+        self.alpha_, self.mix_ = float(tuned.model.alphas[0]), tuned.mix
+        self.alpha_min_ = self.alpha_1se_ = self.cv_results_ = None
+        if curve is not None:
+            self.alpha_min_ = float(path.alphas[curve.best()[0]])
+            self.alpha_1se_ = float(path.alphas[curve.within_one_se()[0]])
+            mix = list(plan.mixes).index(tuned.mix)
+            self.cv_results_ = {
+                "alpha": path.alphas,
+                "mean": curve.mean[:, mix],
+                "se": curve.se[:, mix],
+                "n_features": path.n_features,
+            }
+            if len(path) > 1 and isinstance(plan.rule, str) and curve.is_still_falling():
+                self.notes_.append(
+                    "The best alpha is the last of the grid; a smaller may do better."
+                )
+        if not tuned.converged:
+            self._warn(NOT_CONVERGED)
+        n_selected = tuned.model.n_features[0]
+        if plan.n_features is not None and n_selected < plan.n_features:
+            self.notes_.append(
+                f"Selected {n_selected} features, fewer than the {plan.n_features} asked for: "
+                "no model on the path has that number."
+            )
+
+    def _keep_model(self, problem: Problem, tuned: Tuned, duplicate_of: Ints) -> None:
+        self._model, self._family = tuned.model, problem.family
+        self._has_offset = problem.offset is not None
+        self.family_ = problem.family.name
+        self.coef_ = tuned.model.coef_on(np.arange(problem.X.shape[1]))[0]
+        self.intercept_: Any = tuned.model.intercept[0]
+        scores = np.hypot.reduce(np.abs(self.coef_) * problem.profile.scale, axis=0)
+        self._set_selection(scores, problem.profile.constant, duplicate_of)
+
+    def _training_eta(self, problem: Problem, tuned: Tuned) -> Floats:
+        """Also sets the measures of fit. A relaxed model's are not on the path."""
+        rows = problem.rows
+        eta, weights = predictors(problem, rows, tuned.model), problem.weights[rows]
+        left = float(deviance(problem, rows, eta)[0] / weights.sum())
+        self.deviance_ratio_ = 1 - left / max(tuned.null_deviance, 1e-300)
+        self.rmse_ = self.r2_ = None
+        if problem.is_gaussian:
+            y = problem.y[:, rows]
+            variance = (y - np.average(y, 1, weights)[:, None]) ** 2 @ weights / weights.sum()
+            self.rmse_, self.r2_ = float(np.sqrt(left / len(y))), float(1 - left / variance.sum())
+            if len(y) > 1 and getattr(problem.family, "standardize_response", False):
+                self.deviance_ratio_ = float(
+                    np.interp(-self.alpha_, -self.path_.alphas, self.path_.deviance_ratio)
+                )
+        return eta[0]
+
+    def _eta(self, X: Any, offset: Any) -> Floats:
+        """The linear predictor, as (outputs, rows)."""
+        check_is_fitted(self)
+        names, matrix = column_names(X), check_matrix(X, accept_sparse=True)
+        validate_data(self, X if names else matrix, reset=False, skip_check_array=True)
+        return predict_eta(matrix, names, self._model, offset, self._has_offset)[0]
+
+    def _summary_columns(self) -> dict[str, Any]:
+        coef = np.atleast_2d(self.coef_)
+        labels = [f"_{label}" for label in getattr(self, "classes_", range(len(coef)))]
+        columns = {
+            f"coef{label * (len(coef) > 1)}": row for label, row in zip(labels, coef, strict=False)
+        }
+        if self.rmse_ is not None:  # of the whole fit, and so the same in every row
+            columns |= {
+                "rmse": np.full(coef.shape[1], self.rmse_),
+                "r2": np.full(coef.shape[1], self.r2_),
+            }
+        return columns
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def read_candidates(name: str, given: Any, check: Callable[[str, Any], None]) -> list[float]:
+    """A number, or a list of numbers to choose from."""
+    values = list(given) if np.ndim(given) == 1 else [given]
+    if not values:
+        raise ValueError(f"{name} must hold at least one number.")
+    for value in values:
+        check(name, value)
+    return list(dict.fromkeys(map(float, values)))

@@ -1,0 +1,227 @@
+"""`fit_path` and the path that it returns."""
+
+import warnings
+from typing import Any, Literal
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+
+from riata.columns.profile import profile_columns
+from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
+from riata.estimators.linear_targets import read_family, read_offset, read_response
+from riata.estimators.validation import (
+    check_matrix,
+    check_number,
+    column_names,
+    frame_library,
+    profile_finite,
+)
+from riata.glm.problem import Problem, Solutions
+from riata.glm.scoring import linear_predictors
+from riata.glm.workspace import Workspace
+from riata.runtime.arrays import Floats, Matrix
+from riata.runtime.errors import RiataWarning
+from riata.runtime.threads import parallel
+
+
+class Path:
+    """The solutions along a falling grid of alphas, in the original units.
+
+    Attributes
+    ----------
+    alphas : ndarray
+    coef : sparse array
+        (n_alphas, n_features), or (n_alphas, n_outputs, n_features) for several outputs.
+    intercept : ndarray
+        (n_alphas,) or (n_alphas, n_outputs).
+    n_features : ndarray
+        The features in each model.
+    deviance_ratio : ndarray
+        The share of the null deviance that each model explains; R2 for the Gaussian family.
+    kkt_violation : ndarray
+        How far each model is from optimal: its largest subgradient, on the standardised scale.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        solutions: Solutions,
+        null_deviance: float,
+        names: list[str] | None,
+        library: Literal["pandas", "polars"],
+    ) -> None:
+        self.alphas = solutions.alphas
+        self.coef = _sparse_coef(solutions, problem.X.shape[1])
+        self.intercept = _drop_single_output(solutions.intercept)
+        self.n_features = solutions.n_features
+        self.deviance_ratio = 1 - solutions.deviance / max(null_deviance, 1e-300)
+        self.kkt_violation = solutions.violation
+        self._rmse = None
+        if problem.is_gaussian and not getattr(problem.family, "standardize_response", False):
+            self._rmse = np.sqrt(solutions.deviance / problem.n_outputs)
+        self._names, self._library = names, library
+        self._has_offset = problem.offset is not None
+        self._problem: Problem | None = None
+
+    def coef_at(self, alpha: float) -> tuple[Floats, Any]:
+        """The coefficients and the intercept at any alpha: solved there, never interpolated.
+
+        Off the grid that needs the training data. The path from `fit_path` refers to it until it
+        is pickled. An estimator's `path_` does not: fit with that `alpha` instead.
+        """
+        model = self._model_at(alpha)
+        coef = model.coef_on(np.arange(self.coef.shape[-1]))
+        return _drop_single_output(coef)[0], _drop_single_output(model.intercept)[0]
+
+    def predict(self, X: Any, alpha: float | None = None, offset: Any = None) -> Floats:
+        """The linear predictor at one alpha, or at all of them as (n_rows, n_alphas).
+
+        Several outputs add a last axis.
+        """
+        names, X = column_names(X), check_matrix(X, accept_sparse=True)
+        if X.shape[1] != self.coef.shape[-1] or (names and self._names and names != self._names):
+            raise ValueError("X must have the columns that the path was fitted on, in that order.")
+        models = self._models() if alpha is None else self._model_at(alpha)
+        eta = _drop_single_output(predict_eta(X, names, models, offset, self._has_offset))
+        return np.moveaxis(eta, -1, 0) if alpha is None else eta[0].T
+
+    def summary(self) -> Any:
+        """A dataframe with one row an alpha. For the Gaussian family it has RMSE and R2."""
+        columns = {
+            "alpha": self.alphas,
+            "n_features": self.n_features,
+            "deviance_ratio": self.deviance_ratio,
+        }
+        if self._rmse is not None:
+            columns |= {"rmse": self._rmse, "r2": self.deviance_ratio}
+        columns["kkt_violation"] = self.kkt_violation
+        return nw.from_dict(columns, backend=self._library).to_native()
+
+    def _models(self) -> Solutions:
+        entries = self.coef.tocoo()
+        columns, places = np.unique(entries.coords[-1], return_inverse=True)
+        intercept = self.intercept.reshape(len(self.alphas), -1)
+        coef = np.zeros((*intercept.shape, len(columns)))
+        coef[entries.coords[0], entries.coords[1] if entries.ndim == 3 else 0, places] = (
+            entries.data
+        )
+        unused = np.zeros(len(self.alphas))
+        return Solutions(
+            self.alphas, columns.astype(np.int64), coef, intercept, unused, unused, unused == 0
+        )
+
+    def _model_at(self, alpha: float) -> Solutions:
+        check_number("alpha", alpha)
+        nearest = int(np.argmin(np.abs(self.alphas - alpha)))
+        if abs(self.alphas[nearest] - alpha) <= 1e-12 * alpha:
+            return self._models().take([nearest])
+        problem = self._problem
+        if problem is None:
+            raise ValueError(
+                f"alpha={alpha:g} is not on this path's grid, and the path does not hold the "
+                f"training data. Fit with alpha={alpha:g}, or use the path from fit_path."
+            )
+        with parallel(self._n_jobs):
+            now = profile_columns(problem.X, problem.weights)
+            if not all(
+                map(
+                    np.array_equal,
+                    (now.mean, now.scale),
+                    (problem.profile.mean, problem.profile.scale),
+                )
+            ):
+                raise ValueError("X has changed since the path was fitted. Fit it again.")
+            model = Workspace(problem).tracer(problem).trace(np.array([float(alpha)]))
+        if not model.converged.all():
+            warnings.warn(NOT_CONVERGED, RiataWarning, stacklevel=3)
+        return model
+
+    def _refer_to(self, problem: Problem, n_jobs: int | None) -> None:
+        self._problem, self._n_jobs = problem, n_jobs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_problem": None}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, "
+            f"with up to {self.n_features.max()} of {self.coef.shape[-1]} features>"
+        )
+
+
+def fit_path(
+    X: Any,
+    y: Any,
+    family: Any = "gaussian",
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    penalty_factor: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    *,
+    strata: Any = None,
+    feature_groups: Any = None,
+    bounds: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = True,
+    max_features: int | None = None,
+    alpha_min_ratio: float | None = None,
+    n_jobs: int | None = -1,
+) -> Path:
+    """Fit a Lasso, elastic net or ridge path, in any family.
+
+    The arguments are those of `Lasso` and its `fit`. For the binomial and multinomial families y
+    holds labels, and the outputs follow their sorted order.
+    """
+    messages: list[str] = []
+    grid = read_grid(alphas, alpha_min_ratio, max_features)
+    options = PenaltyOptions(
+        l1_ratio, penalty_factor, feature_groups, bounds, fit_intercept, standardize
+    )
+    names, library = column_names(X), frame_library(X)
+    X = check_matrix(X, accept_sparse=True, min_rows=2)
+    with parallel(n_jobs):
+        response = read_response(
+            read_family(family), y, sample_weight, offset, strata, X.shape[0], messages.append
+        )
+        problem, _ = build_problem(X, names, response, options, messages.append)
+        tracer = Workspace(problem).tracer(problem)
+        solutions = grid.trace(tracer)
+    if problem.profile.constant.all():
+        messages.append("Every column of X is constant, so nothing is selected.")
+    if not solutions.converged.all():
+        messages.append(NOT_CONVERGED)
+    for message in messages:
+        warnings.warn(message, RiataWarning, stacklevel=2)
+    path = Path(problem, solutions, tracer.null_deviance, names, library)
+    path._refer_to(problem, n_jobs)
+    return path
+
+
+def predict_eta(
+    X: Matrix, names: list[str] | None, models: Solutions, offset: Any, needs_offset: bool
+) -> Floats:
+    """(models, outputs, rows) for a validated X."""
+    if needs_offset and offset is None:
+        raise ValueError("The model was fitted with an offset, so pass offset= for these rows too.")
+    with parallel(-1):
+        profile_finite(X, names)
+        eta = linear_predictors(X, np.arange(X.shape[0]), models)
+    offset = read_offset(offset, X.shape[0], eta.shape[1])
+    return eta if offset is None else eta + offset
+
+
+def _drop_single_output(values: Floats) -> Floats:
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def _sparse_coef(solutions: Solutions, n_columns: int) -> Matrix:
+    n_alphas, n_outputs, _ = solutions.coef.shape
+    stored = solutions.coef != 0
+    columns = np.broadcast_to(solutions.columns.astype(np.int32), stored.shape)[stored]
+    starts = np.r_[0, np.cumsum(np.count_nonzero(stored, axis=2))].astype(np.int32)
+    flat = sp.csr_array(
+        (solutions.coef[stored], columns, starts), (n_alphas * n_outputs, n_columns)
+    )
+    return flat if n_outputs == 1 else flat.tocoo().reshape((n_alphas, n_outputs, n_columns))

@@ -1,0 +1,59 @@
+"""From the `cv` argument to training and test rows."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from riata.glm.problem import Problem
+from riata.glm.splits import can_fit, deal_folds
+from riata.glm.workspace import Split
+from riata.runtime.arrays import Ints
+
+MIN_ROWS = 3
+
+
+def make_splits(
+    cv: Any, problem: Problem, groups: Ints | None, seed: int, note: Callable[[str], None]
+) -> list[Split]:
+    rows = problem.rows
+    if len(rows) < MIN_ROWS:
+        raise ValueError(
+            f"Cross-validation needs at least {MIN_ROWS} rows; got n_samples={len(rows)}."
+        )
+    if cv is None or isinstance(cv, Integral):
+        n_folds = 10 if cv is None else int(cv)
+        if n_folds < 2:
+            raise ValueError(f"cv must be 2 folds or more; got {cv!r}.")
+        splits = deal_folds(problem, rows, n_folds, groups, np.random.default_rng(seed))
+        if len(splits) < n_folds:
+            units = "rows" if groups is None else "groups"
+            note(f"There are only {len(splits)} {units}, so each is a fold of its own.")
+    else:
+        splits = _from_splitter(cv, problem, groups)
+    usable = [split for split in splits if can_fit(problem, split)]
+    if not usable:
+        raise ValueError(
+            "No cross-validation split can be fitted. Each needs test rows, and at least 2 "
+            "training rows in which y varies; with groups, that takes at least 2 groups."
+        )
+    if len(usable) < len(splits):
+        note(f"{len(splits) - len(usable)} of {len(splits)} folds had nothing to learn or to test.")
+    return usable
+
+
+def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split]:
+    stratified = problem.family.name in ("binomial", "multinomial", "cox")
+    y = problem.labels if stratified else np.squeeze(problem.y.T)
+    numbers, splits = np.arange(len(problem.weights)), []
+    for sides in check_cv(cv).split(problem.X, y, groups):
+        train, test = (np.unique(numbers[np.asarray(side)]) for side in sides)
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise ValueError(
+                "cv puts one of the groups on both sides of a split. Pass a number of folds, "
+                "or a splitter that respects groups, such as GroupKFold."
+            )
+        splits.append((train[problem.weights[train] > 0], test[problem.weights[test] > 0]))
+    return splits

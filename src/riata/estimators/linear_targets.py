@@ -1,0 +1,211 @@
+"""The per-row inputs of the linear models: y, weights, offset and strata."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata.estimators.validation import check_choice, check_flag
+from riata.estimators.variables import Variable, read_variables
+from riata.glm.families import FAMILIES, Binomial, Cox, Family, Gaussian, Multinomial
+from riata.glm.families.numeric import MultiResponse
+from riata.runtime.arrays import Floats, Ints
+
+_RARE_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Response:
+    """Arrays in the shapes that `Problem` describes."""
+
+    family: Family
+    y: Floats
+    weights: Floats
+    offset: Floats | None
+    strata: Ints | None
+    labels: list[str]
+    """How a message refers to each column of y."""
+    classes: NDArray[Any] | None
+    stratum_names: NDArray[Any] | None
+
+
+def read_family(family: Any) -> Family:
+    if not isinstance(family, Family):
+        if not isinstance(family, str):
+            raise ValueError(
+                f"family must be a name or an instance of riata.Family; got {family!r}."
+            )
+        check_choice("family", family, FAMILIES)
+        return FAMILIES[family]()
+    if isinstance(family, Cox):
+        check_choice("ties", family.ties, ("efron", "breslow"))
+    check_flag("grouped", family.grouped)
+    return family
+
+
+def read_response(
+    family: Family | None,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    strata: Any,
+    n_rows: int,
+    warn: Callable[[str], None],
+) -> Response:
+    """With `family=None`, y holds classes, and their number decides the family."""
+    weights = _read_weights(sample_weight, n_rows)
+    if isinstance(y, np.ndarray) and y.dtype.names:  # the record arrays of survival packages
+        flags_last = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
+        y = np.column_stack([y[name] for name in flags_last])
+    columns, classes, stratum_names = read_variables(y, "y", n_rows), None, None
+    if family is None or isinstance(family, Binomial | Multinomial):
+        family, values, classes = _read_classes(family, columns, weights, warn)
+    elif isinstance(family, Cox):
+        values = _read_survival(columns, weights)
+    else:
+        family, values = _read_amounts(family, columns, weights)
+    if strata is not None:
+        if not isinstance(family, Cox):
+            raise ValueError(f"strata are for the Cox model, not the {family.name} family.")
+        strata, stratum_names = read_codes(strata, "strata", n_rows)
+    n_outputs = 1 if isinstance(family, Cox) else len(values)
+    offset = read_offset(offset, n_rows, n_outputs)
+    labels = [column.label for column in columns]
+    return Response(family, values, weights, offset, strata, labels, classes, stratum_names)
+
+
+def read_offset(offset: Any, n_rows: int, n_outputs: int) -> Floats | None:
+    if offset is None:
+        return None
+    values = _as_numbers(read_variables(offset, "offset", n_rows))
+    if len(values) != n_outputs:
+        raise ValueError(
+            f"offset needs {n_outputs} column(s), one for each linear predictor; got {len(values)}."
+        )
+    return values
+
+
+def read_codes(labels: Any, name: str, length: int) -> tuple[Ints, NDArray[Any]]:
+    """One column of labels, as codes from 0 and the label of each code."""
+    column = _single(read_variables(labels, name, length), name).as_categories()
+    assert column.levels is not None
+    return column.values.astype(np.int64), column.levels
+
+
+def _single(columns: list[Variable], name: str) -> Variable:
+    if len(columns) > 1:
+        raise ValueError(f"{name} must be one column; got {len(columns)}.")
+    return columns[0]
+
+
+def _as_numbers(columns: list[Variable]) -> Floats:
+    rows = []
+    for column in columns:
+        if column.levels is None:
+            rows.append(column.values)
+        elif column.levels.dtype.kind in "biuf":
+            rows.append(column.levels[column.values.astype(np.int64)])
+        else:
+            hint = " For classes, use LassoClassifier." if column.label == "y" else ""
+            raise ValueError(
+                f"Numbers are needed in {column.label}, but it holds text such as "
+                f"{str(column.levels[-1])!r}.{hint}"
+            )
+    return np.array(rows, np.float64)
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    column = _single(read_variables(sample_weight, "sample_weight", n_rows), "sample_weight")
+    weights = _as_numbers([column])[0]
+    if (weights < 0).any():
+        row = np.argmax(weights < 0)
+        raise ValueError(f"sample_weight is negative at row {row} (counting from 0).")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _read_amounts(
+    family: Family, columns: list[Variable], weights: Floats
+) -> tuple[Family, Floats]:
+    if len(columns) > 1:
+        if not isinstance(family, Gaussian):
+            raise ValueError(
+                f"The {family.name} family takes a y of one column; got {len(columns)}."
+            )
+        family = MultiResponse(family.standardize_response)
+    values = _as_numbers(columns)
+    family.check(values if len(values) > 1 else values[0])
+    for column, row in zip(columns, values[:, weights > 0], strict=True):
+        if row.min() == row.max():
+            raise ValueError(f"Nothing can explain {column.label}, which is constant.")
+        if np.abs(row).max() > 1e100:
+            raise ValueError(f"The values in {column.label} are too large. Rescale them.")
+    return family, values
+
+
+def _read_classes(
+    family: Family | None, columns: list[Variable], weights: Floats, warn: Callable[[str], None]
+) -> tuple[Family, Floats, NDArray[Any]]:
+    column = _single(columns, "For classes, y")
+    if not column.whole:
+        raise ValueError(
+            f"Unknown label type: there are fractional values in {column.label}, so it is "
+            "continuous and cannot hold classes. Use Lasso for numbers."
+        )
+    categories = column.as_categories()
+    assert categories.levels is not None
+    codes = categories.values.astype(np.int64)
+    # A class whose rows all have weight 0 is as absent as if they were deleted.
+    present, sizes = np.unique(codes[weights > 0], return_counts=True)
+    classes = categories.levels[present]
+    if len(classes) < 2:
+        raise ValueError(f"Nothing can explain {column.label}, which has only one class.")
+    if family is None:
+        family = Binomial() if len(classes) == 2 else Multinomial()
+    if isinstance(family, Binomial) and len(classes) > 2:
+        raise ValueError(
+            f"The binomial family needs two classes, but {column.label} has {len(classes)}. "
+            "Use the multinomial family."
+        )
+    rare = classes[sizes <= _RARE_CLASS].tolist()
+    if rare:
+        shown = [f"{label:g}" if isinstance(label, float) else repr(label) for label in rare[:5]]
+        more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
+        warn(
+            f"Rare classes of {column.label}, with at most {_RARE_CLASS} rows, can hardly be "
+            f"learnt or validated: {', '.join(shown)}{more}."
+        )
+    indicators = (codes == present[:, None]).astype(np.float64)
+    return family, indicators[1:] if isinstance(family, Binomial) else indicators, classes
+
+
+def _read_survival(columns: list[Variable], weights: Floats) -> Floats:
+    if len(columns) not in (2, 3):
+        raise ValueError(
+            "For the Cox model y needs the columns (time, event) or (start, stop, event); "
+            f"got {len(columns)} column(s)."
+        )
+    values = _as_numbers(columns)
+    if len(columns) == 2:
+        values = np.r_[np.full((1, len(weights)), -np.inf), values]
+    start, stop, event = values
+    faults = {
+        f"The event in {columns[-1].label} must be 0 (censored) or 1": (event != 0) & (event != 1),
+        f"The time in {columns[-2].label} must be 0 or more": (stop < 0) & (len(columns) == 2),
+        "In y, start must come before stop": start >= stop,
+    }
+    for rule, broken in faults.items():
+        if broken.any():
+            raise ValueError(f"{rule}; row {np.argmax(broken)} (counting from 0) breaks that.")
+    if not event[weights > 0].any():
+        raise ValueError(f"There is no event in {columns[-1].label}: every row is censored.")
+    if event[weights > 0].all() and np.ptp(stop[weights > 0]) == 0:
+        raise ValueError(f"Nothing can explain {columns[-2].label}, which is constant.")
+    return values

@@ -1,0 +1,108 @@
+"""Choosing alpha, and the relaxed Lasso's mix, by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.glm.problem import Problem, Solutions
+from riata.glm.relaxed import mixed, refit_path
+from riata.glm.scoring import LARGER_IS_BETTER, Scores, score_fold
+from riata.glm.tracer import Tracer
+from riata.glm.workspace import Split, Workspace
+from riata.runtime.arrays import Floats
+from riata.runtime.threads import parallel_map
+
+_MIN_FOLD_SIZE = 3  # below it, the standard error is taken over rows and not over folds
+_FLAT_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The score of each model, as (alphas, mixes) arrays."""
+
+    mean: Floats
+    se: Floats
+    larger_is_better: bool = False
+
+    @property
+    def loss(self) -> Floats:
+        return np.nan_to_num(-self.mean if self.larger_is_better else self.mean, nan=np.inf)
+
+    def best(self) -> tuple[int, int]:
+        return self._first_within(self.loss.min() + 1e-13 * abs(self.loss.min()))
+
+    def within_one_se(self) -> tuple[int, int]:
+        best = self.best()
+        return self._first_within(self.loss[best] + np.nan_to_num(self.se[best]))
+
+    def _first_within(self, limit: float) -> tuple[int, int]:
+        """Alphas and mixes both fall, so the first is the most penalised."""
+        alpha, mix = np.argwhere(self.loss <= limit)[0]
+        return int(alpha), int(mix)
+
+    def is_still_falling(self) -> bool:
+        """Whether the best alpha is the last, and the curve has not flattened on the way to it."""
+        alpha, mix = self.best()
+        if alpha < len(self.loss) - 1:
+            return False
+        gain = self.loss[max(alpha - _FLAT_STEPS, 0), mix] - self.loss[alpha, mix]
+        return bool(gain > max(0.01 * self.se[alpha, mix], 1e-5 * abs(self.loss[alpha, mix])))
+
+
+class CrossValidation:
+    """Scores a grid that may be extended: each call of `add` takes the next alphas."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        folds: list[tuple[Problem, Split]],
+        scoring: str,
+        mixes: Sequence[float] = (1.0,),
+    ) -> None:
+        """Each fold has its own problem, whose penalty was learnt from its training rows."""
+        self._workspace, self._folds, self._scoring, self._mixes = workspace, folds, scoring, mixes
+        mean_size = np.mean([workspace.problem.count(test) for _, (_, test) in folds])
+        is_rowwise = scoring not in LARGER_IS_BETTER and workspace.problem.family.name != "cox"
+        self._by_row = is_rowwise and (mean_size < _MIN_FOLD_SIZE or len(folds) == 1)
+        self._tracers: list[Tracer | None] = [None] * len(folds)
+        self._refits: list[Solutions | None] = [None] * len(folds)
+        self._means, self._ses = np.empty((2, 0, len(mixes)))
+        self.converged = True
+
+    def add(self, alphas: Floats) -> Curve:
+        """The curve, with these alphas at its end."""
+        by_fold = parallel_map(lambda fold: self._score(fold, alphas), range(len(self._folds)))
+        by_mix = [self._pool(list(scores)) for scores in zip(*by_fold, strict=True)]
+        mean, se = np.transpose(by_mix, (1, 2, 0))
+        self._means, self._ses = np.r_[self._means, mean], np.r_[self._ses, se]
+        return Curve(self._means, self._ses, self._scoring in LARGER_IS_BETTER)
+
+    def _score(self, fold: int, alphas: Floats) -> list[Scores]:
+        problem, split = self._folds[fold]
+        tracer = self._tracers[fold] or self._workspace.tracer(problem, split[0])
+        self._tracers[fold] = tracer
+        solutions, refitted = tracer.trace(alphas), None
+        if not solutions.converged.all():
+            self.converged = False
+        if min(self._mixes) < 1:
+            refitted = refit_path(tracer, solutions, self._refits[fold])
+            self._refits[fold] = refitted.take([-1])
+        models = (mixed(solutions, refitted, mix) for mix in self._mixes)
+        return [score_fold(self._workspace, split, m, self._scoring, self._by_row) for m in models]
+
+    def _pool(self, folds: list[Scores]) -> tuple[Floats, Floats]:
+        weights = np.array([fold.weight for fold in folds])
+        if not weights.any():
+            raise ValueError(
+                f"No test fold holds a pair of rows that {self._scoring!r} can compare. "
+                "Use fewer folds, or scoring='deviance'."
+            )
+        means = np.array([fold.mean for fold in folds])
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = np.average(means, axis=0, weights=weights)
+            spreads, n_units = (means - mean) ** 2, float(np.count_nonzero(weights))
+            if self._by_row:
+                spreads += np.array([fold.row_variance for fold in folds])
+                n_units = sum(self._workspace.problem.count(test) for _, (_, test) in self._folds)
+            return mean, np.sqrt(np.average(spreads, axis=0, weights=weights) / max(n_units - 1, 1))

@@ -1,0 +1,121 @@
+"""Families for classes: binomial and multinomial."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from riata.glm.families.base import (
+    Curvature,
+    FusedFamily,
+    IndependentRows,
+    Likelihood,
+    run_elementwise,
+)
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compiled import kernel
+from riata.runtime.elementary import exp, log
+
+
+@dataclass(frozen=True)
+class Binomial(FusedFamily):
+    """Two classes, with the logit link. y is 1 for the second class and 0 for the first."""
+
+    name = "binomial"
+
+    def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return run_elementwise(_logistic, y, eta)
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        odds = np.exp(-np.abs(eta))
+        return odds / (1 + odds) ** 2
+
+    def mean(self, eta: Floats) -> Floats:
+        return expit(eta)
+
+    def link(self, mean: Floats) -> Floats:
+        return logit(np.clip(mean, 1e-12, 1 - 1e-12))
+
+
+@dataclass(frozen=True)
+class Multinomial(FusedFamily):
+    """Any number of classes, each with coefficients of its own. y has a 0/1 row per class.
+
+    Parameters
+    ----------
+    grouped : bool
+        Whether a feature is in or out for all classes at once.
+    """
+
+    grouped: bool = True
+    name = "multinomial"
+
+    def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        eta = np.ascontiguousarray(eta)
+        losses, gradient = np.empty((len(eta), 1, eta.shape[2])), np.empty_like(eta)
+        _softmax(np.ascontiguousarray(y), eta, losses, gradient)
+        return losses, gradient
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        """Only the diagonal."""
+        p = self.mean(eta)
+        return p * (1 - p)
+
+    def mean(self, eta: Floats) -> Floats:
+        return softmax(eta, axis=-2)
+
+    def link(self, mean: Floats) -> Floats:
+        logs = np.log(np.maximum(mean, 1e-12))
+        return logs - logs.mean()
+
+    def bind(self, y: Floats, weights: Floats, strata: Ints | None) -> Likelihood:
+        return _CompetingClasses(self, y, weights)
+
+
+class _CompetingClasses(IndependentRows):
+    def curvature(self, eta: Floats) -> Curvature:
+        # diag(p) - pp' is the sum over pairs of classes of p_k p_l (e_k - e_l)(e_k - e_l)'.
+        first, second = np.triu_indices(len(eta), 1)
+        contrasts = np.eye(len(eta))[first] - np.eye(len(eta))[second]
+        p = self.family.mean(eta)
+        weights = self.weights * np.maximum(p[first] * p[second], 1e-100)
+        return Curvature(weights, contrasts[:, :, None] * contrasts[:, None, :])
+
+
+@kernel
+def _logistic(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
+    for lane in range(len(eta)):
+        for i in range(len(y)):
+            value = eta[lane, i]
+            odds = exp(-abs(value))
+            rarer = odds / (1 + odds)
+            gradient[lane, i] = (1 - y[i]) - rarer if value > 0 else rarer - y[i]
+            losses[lane, i] = 1 + odds
+        for i in range(len(y)):
+            value = eta[lane, i]
+            losses[lane, i] = log(losses[lane, i]) + max(value, 0.0) - y[i] * value
+
+
+@kernel
+def _softmax(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
+    n_lanes, n_classes, n = eta.shape
+    top, total = np.empty(n), np.empty(n)
+    for lane in range(n_lanes):
+        loss = losses[lane, 0]
+        top[:], total[:], loss[:] = -np.inf, 0.0, 0.0
+        for k in range(n_classes):
+            for i in range(n):
+                top[i] = max(top[i], eta[lane, k, i])
+        for k in range(n_classes):
+            predictor, slope = eta[lane, k], gradient[lane, k]
+            for i in range(n):
+                slope[i] = exp(predictor[i] - top[i])
+            for i in range(n):
+                total[i] += slope[i]
+                loss[i] += y[k, i] * (top[i] - predictor[i])
+        for i in range(n):
+            loss[i] += log(total[i])
+            total[i] = 1 / total[i]
+        for k in range(n_classes):
+            for i in range(n):
+                gradient[lane, k, i] = gradient[lane, k, i] * total[i] - y[k, i]

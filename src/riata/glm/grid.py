@@ -1,0 +1,105 @@
+"""The grid of alphas, and where a path along it ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.glm.problem import Solutions
+from riata.glm.tracer import LEAST_L1_RATIO, Tracer
+from riata.runtime.arrays import Floats, Ints
+
+_MIN_STEPS = 5
+_SATURATED = 0.999
+_LOWEST_RATIO = 1e-6
+_MAX_BISECTIONS = 40
+
+
+@dataclass(frozen=True)
+class Grid:
+    alphas: int | Floats
+    """How many, or which: strictly falling."""
+    min_ratio: float | None = None
+    max_features: int | None = None
+    may_level_off: bool = True
+    """Whether an automatic path ends once the deviance hardly falls."""
+    depth: float = 1.0
+    """The default ratio of the last alpha to the first is glmnet's, raised to this power."""
+
+    @property
+    def is_automatic(self) -> bool:
+        return isinstance(self.alphas, int)
+
+    def values(self, tracer: Tracer) -> Floats:
+        if not isinstance(self.alphas, int):
+            return self.alphas
+        if tracer.alpha_max == 0:  # nothing is penalised, so every alpha gives one model
+            return np.zeros(1)
+        problem = tracer.sample.problem
+        is_wide = problem.count(problem.rows) < np.count_nonzero(np.isfinite(problem.factors))
+        ratio = self.min_ratio or (1e-2 if is_wide else 1e-4) ** self.depth
+        return tracer.alpha_max * np.geomspace(1, ratio, self.alphas)
+
+    def continuation(self, tracer: Tracer, solved: Floats, n_more: int) -> Floats:
+        """The next alphas at the same spacing; none if the caller fixed where the grid ends."""
+        if not self.is_automatic or len(solved) < 2:
+            return np.empty(0)
+        more = solved[-1] * (solved[1] / solved[0]) ** np.arange(1, n_more + 1)
+        # A ridge grid starts 1000 times too high, and has that much further to go.
+        headroom = LEAST_L1_RATIO if tracer.sample.problem.l1_ratio < LEAST_L1_RATIO else 1
+        floor = self.min_ratio or headroom * _LOWEST_RATIO**self.depth
+        return more[more >= solved[0] * floor * (1 - 1e-9)]
+
+    def trace(self, tracer: Tracer) -> Solutions:
+        family = tracer.sample.problem.family
+
+        def stop(deviances: Floats, counts: Ints) -> int | None:
+            n_allowed = self.n_within_cap(deviances, counts)
+            if self.is_automatic and tracer.null_deviance > 0:
+                explained = 1 - deviances[:n_allowed] / tracer.null_deviance
+                for length in range(_MIN_STEPS, len(explained) + 1):
+                    so_far = explained[:length]
+                    if so_far[-1] > _SATURATED and self.may_level_off:
+                        return length
+                    # A path that has hardly begun, as ridge's at first, has not levelled off.
+                    starting = so_far[-1] < 0.01 and so_far[-1] + so_far[-3] > 2 * so_far[-2]
+                    if self.may_level_off and not starting and family.has_levelled_off(so_far):
+                        return length
+            return n_allowed
+
+        solutions = tracer.trace(self.values(tracer), stop)
+        if len(solutions) == 0:
+            raise ValueError(
+                f"Even the largest alpha keeps more than {self.max_features} features. Ridge and "
+                "penalty factors of 0 never drop one. Allow more features, or use a larger alpha."
+            )
+        return solutions
+
+    def n_within_cap(self, deviances: Floats, counts: Ints) -> int | None:
+        """The number of models before the first with too many features, if there is one."""
+        beyond = np.flatnonzero(counts > (self.max_features or np.inf))
+        return int(beyond[0]) if len(beyond) > 0 else None
+
+
+def trace_to_size(tracer: Tracer, grid: Grid, n_features: int) -> Solutions:
+    """The path down to the least penalised model with `n_features`, or as near as it comes."""
+    capped = Grid(grid.alphas, grid.min_ratio, n_features, may_level_off=False, depth=grid.depth)
+    solutions, alphas = capped.trace(tracer), capped.values(tracer)
+    if len(solutions) == len(alphas) and solutions.n_features[-1] < n_features:
+        alphas = np.r_[alphas, capped.continuation(tracer, alphas, len(alphas))]
+        if len(alphas) > len(solutions):
+            more = tracer.trace(alphas[len(solutions) :], capped.n_within_cap)
+            solutions = Solutions.join([solutions, more])
+    if len(solutions) == len(alphas):
+        return solutions
+    too_low = alphas[len(solutions)]
+    for _ in range(_MAX_BISECTIONS):  # several features entered between two alphas
+        middle = (solutions.alphas[-1] + too_low) / 2
+        if solutions.n_features[-1] == n_features or middle - too_low < 1e-7 * middle:
+            break
+        tracer.rewind(solutions)
+        trial = tracer.trace(np.array([middle]))
+        if trial.n_features[0] > n_features:
+            too_low = middle
+        else:
+            solutions = Solutions.join([solutions, trial])
+    return solutions

@@ -1,0 +1,127 @@
+"""A validated fitting problem, and the solutions that the engine returns for it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riata.columns.profile import ColumnProfile
+from riata.glm.families import Family, Gaussian
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data and the shape of the penalty: everything but alpha."""
+
+    X: Matrix
+    profile: ColumnProfile
+    family: Family
+    y: Floats
+    """(outputs, rows); for Cox, the three rows start, stop and event."""
+    weights: Floats
+    offset: Floats | None
+    """(outputs, rows)."""
+    strata: Ints | None
+    l1_ratio: float
+    factors: Floats
+    """The rescaled penalty factors. Infinity leaves a column out."""
+    feature_groups: Ints | None
+    lower: Floats
+    upper: Floats
+    fit_intercept: bool
+    standardize: bool
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.family.name == "cox" else len(self.y)
+
+    @property
+    def is_gaussian(self) -> bool:
+        return isinstance(self.family, Gaussian)
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    @property
+    def rows(self) -> Ints:
+        """The rows that count."""
+        return np.flatnonzero(self.weights)
+
+    @property
+    def labels(self) -> Ints:
+        """What folds are stratified by: each row's class or event, or else 0."""
+        if self.family.name == "multinomial":
+            return self.y.argmax(axis=0)
+        if self.family.name in ("binomial", "cox"):
+            return self.y[-1].astype(np.int64)
+        return np.zeros(len(self.weights), np.int64)
+
+    def count(self, rows: Ints) -> float:
+        """How many observations these rows are. Whole-number weights stand for repeated rows."""
+        weights = self.weights[rows]
+        return float(weights.sum() if (weights == np.rint(weights)).all() else len(rows))
+
+    def with_factors(self, factors: Floats) -> "Problem":
+        return replace(self, factors=factors)
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """One model per alpha, in original units."""
+
+    alphas: Floats
+    columns: Ints
+    """The columns of X that any of the models uses."""
+    coef: Floats
+    """(alphas, outputs, those columns)."""
+    intercept: Floats
+    """(alphas, outputs)."""
+    deviance: Floats
+    """Per unit of weight, on the rows that were fitted."""
+    violation: Floats
+    """Of the KKT conditions, on the standardised scale."""
+    converged: Bools
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    @property
+    def n_features(self) -> Ints:
+        return np.count_nonzero(self.coef.any(axis=1), axis=1)
+
+    def take(self, which: slice | Ints | list[int]) -> "Solutions":
+        coef = self.coef[which]
+        used = coef.any(axis=(0, 1))
+        return Solutions(
+            self.alphas[which],
+            self.columns[used],
+            coef if used.all() else coef[:, :, used],
+            self.intercept[which],
+            self.deviance[which],
+            self.violation[which],
+            self.converged[which],
+        )
+
+    def coef_on(self, columns: Ints) -> Floats:
+        """The coefficients spread over a sorted superset of `self.columns`."""
+        if len(columns) == len(self.columns):
+            return self.coef
+        coef = np.zeros((*self.coef.shape[:2], len(columns)))
+        coef[:, :, np.searchsorted(columns, self.columns)] = self.coef
+        return coef
+
+    @staticmethod
+    def join(parts: "list[Solutions]") -> "Solutions":
+        if len(parts) == 1:
+            return parts[0]
+        columns = np.unique(np.concatenate([part.columns for part in parts]))
+        return Solutions(
+            np.concatenate([part.alphas for part in parts]),
+            columns,
+            np.concatenate([part.coef_on(columns) for part in parts]),
+            np.concatenate([part.intercept for part in parts]),
+            np.concatenate([part.deviance for part in parts]),
+            np.concatenate([part.violation for part in parts]),
+            np.concatenate([part.converged for part in parts]),
+        )

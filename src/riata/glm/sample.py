@@ -1,0 +1,189 @@
+"""A problem on some of its rows, in the units that the solvers work in.
+
+Each sample standardises its own rows, so nothing reaches a training set from its test set. The
+response and the loss are scaled too, so that one tolerance suits all data.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riata.glm.blocks import Block, make_block
+from riata.glm.families import Gaussian
+from riata.glm.moments import Moments
+from riata.glm.pools import Pool, ProductPool, RowPool
+from riata.glm.problem import Problem, Solutions
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.solvers.penalty import Penalty
+
+
+@dataclass
+class Lanes:
+    """Solutions in a sample's units. Among `columns`, one past the last of X is the intercept."""
+
+    alphas: Floats
+    columns: Ints
+    coef: Floats
+    """(lanes, outputs, columns)."""
+    loss: Floats
+    violation: Floats
+    converged: Bools
+
+    def take(self, lanes: Ints | Bools) -> "Lanes":
+        per_lane = self.coef, self.loss, self.violation, self.converged
+        return Lanes(self.alphas[lanes], self.columns, *(field[lanes] for field in per_lane))
+
+
+class Sample:
+    def __init__(self, problem: Problem, moments: Moments, rows: Ints) -> None:
+        self.problem, self.rows = problem, rows
+        self.weights = problem.weights[rows] / problem.weights[rows].sum()
+        self._moments, self.use_products = moments, moments.use_products
+        mean, self.spread = moments.mean_and_scale(rows)
+        centred = problem.fit_intercept or problem.family.name == "cox"
+        self.centre = np.r_[mean * centred, 0]
+        self.scale = np.r_[self._divisors(), 1]
+        usable = np.r_[(self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept]
+        self.usable = np.flatnonzero(usable)
+        self._scale_response()
+
+    def _divisors(self) -> Floats:
+        spread, groups = self.spread, self.problem.feature_groups
+        if groups is not None and not self.problem.standardize:
+            # The norm of a group in original units stays a norm only under one common divisor.
+            spread = np.sqrt(np.bincount(groups, spread**2) / np.bincount(groups))[groups]
+        return np.where(spread > 0, spread, 1)
+
+    def _scale_response(self) -> None:
+        """Set the shift and unit of each output's linear predictor, and the unit of the loss."""
+        problem, family, n_outputs = self.problem, self.problem.family, self.problem.n_outputs
+        y = problem.y[:, self.rows]
+        self.offset = None if problem.offset is None else problem.offset[:, self.rows]
+        self.shift, self.unit = np.zeros(n_outputs), np.ones(n_outputs)
+        self.first_intercept = np.zeros(n_outputs)
+        self._loss_unit = self._l1_unit = self.ridge_unit = 1.0
+        if isinstance(family, Gaussian):
+            y, self.offset = y if self.offset is None else y - self.offset, None
+            mean = y[:, 0] + (y - y[:, :1]) @ self.weights
+            self.shift = mean * problem.fit_intercept
+            own_scales = family.standardize_response and n_outputs > 1
+            variance = (y - (mean if own_scales else self.shift)[:, None]) ** 2 @ self.weights
+            variance[:] = variance if own_scales else variance.mean()
+            self.unit = np.sqrt(np.where(variance > 0, variance, 1))
+            y = (y - self.shift[:, None]) / self.unit[:, None]
+            self._l1_unit = 1.0 if own_scales else self.unit[0]
+            self.ridge_unit = self.unit[0] if n_outputs == 1 else 1.0  # as glmnet has it
+            self._loss_unit = self._l1_unit**2
+        elif family.name != "cox":
+            self.first_intercept = family.link(y @ self.weights)
+            if n_outputs == 1 and problem.fit_intercept:
+                typical = np.mean(family.curvature(y, self.first_intercept[:, None]))
+                self._loss_unit = self._l1_unit = self.ridge_unit = max(float(typical), 1e-100)
+            if self.offset is not None:
+                self.first_intercept = self.first_intercept - self.offset @ self.weights
+        self.y = y
+        weights = self.weights if problem.is_gaussian else self.weights / self._loss_unit
+        strata = None if problem.strata is None else problem.strata[self.rows]
+        self.likelihood = family.bind(y, weights, strata)
+
+    def penalty(self, l1_ratio: float) -> Penalty:
+        """The penalty on all (output, column) pairs, the intercepts' included."""
+        problem, n_outputs = self.problem, self.problem.n_outputs
+        factors = np.r_[np.where(np.isfinite(problem.factors), problem.factors, 1), 0]
+        per_unit = 1.0 if problem.standardize else 1 / self.scale
+        weight = l1_ratio * factors * per_unit / self._l1_unit
+        ridge = (1 - l1_ratio) * factors * per_unit**2 / self.ridge_unit
+        group_of = np.arange(len(factors))
+        if problem.feature_groups is not None and l1_ratio > 0:
+            group_of = np.r_[problem.feature_groups, problem.feature_groups.max() + 1]
+            sizes = np.bincount(group_of, np.r_[np.isfinite(problem.factors), 1])
+            weight = np.bincount(group_of, weight) / np.bincount(group_of) * np.sqrt(sizes)
+        if problem.family.grouped and l1_ratio > 0:
+            group_of = np.tile(group_of, n_outputs)
+        else:
+            group_of = (group_of + len(weight) * np.arange(n_outputs)[:, None]).ravel()
+            weight = np.tile(weight, n_outputs)
+        if len(weight) == len(group_of):
+            weight, group_of = weight[group_of], np.arange(len(group_of))
+        lower, upper = self._bounds
+        return Penalty(group_of, weight, np.tile(ridge, n_outputs), lower.ravel(), upper.ravel())
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        to_own = self.scale / self.unit[:, None]
+        return np.r_[self.problem.lower, -np.inf] * to_own, np.r_[
+            self.problem.upper, np.inf
+        ] * to_own
+
+    def variables(self, columns: Ints) -> Ints:
+        """Where the coefficients of these columns stand among all (output, column) pairs."""
+        return (columns + len(self.scale) * np.arange(self.problem.n_outputs)[:, None]).ravel()
+
+    def pool(self, columns: Ints, old: Pool | None = None) -> Pool:
+        if not self.use_products:
+            block = self.block(columns, old.block if isinstance(old, RowPool) else None)
+            return RowPool(block, self.likelihood, self.offset, columns, self.problem.n_outputs)
+        gram, correlations, loss_at_zero = self._standardised_products
+        return ProductPool(
+            gram[columns][:, columns], correlations[:, columns], loss_at_zero, columns, len(self.y)
+        )
+
+    def block(self, columns: Ints, old: Block | None = None) -> Block:
+        centre, scale = self.centre[columns], self.scale[columns]
+        return make_block(self.problem.X, self.rows, columns, centre, scale, old)
+
+    @cached_property
+    def _standardised_products(self) -> tuple[Floats, Floats, float]:
+        mean, second = self._moments.products(self.rows)
+        if not self.problem.fit_intercept:
+            second = second + np.outer(mean, mean)
+        n_columns = len(self.spread)
+        divisors = np.r_[self.scale[:-1], self.unit]
+        second = second / divisors / divisors[:, None]
+        gram = np.pad(second[:n_columns, :n_columns], (0, 1))
+        gram[-1, -1] = 1
+        correlations = np.pad(second[n_columns:, :n_columns], ((0, 0), (0, 1)))
+        return gram, correlations, 0.5 * second.diagonal()[n_columns:].sum()
+
+    def release(self) -> None:
+        """Free what is large and can be made again."""
+        vars(self).pop("_standardised_products", None)
+
+    def deviance(self, loss: Floats) -> Floats:
+        return 2 * self._loss_unit * loss
+
+    def count(self, lanes: Lanes) -> Ints:
+        """The features in each lane's model."""
+        return np.count_nonzero(lanes.coef.any(axis=1) & (lanes.columns < len(self.spread)), axis=1)
+
+    def to_solutions(self, lanes: Lanes) -> Solutions:
+        used = lanes.coef.any(axis=(0, 1)) & (lanes.columns < len(self.spread))
+        columns = lanes.columns[used]
+        coef = lanes.coef.compress(used, axis=2)
+        coef *= self.unit[:, None] / self.scale[columns]
+        intercept = np.zeros(coef.shape[:2])
+        if self.problem.fit_intercept:
+            own = lanes.coef[:, :, lanes.columns == len(self.spread)].sum(axis=2)
+            intercept = self.shift + self.unit * own - coef @ self.centre[columns]
+        if self.problem.family.name == "multinomial":
+            intercept -= intercept.mean(axis=1, keepdims=True)
+        quality = self.deviance(lanes.loss), lanes.violation * self._l1_unit, lanes.converged
+        return Solutions(lanes.alphas, columns, coef, intercept, *quality)
+
+    def from_solution(self, solutions: Solutions, index: int) -> tuple[Ints, Floats]:
+        """The columns and coefficients of one model, in this sample's units."""
+        coef, columns = solutions.coef[index], solutions.columns
+        intercept = solutions.intercept[index] - self.shift + coef @ self.centre[columns]
+        own = np.c_[coef * self.scale[columns], intercept] / self.unit[:, None]
+        columns = np.r_[columns, len(self.spread)]
+        used = own.any(axis=0)
+        groups = self.problem.feature_groups
+        labels = np.arange(len(self.scale)) if groups is None else np.r_[groups, -1]
+        unpenalised = np.r_[self.problem.factors, 0] == 0
+        wanted = self.usable[(np.isin(labels, labels[columns[used]]) | unpenalised)[self.usable]]
+        _, here, there = np.intersect1d(wanted, columns, True, return_indices=True)
+        coef = np.zeros((len(own), len(wanted)))
+        coef[:, here] = own[:, there]
+        lower, upper = (limit[:, wanted] for limit in self._bounds)
+        return wanted, np.clip(coef, lower, upper)

@@ -1,0 +1,113 @@
+"""How well models predict held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.glm.blocks import make_block
+from riata.glm.concordance import concordance
+from riata.glm.problem import Problem, Solutions
+from riata.glm.workspace import Split, Workspace
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+
+LARGER_IS_BETTER = ("auc", "c-index")
+_CLASS_FAMILIES = ("binomial", "multinomial")
+_CELLS = 1 << 21
+_LEAST_PROBABILITY = 1e-5
+
+
+class Scores(NamedTuple):
+    """One fold's result, one entry a model."""
+
+    mean: Floats
+    weight: float
+    """0 if the score is not defined on this fold."""
+    row_variance: Floats | None = None
+
+
+def scorings_for(family: str) -> tuple[str, ...]:
+    if family == "cox":
+        return "deviance", "c-index"
+    classes = ("misclassification",) if family in _CLASS_FAMILIES else ()
+    return ("deviance", "mse", "mae", *classes, *(("auc",) if family == "binomial" else ()))
+
+
+def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions) -> Floats:
+    """(models, outputs, rows), without the offset."""
+    n_models, n_outputs, n_used = solutions.coef.shape
+    coef = solutions.coef.reshape(n_models * n_outputs, n_used)
+    eta = np.empty((len(coef), len(rows)))
+    for part in blocks(len(rows), len(rows) if sp.issparse(X) else max(_CELLS // (n_used + 1), 1)):
+        block = make_block(X, rows[part], solutions.columns, np.zeros(n_used), np.ones(n_used))
+        eta[:, part] = block.combine(coef)
+    eta += solutions.intercept.reshape(-1, 1)
+    return eta.reshape(n_models, n_outputs, len(rows))
+
+
+def predictors(problem: Problem, rows: Ints, solutions: Solutions) -> Floats:
+    eta = linear_predictors(problem.X, rows, solutions)
+    return eta if problem.offset is None else eta + problem.offset[:, rows]
+
+
+def score_fold(
+    workspace: Workspace, split: Split, solutions: Solutions, scoring: str, by_row: bool
+) -> Scores:
+    """With `by_row`, also the variance of the score over the rows."""
+    problem, (train, test) = workspace.problem, split
+    weights, family = problem.weights[test], problem.family.name
+    if workspace.moments.use_products and scoring in ("deviance", "mse") and not by_row:
+        return Scores(_squared_error(workspace, test, solutions), weights.sum())
+    if family == "cox" and scoring == "deviance":
+        # A small fold has too few rows for risk sets, so it is scored by what it adds to the rest.
+        rows = np.r_[train, test]
+        eta = predictors(problem, rows, solutions)
+        added = deviance(problem, rows, eta) - deviance(problem, train, eta[:, :, : len(train)])
+        return Scores(added / weights.sum(), weights.sum())
+
+    eta, y = predictors(problem, test, solutions), problem.y[:, test]
+    if scoring in LARGER_IS_BETTER:
+        if scoring == "auc":  # a positive row is an event that every negative row outlives
+            y = np.array([np.full(len(test), -np.inf), 1 - y[0], y[0]])
+        shares = concordance(y, weights, eta[:, 0])
+        return Scores(np.nan_to_num(shares), 0.0 if np.isnan(shares[0]) else weights.sum())
+    with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction is just a bad score
+        losses = _row_losses(problem, y, eta, scoring)
+        mean = losses @ weights / weights.sum()
+        variance = (losses - mean[:, None]) ** 2 @ weights / weights.sum() if by_row else None
+    return Scores(mean, weights.sum(), variance)
+
+
+def deviance(problem: Problem, rows: Ints, eta: Floats) -> Floats:
+    """The total over these rows, for each model."""
+    strata = None if problem.strata is None else problem.strata[rows]
+    return (
+        2 * problem.family.bind(problem.y[:, rows], problem.weights[rows], strata).evaluate(eta)[0]
+    )
+
+
+def _row_losses(problem: Problem, y: Floats, eta: Floats, scoring: str) -> Floats:
+    family = problem.family
+    if scoring == "deviance":
+        losses = family.loss(y, eta).sum(axis=1)
+        if family.name in _CLASS_FAMILIES:
+            losses = np.clip(losses, -np.log1p(-_LEAST_PROBABILITY), -np.log(_LEAST_PROBABILITY))
+        return 2 * losses
+    if scoring == "misclassification":
+        if len(y) == 1:
+            return ((eta[:, 0] > 0) != y[0]).astype(np.float64)
+        return (eta.argmax(axis=1) != y.argmax(axis=0)).astype(np.float64)
+    errors = np.abs(family.mean(eta) - y) ** (2 if scoring == "mse" else 1)
+    return errors.sum(axis=1) * (2 if family.name == "binomial" else 1)  # both classes count
+
+
+def _squared_error(workspace: Workspace, rows: Ints, solutions: Solutions) -> Floats:
+    """From the rows' cross-products, without reading X."""
+    mean, covariance = workspace.moments.products(rows)
+    n_models, n_outputs, _ = solutions.coef.shape
+    used = np.r_[solutions.columns, len(mean) - n_outputs + np.arange(n_outputs)]
+    minus_y = np.broadcast_to(-np.eye(n_outputs), (n_models, n_outputs, n_outputs))
+    contrasts = np.concatenate([solutions.coef, minus_y], axis=2).reshape(-1, len(used))
+    variance = np.einsum("ij,ij->i", contrasts @ covariance[used][:, used], contrasts)
+    bias = contrasts @ mean[used] + solutions.intercept.ravel()
+    return (np.maximum(variance, 0) + bias**2).reshape(n_models, n_outputs).sum(axis=1)

@@ -1,0 +1,46 @@
+"""Cross-validation folds."""
+
+import numpy as np
+
+from riata.glm.problem import Problem
+from riata.glm.workspace import Split
+from riata.runtime.arrays import Ints
+
+
+def deal_folds(
+    problem: Problem, rows: Ints, n_folds: int, groups: Ints | None, rng: np.random.Generator
+) -> list[Split]:
+    """Shuffled folds of these rows that keep each group whole, stratified by class or event.
+
+    The groups (or rows) are sorted by their rarest class and dealt out like cards.
+    """
+    units = (
+        np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    )
+    sizes = np.bincount(units)
+    labels = problem.labels[rows]
+    commonness = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    rarest = np.full(len(sizes), len(commonness))
+    np.minimum.at(rarest, units, commonness[labels])
+    order = rng.permutation(len(sizes))
+    order = order[np.lexsort((-sizes[order], rarest[order]))]
+    n_folds = min(n_folds, len(sizes))
+    fold_of = np.empty(len(sizes), np.int64)
+    fold_of[order] = np.arange(len(sizes)) % n_folds
+    return [(rows[fold_of[units] != fold], rows[fold_of[units] == fold]) for fold in range(n_folds)]
+
+
+def can_fit(problem: Problem, split: Split) -> bool:
+    """Whether a split has rows to test on, and its training rows have a finite model."""
+    train, test = split
+    if len(train) < 2 or len(test) == 0:
+        return False
+    y = problem.y[:, train]
+    if problem.family.name == "cox":
+        return bool(y[2].any())
+    return problem.is_gaussian or bool((y != y[:, :1]).any())
+
+
+def within(splits: list[Split], rows: Ints) -> list[Split]:
+    """The splits, cut down to these rows."""
+    return [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in splits]

@@ -1,0 +1,162 @@
+"""Following one sample's solution down a grid of alphas.
+
+The solvers see only a pool of columns. After each stretch of alphas, one product with all of X
+checks that no other column should have entered, and ranks the candidates for the next stretch.
+Alphas that fail the check are solved again on the new pool, and checked with the next stretch.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from riata.glm.newton import Points
+from riata.glm.problem import Solutions
+from riata.glm.ridge import MAX_RANK, RidgeSpectrum
+from riata.glm.sample import Lanes, Sample
+from riata.glm.screen import Screen
+from riata.glm.working_set import WorkingSet
+from riata.runtime.arrays import Floats, Ints
+from riata.solvers.penalty import entry_alphas
+
+# Given the deviances and feature counts so far: how many models to keep, or None to go on.
+StopRule = Callable[[Floats, Ints], int | None]
+
+# Ridge has no alpha at which all columns leave, so its grid starts where this mix's would.
+LEAST_L1_RATIO = 1e-3
+_LONGEST_STEP = 0.7
+
+
+class Tracer:
+    """Each call of `trace` goes on from where the one before ended."""
+
+    def __init__(self, sample: Sample, screen: Screen) -> None:
+        """Fit the null model: the intercept and the unpenalised columns."""
+        self.sample, self._screen = sample, screen
+        free = sample.usable[np.r_[sample.problem.factors, 0][sample.usable] == 0]
+        intercept = free[free == len(sample.spread)]
+        coef = np.tile(sample.first_intercept[:, None], len(intercept))
+        self._null = self.refit(intercept, coef)
+        self.null_deviance = float(sample.deviance(self._null.loss)[0])
+        """With the intercept and the offset alone."""
+        if len(free) > len(intercept):
+            coef = np.zeros((len(coef), len(free)))
+            coef[:, len(free) - len(intercept) :] = self._null.coef[0]
+            self._null = self.refit(free, coef)
+        self._latest: Solutions | None = None
+        self._started: tuple[WorkingSet, Points] | None = None
+
+    def refit(self, columns: Ints, coef: Floats) -> Lanes:
+        """The unpenalised fit on these columns, starting from `coef`."""
+        working = WorkingSet(self.sample, self._screen, columns)
+        working.penalty = working.penalty.bounds_only()
+        points = working.evaluate(np.zeros(1), coef.reshape(1, -1).copy())
+        if len(columns) > 0:
+            working.tolerance = min(working.tolerance, 1e-8)
+            points = working.solver(points).polish(points)
+        return working.as_lanes(points)
+
+    @cached_property
+    def alpha_max(self) -> float:
+        """Where the first column enters. Like glmnet's, it takes no notice of bounds."""
+        sample = self.sample
+        working, tip = self._started = self._start(np.inf, self._null.columns, self._null.coef[0])
+        penalty = sample.penalty(max(sample.problem.l1_ratio, LEAST_L1_RATIO)).unbounded()
+        entry = entry_alphas(penalty.take(sample.variables(working.pool.columns)), tip.gradients)
+        tip.alphas[0] = entry[np.isfinite(entry)].max(initial=0)
+        return float(tip.alphas[0])
+
+    def rewind(self, solutions: Solutions) -> None:
+        """Go on from the last of these solutions instead."""
+        self._latest = solutions.take([-1])
+
+    def _start(self, alpha: float, columns: Ints, coef: Floats) -> tuple[WorkingSet, Points]:
+        working = WorkingSet(self.sample, self._screen, columns)
+        tip = working.evaluate(np.array([alpha]), coef.reshape(1, -1).copy())
+        working.check(tip, alpha, ignore_bounds=alpha == np.inf)
+        return working, working.refill(tip, np.zeros(1))
+
+    @cached_property
+    def spectrum(self) -> RidgeSpectrum | None:
+        sample, problem = self.sample, self.sample.problem
+        is_ridge = problem.is_gaussian and problem.l1_ratio == 0 and not problem.is_bounded
+        fits = min(len(sample.rows), len(sample.usable)) <= MAX_RANK
+        penalises = len(sample.usable) > len(self._null.columns)
+        return RidgeSpectrum(sample) if is_ridge and fits and penalises else None
+
+    def trace(self, alphas: Floats, stop: StopRule | None = None) -> Solutions:
+        """Solve at strictly falling alphas, or at as many of them as `stop` allows."""
+        sample = self.sample
+        if self.spectrum is None:
+            solutions = self._follow(alphas, stop)
+        else:
+            ridges = alphas / sample.ridge_unit
+            deviances = sample.deviance(self.spectrum.squared_error(ridges) / 2)
+            counts = np.full(len(alphas), np.count_nonzero(sample.usable < len(sample.spread)))
+            n_kept = None if stop is None else stop(deviances, counts)
+            lanes = replace(self.spectrum.solve(ridges[:n_kept]), alphas=alphas[:n_kept])
+            solutions = sample.to_solutions(lanes)
+        if len(solutions) > 0:
+            self.rewind(solutions)
+        self._started = None  # the pool may be as large as X, and each fold has one
+        sample.release()
+        return solutions
+
+    def _follow(self, alphas: Floats, stop: StopRule | None) -> Solutions:
+        sample, latest = self.sample, self._latest
+        lasso_like = self.alpha_max == 0 or sample.problem.l1_ratio >= LEAST_L1_RATIO
+        n_null = np.count_nonzero(alphas >= self.alpha_max * (1 - 1e-12)) if lasso_like else 0
+        verified = [replace(self._null.take(np.zeros(n_null, np.int64)), alphas=alphas[:n_null])]
+        deviances, counts = np.full(len(alphas), np.nan), np.zeros(len(alphas), np.int64)
+
+        def record(lanes: Lanes) -> int | None:
+            places = np.searchsorted(-alphas, -lanes.alphas)
+            deviances[places], counts[places] = sample.deviance(lanes.loss), sample.count(lanes)
+            n_known = np.count_nonzero(~np.isnan(deviances))
+            return None if stop is None else stop(deviances[:n_known], counts[:n_known])
+
+        n_kept = record(verified[0])
+        if latest is not None:
+            self._started = self._start(latest.alphas[0], *sample.from_solution(latest, 0))
+        assert self._started is not None
+        (working, tip), self._started = self._started, None
+        ahead = _with_stepping_stones(min(tip.alphas[-1], self.alpha_max), alphas[n_null:])
+        pending = tip.take([])
+        while len(pending.alphas) > 0 or (n_kept is None and len(ahead) > 0):
+            stretch, ahead = np.split(ahead, [working.stretch if n_kept is None else 0])
+            carried = working.refill(Points.join([tip, pending]), stretch)
+            n_tip = len(tip.alphas)
+            tip, solved = carried.take(slice(n_tip)), carried.take(slice(n_tip, None))
+            solver = working.solver(carried)
+            if len(solved.alphas) > 0:
+                solved = solver.polish(solved)
+                if solved.alphas[-1] == tip.alphas[-1]:
+                    tip.put(slice(n_tip - 1, None), solved.take([-1]))
+            if len(stretch) > 0:
+                new = solver.march(stretch, tip)
+                tip = Points.join([tip, new]).take(slice(-3, None)).take([0, -1])
+                solved = Points.join([solved, new])
+
+            failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))
+            wanted = np.isin(solved.alphas, alphas)
+            lanes = working.as_lanes(solved.take(wanted))
+            n_kept = record(lanes)
+            verified.append(lanes.take(~failed[wanted]))
+            # A stepping stone only has to be right if the path goes on from it.
+            pending = solved.take(failed & (wanted | (solved.alphas == tip.alphas[-1])))
+        solutions = Solutions.join([sample.to_solutions(lanes) for lanes in verified])
+        return solutions.take(np.argsort(-solutions.alphas)[:n_kept])
+
+
+def _with_stepping_stones(start: float, alphas: Floats) -> Floats:
+    """Fill long gaps in a grid. Short steps are cheaper than one leap, and keep the pool small."""
+    grid, previous = [], start
+    for alpha in alphas:
+        floor = max(alpha, start * 1e-4)
+        if floor < previous * _LONGEST_STEP:
+            n_steps = int(np.log(floor / previous) / np.log(0.85)) + 1
+            grid.extend(np.geomspace(previous, floor, n_steps + 1)[1:-1])
+        grid.append(alpha)
+        previous = min(alpha, previous)
+    return np.array(grid)

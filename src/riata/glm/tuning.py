@@ -1,0 +1,115 @@
+"""A path together with the choice of one model on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riata.glm.criteria import CRITERIA, criterion_values
+from riata.glm.cross_validation import CrossValidation, Curve
+from riata.glm.grid import Grid, trace_to_size
+from riata.glm.problem import Problem, Solutions
+from riata.glm.relaxed import mixed, refit_path
+from riata.glm.tracer import Tracer
+from riata.glm.workspace import Split, Workspace
+from riata.runtime.arrays import Floats
+
+_EXTENSION = 14
+
+
+@dataclass(frozen=True)
+class Plan:
+    rule: str | float
+    """An alpha of the grid, a criterion, "min" or "1se"."""
+    grid: Grid
+    scoring: str = "deviance"
+    mixes: Sequence[float] = (1.0,)
+    """Falling."""
+    n_features: int | None = None
+    """If set, this chooses the model and `rule` does not."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    path: Solutions
+    null_deviance: float
+    curve: Curve | None
+    model: Solutions
+    """The chosen one, relaxed by `mix`."""
+    mix: float
+    converged: bool
+    score: float
+    """What compares this with other penalties on the same data; smaller is better."""
+
+
+def tune(
+    workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[tuple[Problem, Split]]
+) -> Tuned:
+    """Trace the path and choose. Cross-validation is run if there are folds."""
+    curve, converged, score = None, True, 0.0
+    if plan.n_features is not None:
+        path = trace_to_size(tracer, plan.grid, plan.n_features)
+        index, mix = int(np.flatnonzero(path.n_features == path.n_features.max())[-1]), 0
+    elif plan.rule in CRITERIA:
+        path, values = _by_criterion(tracer, plan)
+        index, mix, score = int(np.argmin(values)), 0, float(values.min())
+    else:
+        path, mix = plan.grid.trace(tracer), 0
+        if folds:
+            validation = CrossValidation(workspace, folds, plan.scoring, plan.mixes)
+            path, curve = _by_validation(tracer, plan.grid, path, validation)
+            converged, score = validation.converged, float(curve.loss.min())
+        if isinstance(plan.rule, str):
+            assert curve is not None
+            index, mix = curve.best() if plan.rule == "min" else curve.within_one_se()
+        else:
+            index = _position(path, plan.rule, plan.grid)
+            if curve is not None:
+                mix, score = int(np.argmin(curve.loss[index])), float(curve.loss[index].min())
+
+    model = path.take([index])
+    if plan.mixes[mix] < 1:
+        refit = refit_path(tracer, model)
+        if np.array_equal(refit.coef, model.coef):  # it has none, and borrows an earlier one
+            refit = refit_path(tracer, path.take(slice(index + 1))).take([-1])
+        model = mixed(model, refit, plan.mixes[mix])
+    converged = converged and bool(path.converged.all())
+    return Tuned(path, tracer.null_deviance, curve, model, plan.mixes[mix], converged, score)
+
+
+def _position(path: Solutions, alpha: float, grid: Grid) -> int:
+    if alpha < path.alphas[-1]:
+        raise ValueError(
+            f"At alpha={alpha:g} the model has more than max_features={grid.max_features} "
+            "features. Raise one of the two."
+        )
+    return int(np.argmax(path.alphas == alpha))
+
+
+def _extend(tracer: Tracer, grid: Grid, path: Solutions) -> Solutions | None:
+    """The next few models; None where the grid cannot go on."""
+    alphas = grid.continuation(tracer, path.alphas, _EXTENSION)
+    more = tracer.trace(alphas, grid.n_within_cap) if len(alphas) > 0 else None
+    return more if more else None
+
+
+def _by_validation(
+    tracer: Tracer, grid: Grid, path: Solutions, validation: CrossValidation
+) -> tuple[Solutions, Curve]:
+    curve = validation.add(path.alphas)
+    while curve.is_still_falling() and (more := _extend(tracer, grid, path)):
+        path, curve = Solutions.join([path, more]), validation.add(more.alphas)
+    return path, curve
+
+
+def _by_criterion(tracer: Tracer, plan: Plan) -> tuple[Solutions, Floats]:
+    path = plan.grid.trace(tracer)
+    values = criterion_values(str(plan.rule), tracer.sample, path)
+    while (
+        np.argmin(values) == len(values) - 1
+        and values[max(len(values) - 6, 0)] - values[-1] > 0.1
+        and (more := _extend(tracer, plan.grid, path))
+    ):
+        path = Solutions.join([path, more])
+        values = np.r_[values, criterion_values(str(plan.rule), tracer.sample, more)]
+    return path, values

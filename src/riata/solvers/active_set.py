@@ -1,0 +1,264 @@
+"""The exact minimiser of a quadratic with an L1 penalty and bounds, from any start.
+
+The *free* variables are those off 0 and off their bounds. With their signs fixed the problem is
+linear, so the method alternates: solve for the free variables, stopping where one would change
+sign or meet a bound; then free every variable that violates its optimality condition. The Cholesky
+factor follows the free set, from one call to the next too.
+"""
+
+import numpy as np
+
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.compiled import kernel
+from riata.solvers import cholesky
+from riata.solvers.penalty import Penalty, unblocked
+
+# Added to the diagonal, relative to it. A variable that depends on the free ones then gets a huge
+# step along the null direction, which ends where it has replaced one of them.
+_DAMPING = 1e-13
+# A violation this small, relative to the weight, is a tie and not a reason to enter.
+_TIE = 1e-11
+
+
+class ActiveSet:
+    """A solver that keeps its factor for as long as the Hessian only gains rows and columns."""
+
+    def __init__(self) -> None:
+        self._factor = np.empty((0, 0))
+        self._free = np.empty(0, np.int64)
+        self._size = 0
+
+    def minimise(
+        self,
+        hessian: Floats,
+        penalty: Penalty,
+        alphas: Floats,
+        anchors: Floats,
+        gradients: Floats,
+        shared_anchor: bool,
+    ) -> Floats:
+        """For each lane, minimise g'(x - a) + (x - a)'H(x - a) / 2 + alpha sum of weight |x|.
+
+        H is the top left of `hessian`. The ridge term must already be part of H and g. If all
+        lanes share one anchor a, each starts from the solution of the one before.
+        """
+        if len(self._factor) < len(hessian):
+            factor, self._factor = self._factor, np.empty(hessian.shape)
+            self._factor[: self._size, : self._size] = factor[: self._size, : self._size]
+            self._free = np.resize(self._free, len(hessian))
+        if self._size == 0:
+            self._factorise(hessian, penalty, anchors[0])
+        result = anchors.copy()
+        self._size = _minimise_lanes(
+            hessian,
+            penalty,
+            alphas,
+            result,
+            gradients,
+            shared_anchor,
+            self._factor,
+            self._free,
+            self._size,
+        )
+        return result
+
+    def _factorise(self, hessian: Floats, penalty: Penalty, x: Floats) -> None:
+        free = np.flatnonzero((x != 0) & (x > penalty.lower) & (x < penalty.upper))
+        # Small coefficients are the ones that leave, and leaving from the end is cheap.
+        free = free[np.argsort(-np.abs(x[free]))]
+        try:
+            factor = np.linalg.cholesky(_damped_block(hessian, free))
+        except np.linalg.LinAlgError:
+            return  # the kernel adds them one by one, which copes with dependence
+        self._size = len(free)
+        self._free[: self._size] = free
+        self._factor[: self._size, : self._size] = factor
+
+
+@kernel
+def _damped_block(hessian: Floats, free: Ints) -> Floats:
+    block = np.empty((len(free), len(free)))
+    for i in range(len(free)):
+        source, row = hessian[free[i]], block[i]
+        for j in range(len(free)):
+            row[j] = source[free[j]]
+        row[i] *= 1 + _DAMPING
+    return block
+
+
+@kernel
+def _minimise_lanes(
+    hessian: Floats,
+    penalty: Penalty,
+    alphas: Floats,
+    coefs: Floats,
+    gradients: Floats,
+    shared_anchor: bool,
+    factor: Floats,
+    free: Ints,
+    size: int,
+) -> int:
+    n = coefs.shape[1]
+    is_free = np.zeros(n, np.bool_)
+    for position in range(size):
+        is_free[free[position]] = True
+    gradient, sign, before = np.empty(n), np.empty(n), np.empty(n)
+    for lane in range(len(alphas)):
+        x = coefs[lane]
+        for i in range(n):
+            if shared_anchor and lane > 0:
+                x[i] = coefs[lane - 1, i]
+                gradient[i] += gradients[lane, i] - gradients[lane - 1, i]
+            else:
+                gradient[i] = gradients[lane, i]
+            sign[i] = np.sign(x[i])
+        for position in range(size - 1, -1, -1):
+            i = free[position]
+            if x[i] == 0 or not penalty.lower[i] < x[i] < penalty.upper[i]:
+                size = _fix(factor, free, size, is_free, position)
+        for i in range(n):
+            if x[i] != 0 and penalty.lower[i] < x[i] < penalty.upper[i] and not is_free[i]:
+                size = _release(hessian, factor, free, size, is_free, i)
+
+        for turn in range(100 + n):
+            for i in range(n):
+                before[i] = x[i]
+            size = _descend(penalty, alphas[lane], x, gradient, sign, factor, free, size, is_free)
+            moved = _follow(hessian, penalty, alphas[lane], x, before, sign, is_free, gradient)
+            if turn > 0 and not moved:
+                break
+            n_free = size
+            size = _release_violators(
+                hessian, penalty, alphas[lane], x, gradient, sign, factor, free, size, is_free
+            )
+            if size == n_free:
+                break
+    return size
+
+
+@kernel
+def _descend(
+    penalty: Penalty,
+    alpha: float,
+    x: Floats,
+    gradient: Floats,
+    sign: Floats,
+    factor: Floats,
+    free: Ints,
+    size: int,
+    is_free: Bools,
+) -> int:
+    """Move to the minimum over the free variables, fixing each that stands in the way."""
+    _, weight, _, lower, upper = penalty
+    slope, step, edge = np.empty(size), np.empty(size), np.empty(size)
+    for position in range(size):
+        i = free[position]
+        pull = alpha * weight[i] * sign[i]
+        # Rounding must not spoil the exact zeros, which the forward solve skips.
+        settled = abs(gradient[i] + pull) <= 1e-15 * abs(pull)
+        slope[position] = 0.0 if settled else gradient[i] + pull
+    while True:
+        for position in range(size):
+            step[position] = -slope[position]
+        cholesky.solve_lower(factor, size, step)
+        cholesky.solve_upper(factor, size, step)
+        length = 1.0
+        for position in range(size):
+            i = free[position]
+            stops_at_zero = alpha * weight[i] > 0 and sign[i] * step[position] < 0
+            edge[position] = 0.0 if stops_at_zero else upper[i] if step[position] > 0 else lower[i]
+            if step[position] != 0:
+                length = min(length, (edge[position] - x[i]) / step[position])
+        for position in range(size - 1, -1, -1):
+            i = free[position]
+            slope[position] *= 1 - length
+            if abs(edge[position] - x[i]) > (1 + 1e-12) * length * abs(step[position]):
+                x[i] += length * step[position]
+            elif step[position] != 0:
+                x[i] = edge[position]
+                for later in range(position, size - 1):
+                    slope[later] = slope[later + 1]
+                size = _fix(factor, free, size, is_free, position)
+        if length == 1:
+            return size
+
+
+@kernel
+def _follow(
+    hessian: Floats,
+    penalty: Penalty,
+    alpha: float,
+    x: Floats,
+    before: Floats,
+    sign: Floats,
+    is_free: Bools,
+    gradient: Floats,
+) -> bool:
+    """Update the gradient after a descent, and say whether x moved. Overwrites `before`."""
+    change, moved = before, False
+    for i in range(len(x)):
+        change[i] = x[i] - before[i]
+        moved |= change[i] != 0
+    for i in range(len(x)):
+        if is_free[i]:
+            gradient[i] = -(alpha * penalty.weight[i] * sign[i])
+        else:
+            row, total = hessian[i], 0.0
+            for j in range(len(x)):
+                total += row[j] * change[j]
+            gradient[i] += total
+    return moved
+
+
+@kernel
+def _release_violators(
+    hessian: Floats,
+    penalty: Penalty,
+    alpha: float,
+    x: Floats,
+    gradient: Floats,
+    sign: Floats,
+    factor: Floats,
+    free: Ints,
+    size: int,
+    is_free: Bools,
+) -> int:
+    """Free the worst violators. Among correlated ones, most would only be fixed again."""
+    _, weight, _, lower, upper = penalty
+    excess = np.zeros(len(x))
+    for i in range(len(x)):
+        if is_free[i]:
+            continue
+        pull = alpha * weight[i]
+        if x[i] == 0:
+            excess[i] = abs(unblocked(gradient[i], 0.0, lower[i], upper[i])) - pull
+            sign[i] = -np.sign(gradient[i])
+        else:
+            excess[i] = abs(unblocked(gradient[i] + pull * sign[i], x[i], lower[i], upper[i]))
+        excess[i] -= _TIE * pull + 1e-15
+    for _ in range(8 + size // 4):
+        worst = np.argmax(excess)
+        if excess[worst] <= 0:
+            break
+        excess[worst] = 0.0
+        size = _release(hessian, factor, free, size, is_free, worst)
+    return size
+
+
+@kernel
+def _release(hessian: Floats, factor: Floats, free: Ints, size: int, is_free: Bools, i: int) -> int:
+    for position in range(size):
+        factor[size, position] = hessian[i, free[position]]
+    if not cholesky.append(factor, size, hessian[i, i] * (1 + _DAMPING), _DAMPING):
+        factor[size, size] = np.sqrt(_DAMPING * hessian[i, i])
+    free[size], is_free[i] = i, True
+    return size + 1
+
+
+@kernel
+def _fix(factor: Floats, free: Ints, size: int, is_free: Bools, position: int) -> int:
+    cholesky.remove(factor, size, position)
+    is_free[free[position]] = False
+    for later in range(position, size - 1):
+        free[later] = free[later + 1]
+    return size - 1

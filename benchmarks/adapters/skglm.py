@@ -1,11 +1,9 @@
-"""Warm-started paths. Folds run in forked processes, which inherit the compiled solver."""
-
-import multiprocessing
+"""Paths by warm starts of its solvers."""
 
 import numpy as np
-from scipy import sparse
 from skglm import datafits, penalties, solvers
-from threadpoolctl import threadpool_limits
+
+from benchmarks.adapters.folds import fit_with_folds
 
 ORDER = "F"
 
@@ -15,17 +13,10 @@ _NEWTON_DATAFITS = {
     "gamma": datafits.Gamma,
     "cox": lambda: datafits.Cox(use_efron=True),
 }
-_forked_job = None
 
 
 def fit(job):
-    global _forked_job
-    path = _path(job, job.X, job.y)
-    if job.task == "cv":
-        _forked_job = job
-        with threadpool_limits(1), multiprocessing.get_context("fork").Pool() as pool:
-            pool.map(_predict_held_out, job.splits, chunksize=1)
-    return path
+    return fit_with_folds(job, _path)
 
 
 def answer(job, fitted):
@@ -33,13 +24,6 @@ def answer(job, fitted):
     coef = fitted[..., :p]
     intercept = fitted[..., p] if fitted.shape[-1] > p else np.zeros(coef.shape[:-1])
     return {"alphas": job.alphas, "intercept": intercept, "coef": coef}
-
-
-def _predict_held_out(split):
-    job, (train, test) = _forked_job, split
-    X = job.X[train] if sparse.issparse(job.X) else np.asfortranarray(job.X[train])
-    p = X.shape[1]
-    job.X[test] @ _path(job, X, job.y[train])[..., :p].reshape(-1, p).T
 
 
 def _path(job, X, y):

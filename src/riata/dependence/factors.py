@@ -10,6 +10,7 @@ from riata.dependence.grid import BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.lanes import (
     LANES,
     add,
+    eight,
     empty_rows,
     fma,
     load,
@@ -20,7 +21,6 @@ from riata.dependence.lanes import (
     store,
     total,
     totals,
-    widen,
 )
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
@@ -32,8 +32,7 @@ TILE = 3
 USUAL_RANK = 18
 """Enough rows for most whole factors; long tails and narrow kernels need more."""
 
-# Sums run in single precision over this many cells, and then move to double precision.
-_RUN = 1024
+_POWER_STEPS = 2
 
 
 def delta_factor(codes: Ints) -> Floats:
@@ -65,16 +64,21 @@ def joint_factor(points: Floats, max_rank: int) -> tuple[Floats, float]:
     return factor[:rank], residual.sum() / centred_trace
 
 
-def column_factors(points: Floats, max_rank: int | None = None) -> tuple[Floats, Ints]:
+def column_factors(points: Floats) -> tuple[Floats, Ints]:
     """The centred Gaussian factor of each row of `points`, largest components first.
 
     Returns `rows` and `starts`: factor j is `rows[starts[j] : starts[j + 1]]`.
     """
     starts = np.empty(len(points) + 1, np.int64)
-    rows = empty_rows(len(points) * (max_rank or USUAL_RANK), points.shape[1])
-    while _write_factors(points, max_rank or 2**30, rows, starts) < len(points):
+    rows = empty_rows(len(points) * USUAL_RANK, points.shape[1])
+    while _write_factors(points, 2**30, rows, starts) < len(points):
         rows = empty_rows(2 * len(rows), points.shape[1])
     return rows[: starts[-1]], starts
+
+
+def write_sketches(points: Floats, rows: Floats) -> None:
+    """Fill `rows` with the first tile of each of `column_factors`, at a fraction of their cost."""
+    _write_factors(points, TILE, rows, np.empty(len(points) + 1, np.int64))
 
 
 @kernel
@@ -106,27 +110,36 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
 
     rank, explained = 0, 0.0
     while rank < min(max_rank, width) and explained < (1 - TOLERANCE) * trace:
-        direction, pivot = directions[rank], 0
+        pivot, largest, own = 0, left[0], rank * width
         for u in range(width):
-            image[u] = 0.0
-            pivot = u if left[u] > left[pivot] else pivot
-        image[pivot] = 1.0
-        for turn in range(4):  # power iteration from the pivot, outside the earlier directions
+            if left[u] > largest:
+                pivot, largest = u, left[u]
+        for v in range(width):
+            image[v] = v == pivot
+        # Power iteration from the pivot, outside the earlier directions.
+        for turn in range(_POWER_STEPS + 1):
             if turn > 0:
-                scale = splat(1 / np.sqrt(_dot(image, image)))
+                scale = splat(1 / np.sqrt(_dot(image, 0, image)))
                 for v in range(0, width, LANES):
-                    store(direction, v, multiply(scale, load(image, v)))
-                _apply(covariance, direction, image)
-            for earlier in range(rank):
-                other = directions[earlier]
-                shared = _dot(other, image)
+                    store(directions, own + v, multiply(scale, load(image, v)))
                 for v in range(0, width, LANES):
-                    store(image, v, fma(-shared, load(other, v), load(image, v)))
-        variance = _dot(direction, image)
+                    even = odd = splat(0.0)
+                    for u in range(0, width, 2):
+                        weights = directions[rank, np.uint64(u)], directions[rank, np.uint64(u + 1)]
+                        even = fma(weights[0], load(covariance, u * width + v), even)
+                        odd = fma(weights[1], load(covariance, (u + 1) * width + v), odd)
+                    store(image, v, add(even, odd))
+            for other in range(0, own, width):
+                shared = _dot(directions, other, image)
+                for v in range(0, width, LANES):
+                    store(image, v, fma(-shared, load(directions, other + v), load(image, v)))
+        variance = _dot(directions, own, image)
         if not variance > 0.05 * TOLERANCE * trace:
             break
-        for u in range(width):
-            left[u] -= direction[u] * (2 * image[u] - variance * direction[u])
+        for v in range(0, width, LANES):
+            direction = load(directions, own + v)
+            change = fma(variance, direction, multiply(splat(-2.0), load(image, v)))
+            store(left, v, fma(direction, change, load(left, v)))
         explained += variance
         rank += 1
 
@@ -138,22 +151,11 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
 
 
 @kernel
-def _dot(a: Floats, b: Floats) -> float:
+def _dot(array: Floats, start: int, vector: Floats) -> float:
     sums = splat(0.0)
-    for at in range(0, len(a), LANES):
-        sums = fma(load(a, at), load(b, at), sums)
+    for at in range(0, len(vector), LANES):
+        sums = fma(load(array, start + at), load(vector, at), sums)
     return total(sums)
-
-
-@kernel
-def _apply(symmetric: Floats, vector: Floats, image: Floats) -> None:
-    width = len(vector)
-    for v in range(0, width, LANES):
-        even = odd = splat(0.0)
-        for u in range(width // 2):
-            even = fma(vector[2 * u], load(symmetric, 2 * u * width + v), even)
-            odd = fma(vector[2 * u + 1], load(symmetric, (2 * u + 1) * width + v), odd)
-        store(image, v, add(even, odd))
 
 
 @kernel
@@ -162,13 +164,14 @@ def _evaluate(
 ) -> None:
     """Each direction is a polynomial in each bin. Write its centred value at each point."""
     n_bins, length = len(moments), rows.shape[1]
-    precise, table = np.zeros((n_bins, LANES)), np.empty((len(rows), n_bins, LANES), np.float32)
+    precise, table = np.empty((n_bins, LANES)), np.empty((len(rows), n_bins, LANES), np.float32)
     for k in range(len(rows)):
         sums = splat(0.0)
         for b in range(n_bins):
-            weights, terms = directions[k, b // 2 :], splat(0.0)
+            terms = splat(0.0)
             for u in range(WINDOW):
-                terms = fma(weights[u], load(BUMPS, LANES * (WINDOW * (b & 1) + u)), terms)
+                weight = directions[k, np.uint64(b // 2 + u)]
+                terms = fma(weight, load(BUMPS, LANES * (WINDOW * (b & 1) + u)), terms)
             store(precise, LANES * b, terms)
             sums = fma(terms, load(moments, LANES * b), sums)
         centring = multiply(splat(-total(sums) / n), powers(0.0))
@@ -176,58 +179,22 @@ def _evaluate(
             store(table, LANES * (k * n_bins + b), narrow(add(load(precise, LANES * b), centring)))
 
     for i in range(0, n, LANES):
-        t, at = offsets[i:], bins[i:]
+        t, at = eight(offsets, i), eight(bins, i)
         p0, p1, p2, p3 = powers(t[0]), powers(t[1]), powers(t[2]), powers(t[3])
         p4, p5, p6, p7 = powers(t[4]), powers(t[5]), powers(t[6]), powers(t[7])
-        b0, b1, b2, b3, b4, b5, b6, b7 = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
         for k in range(len(rows)):
-            own = table[k]
+            own = k * n_bins
             cells = (
-                multiply(p0, load(own, LANES * b0)),
-                multiply(p1, load(own, LANES * b1)),
-                multiply(p2, load(own, LANES * b2)),
-                multiply(p3, load(own, LANES * b3)),
-                multiply(p4, load(own, LANES * b4)),
-                multiply(p5, load(own, LANES * b5)),
-                multiply(p6, load(own, LANES * b6)),
-                multiply(p7, load(own, LANES * b7)),
+                multiply(p0, load(table, LANES * (own + at[0]))),
+                multiply(p1, load(table, LANES * (own + at[1]))),
+                multiply(p2, load(table, LANES * (own + at[2]))),
+                multiply(p3, load(table, LANES * (own + at[3]))),
+                multiply(p4, load(table, LANES * (own + at[4]))),
+                multiply(p5, load(table, LANES * (own + at[5]))),
+                multiply(p6, load(table, LANES * (own + at[6]))),
+                multiply(p7, load(table, LANES * (own + at[7]))),
             )
             store(rows, k * length + i, totals(cells))
     for k in range(len(rows)):
         for i in range(n, length):
             rows[k, i] = 0.0
-
-
-@kernel
-def inner_product(first: Floats, second: Floats) -> float:
-    """The inner product of the kernels that two factors stand for."""
-    length = first.shape[1]
-    result = 0.0
-    for a in range(0, first.size, TILE * length):
-        for b in range(0, second.size, TILE * length):
-            eight, ninth = splat(0.0), 0.0
-            for start in range(0, length, _RUN):
-                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = splat(np.float32(0))
-                for i in range(start, min(start + _RUN, length), LANES):
-                    f0, f1 = load(first, a + i), load(first, a + length + i)
-                    f2, g = load(first, a + 2 * length + i), load(second, b + i)
-                    s0, s1, s2 = fma(f0, g, s0), fma(f1, g, s1), fma(f2, g, s2)
-                    g = load(second, b + length + i)
-                    s3, s4, s5 = fma(f0, g, s3), fma(f1, g, s4), fma(f2, g, s5)
-                    g = load(second, b + 2 * length + i)
-                    s6, s7, s8 = fma(f0, g, s6), fma(f1, g, s7), fma(f2, g, s8)
-                eight = add(eight, widen(totals((s0, s1, s2, s3, s4, s5, s6, s7))))
-                ninth += total(s8)
-            result += total(multiply(eight, eight)) + ninth * ninth
-    return result
-
-
-@kernel
-def normalise(rows: Floats, starts: Ints) -> None:
-    """Scale each factor so that its kernel has unit Frobenius norm."""
-    for j in range(len(starts) - 1):
-        factor = rows[starts[j] : starts[j + 1]]
-        square = inner_product(factor, factor)
-        scale = splat(np.float32(square**-0.25 if square > 0 else 0))
-        for at in range(0, factor.size, LANES):
-            store(factor, at, multiply(scale, load(factor, at)))

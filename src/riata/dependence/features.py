@@ -1,4 +1,4 @@
-"""The kernels of the columns of X. This is the only module of the engine that reads X."""
+"""The kernels of the columns of X."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,17 @@ import numpy as np
 
 from riata.dependence import relevance
 from riata.dependence.factors import column_factors
-from riata.dependence.lanes import LANES, empty_rows, padded
+from riata.dependence.lanes import LANES, empty_rows, padded, prefetch
+from riata.dependence.products import normalise, pair_products
 from riata.dependence.scaling import standardise
 from riata.dependence.target import MIN_REMAINDER, Target
-from riata.runtime.arrays import Floats, Ints, blocks, read_only
+from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 
 _BLOCK_CELLS = 2**16
-# Fewer columns than this would use only part of the cache lines read from a C-ordered X.
-_MIN_BLOCK_COLUMNS = 16
+# A block of columns uses the whole of the cache lines that it reads from a C-ordered X.
+_CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,25 @@ class FeatureKernels:
         standardise(points, self.width, winsorise=self.robust)
         return points
 
-    def factors(self, columns: Ints, max_rank: int | None = None) -> tuple[Floats, Ints]:
-        """`column_factors` of a few columns."""
-        return column_factors(self.points(columns), max_rank)
+    def similarity(self, first: Ints, second: Ints) -> Floats:
+        """The normalised HSIC of columns `first[i]` and `second[i]`, for a few pairs."""
+        columns, pairs = np.unique([first, second], return_inverse=True)
+        rows, starts = column_factors(self.points(columns))
+        products = np.empty(len(first))
+        pair_products(rows, normalise(rows, starts), starts, pairs.reshape(2, -1), products)
+        return np.minimum(products, 1)
+
+    def same(self, first: Ints, second: Ints) -> Bools:
+        """Whether columns `first[i]` and `second[i]` are equal once scaled, up to sign."""
+        same = np.empty(len(first), bool)
+        for part in blocks(len(first), self._block_columns):
+            products = np.vecdot(self.points(first[part]), self.points(second[part]))
+            same[part] = np.abs(products) * self.width**2 / len(self.X) > 1 - 1e-9
+        return same
+
+    @property
+    def _block_columns(self) -> int:
+        return max(_BLOCK_CELLS // len(self.X), _CACHE_LINE // self.X.itemsize)
 
     def survey(self, target: Target) -> Survey:
         n_rows, n_columns = self.X.shape
@@ -70,7 +87,7 @@ class FeatureKernels:
             points = self.points(np.arange(part.start, part.stop))
             relevance.measure(points, panels, n_target_panels, results[part])
 
-        parallel_map(measure, blocks(n_columns, max(_BLOCK_CELLS // n_rows, _MIN_BLOCK_COLUMNS)))
+        parallel_map(measure, blocks(n_columns, self._block_columns))
         dependence, norm, whole_norm = results.T
         # A kernel that varies at all has a norm far above this; a constant's is rounding.
         usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > 1e-8 * n_rows / self.width**2)
@@ -81,10 +98,18 @@ class FeatureKernels:
 
 @kernel
 def _gather(X: Floats, columns: Ints, points: Floats) -> None:
-    n_rows = len(X)
-    for top in range(0, n_rows, 32):
-        strip = X[top : top + 32]
+    """Copy columns of a C-ordered X into rows. The reads are too far apart to be foreseen."""
+    n_rows, stride = X.shape
+    for top in range(0, n_rows, LANES):
         for j in range(len(columns)):
-            column, out = np.uint64(columns[j]), points[j, top:]
-            for i in range(len(strip)):
-                out[i] = strip[i, column]
+            column = columns[j]
+            if j == 0 or j == len(columns) - 1 or column // LANES != columns[j - 1] // LANES:
+                for i in range(LANES):
+                    prefetch(X, (top + 2 * LANES + i) * stride + column)
+            prefetch(points, j * n_rows + top + 4 * LANES)
+            if top + LANES <= n_rows:
+                for i in range(LANES):  # unsigned, or Numba checks for a negative index
+                    points[j, np.uint64(top + i)] = X[np.uint64(top + i), np.uint64(column)]
+            else:
+                for i in range(top, n_rows):
+                    points[j, i] = X[i, column]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from riata.runtime.arrays import Floats
@@ -65,6 +66,18 @@ def load(_: Any, array: Any, position: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=4)
 
     return _Vector(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def eight(_: Any, array: Any, position: Any) -> Any:
+    """The numbers that `load` would give, as a tuple."""
+    result = types.UniTuple(array.dtype, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(result).as_pointer()
+        return builder.load(builder.bitcast(_address(context, builder, array, *args), kind))
+
+    return result(array, types.intp), emit
 
 
 @intrinsic
@@ -163,3 +176,17 @@ def totals(_: Any, vectors: Any) -> Any:
         return parts[0]
 
     return vectors.dtype(vectors), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for a cache line that will be read soon. Any position is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        read, keep_near, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, read, keep_near, data])
+
+    return types.void(array, types.intp), emit

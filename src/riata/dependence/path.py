@@ -1,16 +1,18 @@
 """The HSIC Lasso path over the columns of X."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from riata.dependence.features import FeatureKernels
+from riata.dependence.neighbors import Neighbors, close_neighbors
 from riata.dependence.screening import Screening
 from riata.dependence.store import FactorStore
 from riata.dependence.target import Target
-from riata.runtime.arrays import Bools, Floats, Matrix
-from riata.solvers.homotopy import FLOOR, nonnegative_path
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.solvers.homotopy import FLOOR, Knot, nonnegative_path
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,20 @@ class HSICPath:
     """Sparse, with a row for each knot and a column for each column of X."""
 
 
+class Solution(NamedTuple):
+    path: HSICPath
+    relevance: Floats
+    neighbors: dict[int, Neighbors]
+    """Of each column that is in at the last knot."""
+
+
 def solve_path(
-    kernels: FeatureKernels, target: Target, eligible: Bools, n_features: int
-) -> tuple[HSICPath, Floats]:
-    """The path until more than `n_features` eligible columns would be in, and every relevance."""
+    kernels: FeatureKernels, target: Target, scale: Floats, eligible: Bools, n_features: int
+) -> Solution:
+    """Follow the path until more than `n_features` of the eligible columns would be in.
+
+    `scale` is each column's standard deviation.
+    """
     survey = kernels.survey(target)
     relevance = survey.relevance.copy()
     ceiling = relevance * (1 + 2 * survey.error)
@@ -35,13 +47,21 @@ def solve_path(
 
     max_active = min(n_features, len(columns))
     store = FactorStore(kernels, target, survey, columns, max_active)
-    screening = Screening(store, ceiling[columns], columns, max_active)
+    screening = Screening(store, ceiling[columns], max_active)
     knots = nonnegative_path(screening, max_active, start=1.01)
     relevance[columns] = np.minimum(store.relevance, 1)
 
+    seen = slice(screening.n_seen)
+    neighbors = close_neighbors(
+        kernels, scale, columns[screening.active], columns[seen], screening.redundancy[seen]
+    )
+    return Solution(_tabulate(knots, columns, len(relevance)), relevance, neighbors)
+
+
+def _tabulate(knots: list[Knot], columns: Ints, n_columns: int) -> HSICPath:
     row_starts = np.cumsum([0, *(len(knot.coef) for knot in knots)])
     places = columns[np.concatenate([knot.variables for knot in knots])]
     entries = np.concatenate([knot.coef for knot in knots]), places, row_starts
-    coef = sp.csr_array(entries, shape=(len(knots), len(relevance)))
+    coef = sp.csr_array(entries, shape=(len(knots), n_columns))
     coef.sort_indices()
-    return HSICPath(np.array([knot.alpha for knot in knots]), coef), relevance
+    return HSICPath(np.array([knot.alpha for knot in knots]), coef)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES, add, fma, load, splat, store, total, widen
+from riata.dependence.lanes import LANES, add, fma, load, multiply, splat, store, total, widen
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 
@@ -68,11 +68,10 @@ def _cross_products(
     for start in range(0, len(bins), _RUN):
         for i in range(start, min(start + _RUN, len(bins))):
             row = np.uint64(i)  # unsigned, or Numba checks for a negative index
-            at, t, components = 4 * LANES * bins[row], offsets[row], load(panel, LANES * i)
-            store(run, at, add(components, load(run, at)))
-            store(run, at + 8, fma(t, components, load(run, at + 8)))
-            store(run, at + 16, fma(t * t, components, load(run, at + 16)))
-            store(run, at + 24, fma(t * t * t, components, load(run, at + 24)))
+            at, t, terms = 4 * LANES * bins[row], splat(offsets[row]), load(panel, LANES * i)
+            for power in range(4):
+                store(run, at + LANES * power, add(terms, load(run, at + LANES * power)))
+                terms = multiply(t, terms)
         for at in range(0, len(run), LANES):
             store(sums, at, add(load(sums, at), widen(load(run, at))))
             store(run, at, splat(np.float32(0)))
@@ -92,7 +91,8 @@ def _cross_products(
         s0, s1 = load(sums, at), load(sums, at + 8)
         s2, s3 = load(sums, at + 16), load(sums, at + 24)
         for u in range(WINDOW):
-            cubic, at = _CUBICS[b & 1, u], LANES * (b // 2 + u)
-            value = fma(cubic[1], s1, fma(cubic[0], s0, load(cross, at)))
-            store(cross, at, fma(cubic[3], s3, fma(cubic[2], s2, value)))
+            at = LANES * (b // 2 + u)
+            value = fma(_CUBICS[b & 1, u, 1], s1, multiply(splat(_CUBICS[b & 1, u, 0]), s0))
+            value = fma(_CUBICS[b & 1, u, 3], s3, fma(_CUBICS[b & 1, u, 2], s2, value))
+            store(cross, at, add(value, load(cross, at)))
     return cross

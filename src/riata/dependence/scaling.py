@@ -62,7 +62,7 @@ def _clip_far_values(variables: Floats, in_order: Floats) -> None:
     n = variables.shape[1]
     for j in range(len(variables)):
         values, ordered = variables[j], in_order[j]
-        median = ordered[n // 2]
+        median = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
         n_below = n_above = 0
         for i in range(n):
             n_below += ordered[i] < median

@@ -6,13 +6,12 @@ bound on the gradient. Bounds start at 0, and are tightened only while they fail
 feature stays out: from sketches, then from more components, and at last from whole factors.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from riata.dependence.factors import TILE, inner_product
-from riata.dependence.lanes import LANES, fma, load, padded, splat, total, widen
-from riata.dependence.store import NOTHING, SKETCH, WHOLE, FactorStore
+from riata.dependence.factors import TILE
+from riata.dependence.lanes import LANES, fma, load, padded, splat, total
+from riata.dependence.products import inner_product, sketch_product
+from riata.dependence.store import SKETCH, WHOLE, FactorStore
 from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
@@ -25,133 +24,125 @@ _FIRST_BATCH_CELLS = {SKETCH: 2**16, WHOLE: 2**10}
 _SCAN_CELLS = 2**18
 
 
-class _Bounds(NamedTuple):
-    """Row j is about feature j; a column is about one active feature."""
-
-    ceiling: Floats
-    """An upper bound on the relevance, and a limit on what errors in the bounds can hide."""
-    relevance: Floats
-    redundancy: Floats
-    depth: Ints
-    closed: Bools
-    """Active or barred."""
-    held: Ints
-    start: Ints
-    rank: Ints
-    active: Ints
-
-
 class Screening:
-    """The HSIC Lasso problem as the homotopy sees it. Features come by falling `ceiling`."""
+    """The HSIC Lasso problem as the homotopy sees it.
 
-    def __init__(self, store: FactorStore, ceiling: Floats, columns: Ints, max_active: int) -> None:
-        self._store, self._columns = store, columns
-        self._negated_ceiling = -ceiling
-        self._active: list[int] = []
+    The store's features come by falling `ceiling`, an upper bound on their relevance that also
+    covers the errors of their sketches.
+    """
+
+    def __init__(self, store: FactorStore, ceiling: Floats, max_active: int) -> None:
+        self._store, self._ceiling, self._negated_ceiling = store, ceiling, -ceiling
         shape = len(ceiling), padded(max_active)
-        self.bounds = _Bounds(
-            ceiling,
-            store.relevance,
-            np.zeros(shape, np.float32),
-            np.zeros(shape, np.int8),
-            np.zeros(len(ceiling), bool),
-            store.held,
-            store.start,
-            store.rank,
-            np.zeros(max_active, np.int64),
-        )
-        self._n_seen = 0
-
-    @property
-    def active(self) -> list[int]:
-        return self._active
+        self.redundancy = np.zeros(shape, np.float32)
+        """Lower bounds, with a row for each feature and a column for each active one."""
+        self._depth = np.zeros(shape, np.int8)
+        self._closed = np.zeros(len(ceiling), bool)  # active or barred
+        self._everyone = np.arange(len(ceiling))
+        self.active = np.empty(0, np.int64)
+        self.n_seen = 0
+        """The features after this many have never been sketched."""
+        self._step, self._entering = 0.0, -1
 
     def activate(self, variable: int) -> None:
-        self.bounds.active[len(self._active)] = variable
-        self.bounds.closed[variable] = True
-        self._active.append(variable)
+        self._closed[variable] = True
+        self.active = np.concatenate([self.active, [variable]])
 
     def deactivate(self, position: int) -> None:
-        size = len(self._active)
-        self.bounds.closed[self._active.pop(position)] = False
-        self.bounds.active[: size - 1] = self._active
-        for table in (self.bounds.redundancy[: self._n_seen], self.bounds.depth[: self._n_seen]):
-            table[:, position : size - 1] = table[:, position + 1 : size]
-            table[:, size - 1] = 0
+        self._closed[self.active[position]] = False
+        self.active = np.delete(self.active, position)
+        for table in (self.redundancy[: self.n_seen], self._depth[: self.n_seen]):
+            # One flat shift moves the later columns; the earlier ones are then put back.
+            earlier, cells = table[:, :position].copy(), table.reshape(-1)
+            cells[:-1] = cells[1:]
+            table[:, :position] = earlier
+            table[:, len(self.active) :] = 0
 
     def first_entry(self, segment: Segment, barred: list[int]) -> Entry | None:
-        store, bounds = self._store, self.bounds
+        store = self._store
         for j in barred:
-            bounds.closed[j] = True
+            self._closed[j] = True
         self._step, self._entering = segment.length, -1
 
-        # The features in hand usually hold the answer, and a short step rules out many others.
-        self._scan(segment, np.flatnonzero(store.held == WHOLE))
-        reach = int(self._negated_ceiling.searchsorted(self._step - segment.alpha))
-        suspects, steps, needs = self._scan(segment, np.arange(reach))
-        growth = {SKETCH: 1, WHOLE: 1}
-        while len(suspects) > 0:
-            level = int(needs[steps.argmin()])
-            size = max(_FIRST_BATCH_CELLS[level] // store.rows.shape[1], 2) * growth[level]
-            size = min(size, store.max_batch(level))
-            growth[level] *= 2 if size < store.max_batch(level) else 1
-            chosen = np.flatnonzero(needs == level)
-            if len(chosen) > size:
-                chosen = chosen[np.argpartition(steps[chosen], size)[:size]]
-            batch = np.sort(suspects[chosen])
-            self._n_seen = max(self._n_seen, batch[-1] + 1)
-            store.load(batch, level, keep=self._active + [self._entering][self._entering < 0 :])
-            found = self._scan(segment, batch)
-            steps[chosen] = np.inf
-            waiting = steps <= self._step
-            suspects, steps, needs = (
-                np.concatenate([old[waiting], new])
-                for old, new in zip((suspects, steps, needs), found, strict=True)
-            )
+        # Whole factors usually hold the answer, and a short step rules out many other features.
+        self._settle(segment, store.whole)
+        self._settle(segment, self._everyone[: min(self._reach(segment), self.n_seen)])
+        while self.n_seen < self._reach(segment):
+            batch = self._everyone[self.n_seen :][: self._batch_size(SKETCH, self.n_seen // 2)]
+            self.n_seen += len(batch)
+            self._load(batch, SKETCH)
+            self._settle(segment, batch)
 
         for j in barred:
-            bounds.closed[j] = False
+            self._closed[j] = False
         j = self._entering
         if j < 0:
             return None
-        return Entry(j, self._step, store.relevance[j], bounds.redundancy[j, : len(self._active)])
+        return Entry(j, self._step, store.relevance[j], self.redundancy[j, : len(self.active)])
 
-    def _scan(self, segment: Segment, features: Ints) -> tuple[Ints, Floats, Ints]:
-        """Shorten the step where a feature is found to enter sooner.
+    def _reach(self, segment: Segment) -> int:
+        """How many features are relevant enough to enter within the step."""
+        return int(self._negated_ceiling.searchsorted(self._step - segment.alpha))
 
-        Returns those that may do so but need more than is held of them, how soon, and what.
+    def _batch_size(self, level: int, wanted: int) -> int:
+        smallest = max(_FIRST_BATCH_CELLS[level] // self._store.rows.shape[1], 2)
+        return min(max(smallest, wanted), self._store.max_batch(level))
+
+    def _load(self, features: Ints, level: int) -> None:
+        keep = (
+            self.active if self._entering < 0 else np.concatenate([self.active, [self._entering]])
+        )
+        self._store.load(features, level, keep)
+
+    def _settle(self, segment: Segment, features: Ints) -> None:
+        """Load more of `features`, nearest first, until each is ruled out or its step is known."""
+        n_loaded = 0
+        while len(features) > 0 and len(suspects := self._scan(segment, features)) > 0:
+            suspects = suspects[suspects[:, 1].argsort()]
+            features, level = suspects[:, 0].astype(np.int64), int(suspects[0, 2])
+            batch = features[suspects[:, 2] == level][: self._batch_size(level, n_loaded // 2)]
+            self._load(np.sort(batch), level)
+            n_loaded += len(batch)
+
+    def _scan(self, segment: Segment, features: Ints) -> Floats:
+        """Shorten the step wherever a feature is found to enter sooner.
+
+        Returns the rows of `_tighten` for the features that may do so, but need more loaded.
         """
-        rows, bounds = self._store.rows, self.bounds
-        steps, needs = np.empty(len(features)), np.empty(len(features), np.int8)
-        line = segment.alpha, segment.coef, segment.direction
+        store = self._store
 
-        def scan(part: slice) -> None:
-            _tighten(features[part], rows, *bounds, *line, self._step, steps[part], needs[part])
-
-        size = max(_SCAN_CELLS // rows.shape[1], -(-len(features) // 8))
-        parallel_map(scan, blocks(len(features), size))
-        near = np.flatnonzero(steps < np.inf)
-        features, steps, needs = features[near], steps[near], needs[near]
-        settled = needs == NOTHING
-        for j, step in zip(features[settled].tolist(), steps[settled].tolist(), strict=True):
-            tied = self._entering >= 0 and abs(step - self._step) <= (
-                0.2 * RESOLUTION * bounds.relevance[j]
+        def scan(part: Ints) -> tuple[Floats, Floats]:
+            return _tighten(
+                *(part, self._ceiling, store.relevance, self.redundancy, self._depth, self._closed),
+                *(store.rows, store.variances, store.held, store.start, store.rank),
+                *(self.active, segment.alpha, segment.coef, segment.direction, self._step),
             )
-            if self._columns[j] < self._columns[self._entering] if tied else step < self._step:
+
+        size = max(_SCAN_CELLS // store.rows.shape[1], -(-len(features) // 8))
+        if len(features) <= size:
+            entries, suspects = scan(features)
+        else:
+            found = parallel_map(scan, [features[part] for part in blocks(len(features), size)])
+            entries, suspects = (np.concatenate(rows) for rows in zip(*found, strict=True))
+
+        for feature, step in entries.tolist():
+            j, rival = int(feature), self._entering
+            tied = rival >= 0 and abs(step - self._step) <= 0.2 * RESOLUTION * store.relevance[j]
+            if store.columns[j] < store.columns[rival] if tied else step < self._step:
                 self._step, self._entering = min(step, self._step), j
-        waiting = ~settled & (steps <= self._step)
-        return features[waiting], steps[waiting], needs[waiting]
+        return suspects[suspects[:, 1] <= self._step] if len(suspects) > 0 else suspects
 
 
 @kernel
 def _tighten(
     features: Ints,
-    rows: Floats,
     ceiling: Floats,
     relevance: Floats,
     redundancy: Floats,
     depth: Ints,
     closed: Bools,
+    rows: Floats,
+    variances: Floats,
     held: Ints,
     start: Ints,
     rank: Ints,
@@ -160,55 +151,61 @@ def _tighten(
     coef: Floats,
     direction: Floats,
     step: float,
-    steps: Floats,
-    needs: Ints,
-) -> None:
-    """For each feature, the soonest it can enter (infinite if not within `step`) and what must be
-    loaded to learn more (NOTHING if that figure is exact)."""
-    size, stride = len(coef), redundancy.shape[1]
-    end = np.zeros(stride)  # the coefficients after `step`
-    for k in range(size):
-        end[k] = coef[k] + step * direction[k]
+) -> tuple[Floats, Floats]:
+    """Tighten the bounds of `features` as far as is needed, or as what is held of them allows.
 
-    for i in range(len(features)):
-        j = features[i]
-        steps[i] = np.inf
-        if closed[j]:
-            continue
-        sums = splat(0.0)
+    Of those not ruled out within `step`, returns a row (feature, its step) for each that is exact,
+    and a row (feature, the least its step can be, the level it needs) for each that is not.
+    """
+    size, stride = len(active), redundancy.shape[1]
+    entries, suspects = np.empty((len(features), 2)), np.empty((len(features), 3))
+    n_entries = n_suspects = 0
+    end = np.empty(stride, np.float32)  # the coefficients after `step`
+    for k in range(stride):
+        end[k] = coef[k] + step * direction[k] if k < size else 0.0
+
+    for j in features:
+        sums = splat(np.float32(0))
         for k in range(0, size, LANES):
-            sums = fma(widen(load(redundancy, j * stride + k)), load(end, k), sums)
+            sums = fma(load(redundancy, j * stride + k), load(end, k), sums)
         excess = ceiling[j] - total(sums) - (alpha - step)
+        if excess <= 0 or closed[j]:
+            continue
+
+        deepest = _EXACT if held[j] == WHOLE else 1 if held[j] == SKETCH else 0
+        for level in range(1, deepest + 1):
+            most = TILE * level if level < _EXACT else len(rows)
+            for k in range(size):
+                if depth[j, k] < level and (excess > 0 or level == 1):
+                    a = active[k]
+                    if level == 1:
+                        product = sketch_product(rows, start[j], start[a])
+                    else:
+                        ranks = min(rank[j], most), min(rank[a], most)
+                        product = inner_product(
+                            rows, variances, start[j], ranks[0], start[a], ranks[1]
+                        )
+                    excess -= (product - redundancy[j, k]) * end[k]
+                    redundancy[j, k], depth[j, k] = product, level
         if excess <= 0:
             continue
 
-        if held[j] != NOTHING:
-            for level in range(1, 1 + (_EXACT if held[j] == WHOLE else 1)):
-                n_rows = TILE * level if level < _EXACT else len(rows)
-                own = rows[start[j] : start[j] + min(rank[j], n_rows)]
-                for k in range(size):
-                    if depth[j, k] < level and (excess > 0 or level == 1):
-                        a = active[k]
-                        product = inner_product(
-                            own, rows[start[a] : start[a] + min(rank[a], n_rows)]
-                        )
-                        excess -= (product - redundancy[j, k]) * end[k]
-                        redundancy[j, k], depth[j, k] = product, level
-            if excess <= 0:
-                continue
-
         explained = rate = 0.0
-        unseen = False
+        need = WHOLE
         for k in range(size):
             explained += redundancy[j, k] * coef[k]
             rate += redundancy[j, k] * direction[k]
-            unseen |= depth[j, k] == 0
+            need = SKETCH if depth[j, k] == 0 else need
         if held[j] == WHOLE:
-            steps[i], needs[i] = entry_step(alpha, relevance[j], explained, rate), NOTHING
-            if steps[i] < step:
-                step = steps[i]
-                for k in range(size):
-                    end[k] = coef[k] + step * direction[k]
+            own_step = entry_step(alpha, relevance[j], explained, rate)
+            entries[n_entries, 0], entries[n_entries, 1] = j, own_step
+            n_entries += 1
+            step = min(step, own_step)
+            for k in range(size):
+                end[k] = coef[k] + step * direction[k]
         else:
             gap = max(alpha - ceiling[j] + explained, 0.0)
-            steps[i], needs[i] = step * gap / (gap + excess), SKETCH if unseen else WHOLE
+            suspects[n_suspects, 0], suspects[n_suspects, 2] = j, need
+            suspects[n_suspects, 1] = step * gap / (gap + excess)
+            n_suspects += 1
+    return entries[:n_entries], suspects[:n_suspects]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from riata.dependence.factors import TILE, USUAL_RANK, normalise
+from riata.dependence.factors import TILE, USUAL_RANK, column_factors, write_sketches
 from riata.dependence.features import FeatureKernels, Survey
 from riata.dependence.lanes import empty_rows
+from riata.dependence.products import normalise
 from riata.dependence.target import Target
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
@@ -27,61 +28,91 @@ class FactorStore:
     def __init__(
         self, kernels: FeatureKernels, target: Target, survey: Survey, columns: Ints, n_kept: int
     ) -> None:
-        self._kernels, self._target, self._columns = kernels, target, columns
-        self._norm = survey.norm[columns]
+        self._kernels, self._target, self.columns = kernels, target, columns
+        self._unit = (survey.norm[columns] ** -0.5).astype(np.float32)
         self.relevance = survey.relevance[columns]
         """Replaced by the exact value when the whole factor is first built."""
         self.held = np.zeros(len(columns), np.int8)
+        self.whole = np.empty(0, np.int64)
+        """The features that are held whole."""
         self.start, self.rank = np.zeros((2, len(columns)), np.int64)
 
         self._n_rows = n_rows = len(kernels.X)
         budget = max(_SHARE_OF_X * kernels.X.nbytes, _MIN_BUDGET) // (4 * n_rows)
         self._spare = max(min(int(budget), len(columns) * (TILE + USUAL_RANK)), 4 * USUAL_RANK)
         self.rows = empty_rows(self._spare + n_kept * USUAL_RANK, n_rows)
+        self.variances = np.empty(len(self.rows))
+        """The sum of squares of each row of a whole factor."""
         self._used = 0
 
     def max_batch(self, level: int) -> int:
         """The most features to `load` at once."""
         return max(self._spare // (4 * (TILE if level == SKETCH else USUAL_RANK)), 2)
 
-    def load(self, features: Ints, level: int, keep: list[int]) -> None:
+    def load(self, features: Ints, level: int, keep: Ints) -> None:
         """Hold `features` at `level`. If room is short, all else but `keep` is dropped."""
-        size = max(_TASK_CELLS[level] // self._n_rows, -(-len(features) // 4))
-        parts = [features[part] for part in blocks(len(features), size)]
-        built = parallel_map(lambda part: self._build(part, level), parts)
-        self._make_room(sum(len(rows) for rows, _ in built), keep)
-        for part, (rows, starts) in zip(parts, built, strict=True):
-            self.rows[self._used : self._used + len(rows)] = rows
-            self.start[part], self.rank[part] = self._used + starts[:-1], starts[1:] - starts[:-1]
-            self._used += len(rows)
+        size = max(_TASK_CELLS[level] // self._n_rows, -(-len(features) // 2))
+        if level == SKETCH:
+            self._load_sketches(features, min(size, max(2**16 // self._n_rows, 8)), keep)
+        else:
+            self._load_whole(features, size, keep)
         self.held[features] = level
 
-    def _build(self, features: Ints, level: int) -> tuple[Floats, Ints]:
-        max_rank = TILE if level == SKETCH else None
-        rows, starts = self._kernels.factors(self._columns[features], max_rank)
-        cells = rows[:, : self._n_rows]
-        covariates = self._target.covariates
+    def _load_sketches(self, features: Ints, task_size: int, keep: Ints) -> None:
+        first = self._reserve(TILE * len(features), keep)
+        self.start[features], self.rank[features] = np.arange(first, self._used, TILE), TILE
+
+        def build(part: slice) -> None:
+            rows = self.rows[first + TILE * part.start : first + TILE * part.stop]
+            write_sketches(self._kernels.points(self.columns[features[part]]), rows)
+            self._remove_covariates(rows)
+            by_feature = rows.reshape(part.stop - part.start, -1)
+            by_feature *= self._unit[features[part], None]
+
+        parallel_map(build, blocks(len(features), task_size))
+
+    def _load_whole(self, features: Ints, task_size: int, keep: Ints) -> None:
+        def build(part: Ints) -> tuple[Floats, Floats, Ints]:
+            rows, starts = column_factors(self._kernels.points(self.columns[part]))
+            self._remove_covariates(rows)
+            variances = normalise(rows, starts)
+            cross = rows[:, : self._n_rows] @ self._target.factor.T
+            squares = np.square(cross, dtype=np.float64).sum(axis=1)
+            self.relevance[part] = np.add.reduceat(squares, starts[:-1])
+            return rows, variances, starts
+
+        parts = [features[part] for part in blocks(len(features), task_size)]
+        built = parallel_map(build, parts)
+        first = self._reserve(sum(len(rows) for rows, _, _ in built), keep)
+        for part, (rows, variances, starts) in zip(parts, built, strict=True):
+            place = slice(first, first + len(rows))
+            self.rows[place], self.variances[place] = rows, variances
+            self.start[part], self.rank[part] = first + starts[:-1], starts[1:] - starts[:-1]
+            first = place.stop
+        self.whole = np.concatenate([self.whole, features])
+
+    def _remove_covariates(self, rows: Floats) -> None:
+        covariates, cells = self._target.covariates, rows[:, : self._n_rows]
         if len(covariates) > 0:
             cells -= (cells @ covariates.T) @ covariates
-        if level == SKETCH:
-            rows *= np.repeat(self._norm[features] ** -0.5, TILE).astype(np.float32)[:, None]
-        else:
-            normalise(rows, starts)
-            squares = np.square(cells @ self._target.factor.T, dtype=np.float64).sum(axis=1)
-            self.relevance[features] = np.add.reduceat(squares, starts[:-1])
-        return rows, starts
 
-    def _make_room(self, n_new: int, keep: list[int]) -> None:
-        if self._used + n_new <= len(self.rows):
-            return
-        source, needed = self.rows, self.rank[keep].sum() + n_new
-        if needed > len(source):
+    def _reserve(self, n_new: int, keep: Ints) -> int:
+        """Returns the first of `n_new` free rows."""
+        if self._used + n_new > len(self.rows):
+            self._drop_all_but(keep, n_new)
+        self._used += n_new
+        return self._used - n_new
+
+    def _drop_all_but(self, keep: Ints, n_new: int) -> None:
+        rows, variances = self.rows, self.variances
+        needed = self.rank[keep].sum() + n_new
+        if needed > len(rows):
             self.rows = empty_rows(needed + self._spare, self._n_rows)
+            self.variances = np.empty(len(self.rows))
         self.held[:] = NOTHING
-        self.held[keep] = WHOLE
+        self.held[keep], self.whole = WHOLE, keep
         self._used = 0
-        for j in sorted(keep, key=lambda j: self.start[j]):
-            start, rank = self.start[j], self.rank[j]
-            self.rows[self._used : self._used + rank] = source[start : start + rank]
-            self.start[j] = self._used
-            self._used += rank
+        for j in keep[np.argsort(self.start[keep])]:
+            old, new = (slice(first, first + self.rank[j]) for first in (self.start[j], self._used))
+            self.rows[new], self.variances[new] = rows[old], variances[old]
+            self.start[j], self._used = new.start, new.stop

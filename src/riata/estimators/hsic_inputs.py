@@ -5,13 +5,24 @@ from typing import Any
 import numpy as np
 
 from riata.dependence.target import Target, class_target, covariate_basis, numeric_target
+from riata.estimators.validation import check_number
 from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Floats, Ints
 
+# A narrower kernel has no low rank, and a wider one is as good as linear.
+_MIN_WIDTH, _MAX_WIDTH = 0.1, 100
 # Whole-number covariates are batches if they have few levels, or few for the number of rows.
 _FEW_BATCHES = 10
 _MAX_BATCHES = 200
 _MIN_MEAN_BATCH_SIZE = 4
+
+
+def check_width(name: str, value: Any) -> None:
+    check_number(name, value, positive=True, at_most=_MAX_WIDTH)
+    if value < _MIN_WIDTH:
+        raise ValueError(
+            f"{name} must be at least {_MIN_WIDTH} standard deviations; got {value!r}."
+        )
 
 
 def check_varies(outputs: list[Variable]) -> None:

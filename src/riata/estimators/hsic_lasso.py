@@ -1,26 +1,40 @@
 """HSIC Lasso as a scikit-learn selector."""
 
+from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.columns.profile import find_duplicates
 from riata.dependence.features import FeatureKernels
+from riata.dependence.neighbors import Neighbors, search_neighbors
 from riata.dependence.path import solve_path
 from riata.dependence.target import Target
-from riata.estimators.hsic_inputs import check_varies, joint_classes, read_covariates, target_kernel
+from riata.estimators.hsic_inputs import (
+    check_varies,
+    check_width,
+    joint_classes,
+    read_covariates,
+    target_kernel,
+)
 from riata.estimators.selector import Selector
 from riata.estimators.task import task_of
 from riata.estimators.validation import (
     check_choice,
     check_count,
     check_flag,
-    check_number,
+    check_matrix,
+    column_names,
     profile_finite,
 )
 from riata.estimators.variables import Variable, read_variables
+from riata.runtime.arrays import Floats
 from riata.runtime.threads import parallel
 
+_MIN_ROWS = 3
 _RARE_CLASS = 2
 _NOTABLE_LOSS = 1e-4
 
@@ -88,27 +102,73 @@ class HSICLasso(Selector):
         the target and from every feature.
         """
         self._check_options()
-        X, names = self._start_fit(X, y, min_rows=3)
+        X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
         with parallel(self.n_jobs):
             profile = profile_finite(X, names)
             target = self._read_target(y, covariates, len(X))
-            kernels = FeatureKernels(X, float(self.width), bool(self.robust))
+            kernels = self._kernels(X)
             duplicate_of = find_duplicates(X, profile)
+            # A row of huge values makes all columns look alike, until it is clipped.
+            copies = np.flatnonzero(duplicate_of >= 0)
+            duplicate_of[copies[~kernels.same(copies, duplicate_of[copies])]] = -1
             eligible = ~profile.constant & (duplicate_of < 0)
-            self.path_, self.relevance_ = solve_path(
-                kernels, target, eligible, self.n_features_to_select
+            self.path_, self.relevance_, self._neighbors = solve_path(
+                kernels, target, profile.scale, eligible, int(self.n_features_to_select)
             )
         self._set_selection(self.path_.coef[[-1]].toarray()[0], profile.constant, duplicate_of)
-        self._note_shortfall(np.count_nonzero(eligible))
+        self._note_shortfall(int(eligible.sum()))
         return self
+
+    def neighbors(self, feature: int | str, n_neighbors: int = 5, X: Any = None) -> Any:
+        """The columns most like `feature`, an index or a name: those that could stand in for it.
+
+        Returns a dataframe of `feature`, `index` and `similarity` (the normalised HSIC of the two
+        columns), most similar first.
+
+        The fit stores up to six neighbours of each selected feature, with a similarity of 0.1 or
+        more, measured on at most 1024 rows. Pass `X` to search all its columns over all its rows
+        instead, for any feature.
+        """
+        check_is_fitted(self)
+        check_count("n_neighbors", n_neighbors)
+        names = list(
+            getattr(self, "feature_names_in_", map("x{}".format, range(len(self.scores_))))
+        )
+        column = _find_column(feature, names)
+        if X is not None:
+            columns, similarity = self._search_neighbors(X, column)
+        elif self.scores_[column] > 0:
+            columns, similarity = self._neighbors[column]
+        else:
+            raise ValueError(
+                f"The fit stores the neighbours of selected features only, and {feature!r} is not "
+                "one. Pass X to search for them."
+            )
+        table = {
+            "feature": np.array(names, str)[columns[:n_neighbors]],
+            "index": columns[:n_neighbors].copy(),
+            "similarity": similarity[:n_neighbors].copy(),
+        }
+        return nw.from_dict(table, backend=self._frame_library).to_native()
+
+    def _search_neighbors(self, X: Any, column: int) -> Neighbors:
+        validate_data(self, X, reset=False, skip_check_array=True)
+        matrix = check_matrix(X, accept_sparse=False, min_rows=_MIN_ROWS)
+        with parallel(self.n_jobs):
+            if profile_finite(matrix, column_names(X)).constant[column]:
+                return np.empty(0, np.int64), np.empty(0)
+            return search_neighbors(self._kernels(matrix), column)
+
+    def _kernels(self, X: Floats) -> FeatureKernels:
+        return FeatureKernels(X, float(self.width), bool(self.robust))
 
     def _check_options(self) -> None:
         check_count("n_features_to_select", self.n_features_to_select)
         check_choice("task", self.task, ("auto", "regression", "classification"))
         check_flag("robust", self.robust)
-        check_number("width", self.width, positive=True)
+        check_width("width", self.width)
         check_choice("output_kernel", self.output_kernel, ("auto", "gaussian", "delta"))
-        check_number("output_width", self.output_width, positive=True)
+        check_width("output_width", self.output_width)
 
     def _read_target(self, y: Any, covariates: Any, n_rows: int) -> Target:
         outputs = read_variables(y, "y", n_rows)
@@ -190,3 +250,15 @@ class HSICLasso(Selector):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _find_column(feature: object, names: list[str]) -> int:
+    if isinstance(feature, Integral) and not isinstance(feature, bool):
+        if not 0 <= int(feature) < len(names):
+            raise ValueError(f"There is no column {feature}; X has {len(names)} columns.")
+        return int(feature)
+    if feature not in names:
+        nearest = get_close_matches(str(feature), names, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise ValueError(f"There is no column named {feature!r}.{hint}")
+    return names.index(feature)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from riata.estimators.hsic_inputs import target_kernel
-from riata.estimators.validation import check_flag, check_number
+from riata.estimators.hsic_inputs import check_width, target_kernel
+from riata.estimators.validation import check_flag
 from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Floats
 
@@ -26,7 +26,7 @@ def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
     robust : bool
         Replace numbers by their normal scores first.
     """
-    check_number("width", width, positive=True)
+    check_width("width", width)
     check_flag("robust", robust)
     first = read_variables(a, "a")
     second = read_variables(b, "b", len(first[0].values))

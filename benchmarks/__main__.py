@@ -91,7 +91,7 @@ def _arguments() -> argparse.Namespace:
     add("--data", type=Path, required=True, help="the folder of the real data sets")
     add("--only", default="", metavar="PATTERN", help="a regular expression for case names")
     add("--tools", type=lambda text: text.split(","), help=f"some of {', '.join(TOOLS)}")
-    add("--all-peers", action="store_true", help="also run the peers known to be slower")
+    add("--all-peers", action="store_true", help="run every peer, not only the leading ones")
     add("--json", type=Path, help="add results to this file, and show those it already holds")
     add("--no-run", action="store_true", help="only print the results in the --json file")
     add("--limit", type=float, default=30, help="seconds after which a peer is stopped (30)")

@@ -18,19 +18,28 @@ PAPER_SETS = {
     "orlraws10P": "pyHSICLasso-exact | pyHSICLasso-block",
     "TOX-171": "pyHSICLasso-block | pyHSICLasso-exact",
 }
-FAMILY_TOOLS = {
-    ("binomial", "tall"): "adelie-2 | glmnet adelie-1 skglm glum sklearn",
-    ("binomial", "wide"): "adelie-1 adelie-2 | glmnet skglm glum sklearn",
-    ("multinomial", "tall"): "glmnet | adelie-2 adelie-1",
-    ("multinomial", "wide"): "glmnet adelie-2 | adelie-1",
-    ("poisson", "tall"): "glmnet adelie-2 | adelie-1 skglm glum",
-    ("poisson", "wide"): "adelie-2 glmnet | adelie-1 skglm glum",
-    ("cox", "tall"): "adelie-2 | glmnet adelie-1 skglm",
-    ("cox", "wide"): "adelie-2 | glmnet adelie-1 skglm",
-    ("mgaussian", "tall"): "glmnet | adelie-2 adelie-1 sklearn skglm",
-    ("mgaussian", "wide"): "glmnet adelie-2 | adelie-1 sklearn skglm",
-    ("gamma", "tall"): "glmnet | skglm glum",
-    ("gamma", "wide"): "skglm | glmnet glum",
+FAMILY_PEERS = {
+    "binomial": "glmnet adelie-2 adelie-1 skglm glum sklearn",
+    "multinomial": "glmnet adelie-2 adelie-1",
+    "poisson": "glmnet adelie-2 adelie-1 skglm glum",
+    "cox": "glmnet adelie-2 adelie-1 skglm",
+    "mgaussian": "glmnet adelie-2 adelie-1 sklearn skglm",
+    "gamma": "glmnet skglm glum",
+}
+# glmnet runs a path on one core but its folds on all, so it leads more often in cross-validation.
+FAMILY_LEADERS = {
+    ("binomial", "tall"): {"path": "adelie-2", "cv": "adelie-2 glmnet"},
+    ("binomial", "wide"): {"path": "adelie-1 adelie-2", "cv": "adelie-2"},
+    ("multinomial", "tall"): {"path": "glmnet", "cv": "glmnet"},
+    ("multinomial", "wide"): {"path": "adelie-2 glmnet", "cv": "glmnet"},
+    ("poisson", "tall"): {"path": "glmnet adelie-2", "cv": "glmnet"},
+    ("poisson", "wide"): {"path": "adelie-2", "cv": "adelie-2 glmnet"},
+    ("cox", "tall"): {"path": "adelie-2", "cv": "adelie-2"},
+    ("cox", "wide"): {"path": "adelie-2", "cv": "adelie-2"},
+    ("mgaussian", "tall"): {"path": "glmnet", "cv": "glmnet"},
+    ("mgaussian", "wide"): {"path": "adelie-2 glmnet", "cv": "glmnet"},
+    ("gamma", "tall"): {"path": "skglm glmnet glum", "cv": "glmnet"},
+    ("gamma", "wide"): {"path": "skglm", "cv": "skglm"},
 }
 
 
@@ -46,7 +55,8 @@ class Case:
 
     def tool_names(self, everything: bool) -> list[str]:
         leading, _, slower = self.tools.partition("|")
-        return ["riata", *leading.split(), *(slower.split() if everything else [])]
+        names = ["riata", *leading.split(), *(slower.split() if everything else [])]
+        return list(dict.fromkeys(names))
 
     def job(self, problem: Problem, seed: int) -> Job:
         return Job(
@@ -116,7 +126,8 @@ def _gaussian_cases(data: Path, seed: int) -> Iterator[Case]:
 def _family_cases(seed: int) -> Iterator[Case]:
     sizes = {"tall": (50_000, 200), "wide": (500, 20_000)}
     for task, target in ("path", 2), ("cv", 4):
-        for (family, shape), tools in FAMILY_TOOLS.items():
+        for (family, shape), leaders in FAMILY_LEADERS.items():
+            tools = f"{leaders[task]} | {FAMILY_PEERS[family]}"
             problem = partial(problems.correlated, *sizes[shape], family, seed)
             yield Case(f"{family}-{task}-{shape}", task, problem, target, tools)
 

@@ -114,6 +114,7 @@ REFUSED = {
     "short row": (CLEAN + "1,5\n", "Line 6 has 2 fields"),
     "open quote": (CLEAN + '1,"5,2\n1,2,3\n', "quotation mark"),
     "gap": (CLEAN + "\n1,,3\n", "'größe', line 7: the value is missing.*--drop 'größe'"),
+    "more columns": (CLEAN + "x,,3\n", "--drop 'dose'. Also not all numbers: 'größe'.$"),
     "NA": (CLEAN + "NA,2,3\n", r"'dose', line 6: the value is missing \('NA'\)"),
     "nan": (CLEAN + "nan,2,3\n", "'dose', line 6: the value is missing"),
     "infinity": (CLEAN + "inf,2,3\n", "line 6: 'inf' is not finite"),

@@ -1,7 +1,5 @@
 """`riata demo`: the three methods on data that needs no file."""
 
-import numpy as np
-
 import riata
 from riata.cli.terminal import announcing_compilation, number, print_line, print_table
 from riata.evaluation.datasets import load_boston
@@ -35,8 +33,8 @@ def _show_boston() -> None:
         [],
         ["features kept", *(str(len(m.indices_)) for m in models)],
         ["alpha", *(number(m.alpha_) for m in models)],
-        ["training RMSE", *(number(m.rmse_) for m in models)],
-        ["training R2", *(number(m.r2_) for m in models)],
+        ["training RMSE", *(f"{m.rmse_:.3f}" for m in models)],
+        ["training R2", *(f"{m.r2_:.4f}" for m in models)],
     ]
     print_line()
     print_table(["coefficient", "Lasso", "Adaptive Lasso"], rows, name_column=0)
@@ -54,17 +52,10 @@ def _show_data1() -> None:
     print_line("2. HSIC Lasso: effects that are not straight lines", "bold")
     print_line(f"y = {' + '.join(_DATA1_TERMS)} + noise; {len(X)} rows, {X.shape[1]} features.")
     hsic = riata.HSICLasso(n_features_to_select=_DATA1_SHOWN).fit(X, y)
-    lasso = riata.Lasso(n_features_to_select=_DATA1_SHOWN).fit(X, y)
     terms = dict(zip(true, _DATA1_TERMS, strict=True))
-    rows = [
-        [f"x{j}", number(hsic.scores_[j]), terms.get(j, "none"), "yes" if lasso.coef_[j] else "no"]
-        for j in hsic.indices_
-    ]
+    rows = [[f"x{j}", number(hsic.scores_[j]), terms.get(j, "none")] for j in hsic.indices_]
     print_line()
-    print_table(["feature", "score", "true effect", "Lasso has it"], rows, name_column=0)
+    print_table(["feature", "score", "true effect"], rows, name_column=0)
     print_line()
-    by_hsic, by_lasso = (np.isin(true, m.indices_).sum() for m in (hsic, lasso))
-    print_line(
-        f"Given {_DATA1_SHOWN} picks each, HSIC Lasso finds {by_hsic} of the {len(true)} true "
-        f"features and the Lasso {by_lasso}."
-    )
+    n_found = sum(j in terms for j in hsic.indices_[: len(true)])
+    print_line(f"Its top {len(true)} hold {n_found} of the {len(true)} true features.")

@@ -152,10 +152,11 @@ class Request:
     def _check_penalty(self) -> None:
         if self.model_size and self.alpha is not None:
             raise ValueError("-k and --alpha both set the penalty. Give one of them.")
-        tuned_pilot = self.method == Method.ADAPTIVE_LASSO and self.pilot != Pilot.OLS
-        cross_validated = (self.penalty in CV_RULES and not self.model_size) or tuned_pilot
-        for name in _CV_OPTIONS:
-            if self._given(name) and not cross_validated:
+        if self.penalty in CV_RULES and not self.model_size:
+            return
+        # A Lasso pilot still cross-validates, with a number of folds of its own.
+        for name in ("folds",) if self.pilot == Pilot.LASSO else _CV_OPTIONS:
+            if self._given(name):
                 cause = "-k" if self.model_size else f"--alpha {self.alpha}"
                 raise ValueError(
                     f"{_flag(name)} is for cross-validation, which {cause} replaces. "

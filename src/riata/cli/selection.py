@@ -23,6 +23,8 @@ _AS_OPTIONS = {
     r"\bn_features_to_select=": "-k ",
     r"\bcv=": "--folds ",
     r"\bsample_weight\b(?!')": "--weights",
+    r"(?<=['\"]) of [Xy]\b": "",
+    r"Use Lasso for numbers": "Use --task regression",
     r"^y (?=was|has|is|must|holds)": "The target ",
 }
 

@@ -31,8 +31,8 @@ class ArrayTable(Table):
     def matrix(self, names: Sequence[str]) -> Matrix:
         X = self._X if names == self.features else self._X[:, [self._position[n] for n in names]]
         with np.errstate(all="ignore"):
-            for j in np.flatnonzero(~np.isfinite(X.sum(axis=0))).tolist():
-                self._feature(names[j])
+            broken = ~np.isfinite(X.sum(axis=0, dtype=np.float64))
+        self._refuse_features([names[j] for j in np.flatnonzero(broken).tolist()])
         return X if sp.issparse(X) else pl.from_numpy(X, schema=list(names), orient="row")
 
     def _column(self, name: str) -> pl.Series:

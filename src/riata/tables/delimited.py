@@ -35,14 +35,18 @@ class DelimitedTable(Table):
         self._columns, self._lines, self._decimal = columns, lines, decimal
 
     def matrix(self, names: Sequence[str]) -> pl.DataFrame:
-        frame = pl.DataFrame([self._columns[name] for name in names])
-        if pl.String in frame.dtypes:
-            frame = frame.with_columns(cells.to_numbers(pl.col(pl.String), self._decimal))
-        sums = frame.sum().to_numpy()[0]
-        gaps = frame.null_count().to_numpy()[0]
-        suspects = np.flatnonzero(~np.isfinite(sums) | (gaps > 0))
-        for j in suspects.tolist():
-            frame.replace_column(j, self._feature(names[j]))
+        stored = frame = pl.DataFrame([self._columns[name] for name in names])
+        for truth_values in (False, True):  # looking for TRUE and FALSE is slow, and rarely needed
+            if pl.String in stored.dtypes:
+                text = pl.col(pl.String)
+                numbers = cells.to_numbers(text, self._decimal, truth_values=truth_values)
+                frame = stored.with_columns(numbers)
+            broken = ~np.isfinite(frame.sum().to_numpy()[0]) | (
+                frame.null_count().to_numpy()[0] > 0
+            )
+            if not broken.any():
+                break
+        self._refuse_features([names[j] for j in np.flatnonzero(broken).tolist()])
         frame.columns = list(names)
         return frame
 

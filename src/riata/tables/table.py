@@ -126,8 +126,16 @@ class Table(ABC):
             self._refuse_cell(name, gaps.arg_true()[0], "")
         return column.str.normalize("NFC") if column.dtype == pl.String else column
 
-    def _feature(self, name: str) -> pl.Series:
-        return self._finite_numbers(name, f", or leave the column out with --drop {name!r}")
+    def _refuse_features(self, broken: list[str]) -> None:
+        """Explain the first of the columns that are not all finite, and list the others."""
+        if not broken:
+            return
+        remedy = f", or leave the column out with --drop {broken[0]!r}"
+        if len(broken) > 1:
+            listed = list_columns(broken, range(1, len(broken)), limit=10)
+            remedy += f". Also not all numbers: {listed}"
+        self._finite_numbers(broken[0], remedy)
+        raise ValueError(f"The values in column {broken[0]!r} are too large to add. Rescale them.")
 
     def _finite_numbers(self, name: str, remedy: str) -> pl.Series:
         column = self._column(name)

@@ -1,0 +1,67 @@
+"""The command as a process: imports, signals and pipes. Also the demo and the README."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import riata
+from riata.cli.app import app
+
+COMMAND = [sys.executable, "-m", "riata"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [(["--help"], "demo"), (["select", "--help"], "target"), (["--version"], riata.__version__)],
+)
+def test_help_and_version_load_no_numerical_library(arguments, expected):
+    command = [sys.executable, "-X", "importtime", "-m", "riata", *arguments]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert expected in result.stdout
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "sklearn", "numba", "polars"}
+
+
+@posix_only
+def test_ctrl_c_is_quiet(tmp_path):
+    os.mkfifo(tmp_path / "slow.csv")
+    command = [*COMMAND, "select", tmp_path / "slow.csv", "--target", "y"]
+    # Opening the pipe for writing waits until the command is reading from it.
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE) as process,
+        open(tmp_path / "slow.csv", "w"),
+    ):
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30)[1] == b""
+    assert process.returncode == -signal.SIGINT
+
+
+@posix_only
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*COMMAND, "--version"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (-signal.SIGPIPE, b"")
+
+
+def test_demo():
+    result = CliRunner().invoke(app, ["demo"])
+    assert result.exit_code == 0
+    assert re.search(r"age +dropped +dropped", result.stdout)
+    assert "Harrison and Rubinfeld (1978)" in result.stdout
+    assert "top 4 hold 4 of the 4 true features" in result.stdout
+
+
+def test_the_readme_example_runs(capsys):
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
+    assert capsys.readouterr().out.startswith("['lstat', 'rm'")

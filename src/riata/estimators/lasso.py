@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score, r2_score
@@ -13,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from riata.estimators.linear_model import LinearModel
 from riata.estimators.linear_targets import Response, read_codes, read_family, read_response
 from riata.glm.concordance import concordance
-from riata.glm.families import Binomial, Cox, Family, Multinomial
+from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
 from riata.runtime.arrays import Floats
 
@@ -175,8 +174,8 @@ class LassoClassifier(ClassifierMixin, LinearModel):
     """Penalised logistic regression, for two classes or more.
 
     It has the parameters and attributes of `Lasso`, and `classes_`. `family` is "auto", "binomial",
-    "multinomial" or `Multinomial(grouped=False)`. `coef_` has one row for the binomial family, which
-    models the second class, and otherwise a row for each class.
+    "multinomial", `Multinomial(grouped=False)`, or a `Family` of your own for two classes. `coef_`
+    has one row for two classes, which models the second, and otherwise a row for each class.
     """
 
     def __init__(
@@ -206,7 +205,7 @@ class LassoClassifier(ClassifierMixin, LinearModel):
         if self.family == "auto":
             return None
         family = read_family(self.family)
-        if not isinstance(family, Binomial | Multinomial):
+        if isinstance(family, Gaussian | Poisson | Gamma | Cox):
             name = type(self).__name__.removesuffix("Classifier")
             raise ValueError(f"The {family.name} family is not for classes: use {name}.")
         return family
@@ -227,22 +226,16 @@ class LassoClassifier(ClassifierMixin, LinearModel):
         eta = self._eta(X, offset)
         return eta[0] if len(eta) == 1 else eta[1] - eta[0] if len(eta) == 2 else eta.T
 
-    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
-        scores = self.decision_function(X, offset)
-        return (
-            log_expit(np.c_[-scores, scores]) if scores.ndim == 1 else log_softmax(scores, axis=1)
-        )
-
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """The probability of each of `classes_`."""
-        return np.exp(self.predict_log_proba(X, offset))
+        eta = self._eta(X, offset)
+        chances = self._family.mean(eta).T
+        return np.c_[1 - chances, chances] if len(eta) == 1 else chances
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The most probable class."""
-        scores = self.decision_function(X, offset)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        chances = self.predict_proba(X, offset)
+        return self.classes_[chances.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""

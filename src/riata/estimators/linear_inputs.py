@@ -64,6 +64,7 @@ def build_problem(
         profile,
         response.family,
         response.y,
+        response.classes is not None,
         response.weights,
         response.offset,
         response.strata,

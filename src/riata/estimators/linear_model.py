@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
@@ -69,9 +70,9 @@ class LinearModel(Selector):
         n_rows = X.shape[0]
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
         with parallel(self.n_jobs):
-            response = read_response(family, y, sample_weight, offset, strata, n_rows, self._warn)
-            check_choice("scoring", self.scoring, scorings_for(response.family.name))
+            response = read_response(family, y, sample_weight, offset, strata, n_rows, self._warn, is_classifier(self))
             problem, duplicate_of = build_problem(X, names, response, options, self._warn)
+            check_choice("scoring", self.scoring, scorings_for(problem))
             groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]
             seed = int(np.random.default_rng(self.random_state).integers(2**32))
             splits = []

@@ -45,7 +45,7 @@ def make_splits(
 
 
 def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split]:
-    stratified = problem.family.name in ("binomial", "multinomial", "cox")
+    stratified = problem.has_classes or problem.family.name == "cox"
     y = problem.labels if stratified else np.squeeze(problem.y.T)
     numbers, splits = np.arange(len(problem.weights)), []
     for sides in check_cv(cv).split(problem.X, y, groups):

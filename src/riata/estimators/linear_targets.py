@@ -53,6 +53,7 @@ def read_response(
     strata: Any,
     n_rows: int,
     warn: Callable[[str], None],
+    as_classes: bool = False,
 ) -> Response:
     """With `family=None`, y holds classes, and their number decides the family."""
     weights = _read_weights(sample_weight, n_rows)
@@ -60,7 +61,7 @@ def read_response(
         flags_last = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
         y = np.column_stack([y[name] for name in flags_last])
     columns, classes, stratum_names = read_variables(y, "y", n_rows), None, None
-    if family is None or isinstance(family, Binomial | Multinomial):
+    if as_classes or family is None or isinstance(family, Binomial | Multinomial):
         family, values, classes = _read_classes(family, columns, weights, warn)
     elif isinstance(family, Cox):
         values = _read_survival(columns, weights)
@@ -169,9 +170,9 @@ def _read_classes(
         raise ValueError(f"Nothing can explain {column.label}, which has only one class.")
     if family is None:
         family = Binomial() if len(classes) == 2 else Multinomial()
-    if isinstance(family, Binomial) and len(classes) > 2:
+    if not isinstance(family, Multinomial) and len(classes) > 2:
         raise ValueError(
-            f"The binomial family needs two classes, but {column.label} has {len(classes)}. "
+            f"The {family.name} family needs two classes, but {column.label} has {len(classes)}. "
             "Use the multinomial family."
         )
     rare = classes[sizes <= _RARE_CLASS].tolist()
@@ -183,7 +184,7 @@ def _read_classes(
             f"learnt or validated: {', '.join(shown)}{more}."
         )
     indicators = (codes == present[:, None]).astype(np.float64)
-    return family, indicators[1:] if isinstance(family, Binomial) else indicators, classes
+    return family, indicators if isinstance(family, Multinomial) else indicators[1:], classes
 
 
 def _read_survival(columns: list[Variable], weights: Floats) -> Floats:

@@ -9,7 +9,7 @@ from riata.glm.problem import Problem, Solutions
 from riata.glm.relaxed import mixed, refit_path
 from riata.glm.scoring import LARGER_IS_BETTER, Scores, score_fold
 from riata.glm.tracer import Tracer
-from riata.glm.workspace import Split, Workspace
+from riata.glm.workspace import Fold, Workspace
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import parallel_map
 
@@ -56,14 +56,13 @@ class CrossValidation:
     def __init__(
         self,
         workspace: Workspace,
-        folds: list[tuple[Problem, Split]],
+        folds: list[Fold],
         scoring: str,
         mixes: Sequence[float] = (1.0,),
     ) -> None:
-        """Each fold has its own problem, whose penalty was learnt from its training rows."""
         self._workspace, self._folds, self._scoring, self._mixes = workspace, folds, scoring, mixes
         mean_size = np.mean([workspace.problem.count(test) for _, (_, test) in folds])
-        is_rowwise = scoring not in LARGER_IS_BETTER and workspace.problem.family.name != "cox"
+        is_rowwise = scoring not in LARGER_IS_BETTER and folds[0][0].family.name != "cox"
         self._by_row = is_rowwise and (mean_size < _MIN_FOLD_SIZE or len(folds) == 1)
         self._tracers: list[Tracer | None] = [None] * len(folds)
         self._refits: list[Solutions | None] = [None] * len(folds)
@@ -89,7 +88,7 @@ class CrossValidation:
             refitted = refit_path(tracer, solutions, self._refits[fold])
             self._refits[fold] = refitted.take([-1])
         models = (mixed(solutions, refitted, mix) for mix in self._mixes)
-        return [score_fold(self._workspace, split, m, self._scoring, self._by_row) for m in models]
+        return [score_fold(self._workspace.moments, self._folds[fold], model, self._scoring, self._by_row) for model in models]
 
     def _pool(self, folds: list[Scores]) -> tuple[Floats, Floats]:
         weights = np.array([fold.weight for fold in folds])

@@ -1,6 +1,6 @@
 """The grid of alphas, and where a path along it ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,10 @@ class Grid:
         return more[more >= solved[0] * floor * (1 - 1e-9)]
 
     def trace(self, tracer: Tracer) -> Solutions:
-        family = tracer.sample.problem.family
+        problem = tracer.sample.problem
+        family = problem.family
+        # A bound of 0 can hold a path level for a while.
+        may_level_off = self.may_level_off and bool(problem.lower.all() and problem.upper.all())
 
         def stop(deviances: Floats, counts: Ints) -> int | None:
             n_allowed = self.n_within_cap(deviances, counts)
@@ -58,11 +61,10 @@ class Grid:
                 explained = 1 - deviances[:n_allowed] / tracer.null_deviance
                 for length in range(_MIN_STEPS, len(explained) + 1):
                     so_far = explained[:length]
-                    if so_far[-1] > _SATURATED and self.may_level_off:
-                        return length
                     # A path that has hardly begun, as ridge's at first, has not levelled off.
                     starting = so_far[-1] < 0.01 and so_far[-1] + so_far[-3] > 2 * so_far[-2]
-                    if self.may_level_off and not starting and family.has_levelled_off(so_far):
+                    level = may_level_off and not starting and family.has_levelled_off(so_far)
+                    if level or so_far[-1] > _SATURATED:
                         return length
             return n_allowed
 
@@ -82,13 +84,9 @@ class Grid:
 
 def trace_to_size(tracer: Tracer, grid: Grid, n_features: int) -> Solutions:
     """The path down to the least penalised model with `n_features`, or as near as it comes."""
-    capped = Grid(grid.alphas, grid.min_ratio, n_features, may_level_off=False, depth=grid.depth)
-    solutions, alphas = capped.trace(tracer), capped.values(tracer)
-    if len(solutions) == len(alphas) and solutions.n_features[-1] < n_features:
-        alphas = np.r_[alphas, capped.continuation(tracer, alphas, len(alphas))]
-        if len(alphas) > len(solutions):
-            more = tracer.trace(alphas[len(solutions) :], capped.n_within_cap)
-            solutions = Solutions.join([solutions, more])
+    alphas = grid.values(tracer)
+    alphas = np.r_[alphas, grid.continuation(tracer, alphas, len(alphas))]
+    solutions = replace(grid, alphas=alphas, max_features=n_features).trace(tracer)
     if len(solutions) == len(alphas):
         return solutions
     too_low = alphas[len(solutions)]

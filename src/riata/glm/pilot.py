@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from riata.glm.cross_validation import CrossValidation
 from riata.glm.families import Gaussian
 from riata.glm.grid import Grid
 from riata.glm.problem import Problem, Solutions
@@ -11,12 +12,13 @@ from riata.glm.ridge import RidgeSpectrum
 from riata.glm.splits import can_fit, deal_folds, within
 from riata.glm.tracer import Tracer
 from riata.glm.tuning import Plan, tune
-from riata.glm.workspace import Workspace
+from riata.glm.workspace import Fold, Workspace
 from riata.runtime.arrays import Floats, Ints
 
 PILOTS = ("ridge", "ols", "lasso")
 # Where rows and columns both outnumber this, ridge is tuned on this many rows.
 _TUNING_ROWS = 2000
+_RIDGE_FOLDS = 5
 # Ridge penalties to try, relative to the mean eigenvalue.
 _RIDGE_GRID = np.geomspace(1e3, 1e-6, 46)
 
@@ -71,40 +73,47 @@ class Pilot:
 
     def _lasso(self, tracer: Tracer) -> Solutions:
         """At the alpha of least error in a cross-validation within the rows."""
-        problem, rows = tracer.sample.problem, tracer.sample.rows
-        splits = [s for s in within(self.workspace.splits, rows) if can_fit(problem, s)]
-        if len(splits) < 2:
-            splits = deal_folds(problem, rows, 5, self.groups, np.random.default_rng(self.seed))
-        folds = [(problem, split) for split in splits if can_fit(problem, split)]
+        folds = self._inner_folds(tracer.sample.problem, tracer.sample.rows)
         if not folds:
             raise ValueError("There are too few rows to tune pilot='lasso'. Use pilot='ridge'.")
         return tune(self.workspace, tracer, Plan("min", Grid(50)), folds).model
 
+    def _inner_folds(self, problem: Problem, rows: Ints) -> list[Fold]:
+        """The outer folds where they serve, so that the caller's splitter rules here too."""
+        splits = [s for s in within(self.workspace.splits, rows) if can_fit(problem, s)]
+        if len(splits) < 2:
+            splits = deal_folds(problem, rows, 5, self.groups, np.random.default_rng(self.seed))
+        return [(problem, split) for split in splits if can_fit(problem, split)]
+
     def _ridge(self, tracer: Tracer) -> Solutions:
-        """At the alpha of least generalised cross-validation error, which needs no split."""
         sample, problem = tracer.sample, tracer.sample.problem
         if not (problem.factors[sample.usable[sample.usable < len(sample.spread)]] > 0).any():
             return tracer.trace(np.ones(1))
-        rows, curvature = sample.rows, 1.0
-        if tracer.spectrum is not None:
-            spectrum = tracer.spectrum
-        else:
+        rows, curvature, spectrum = sample.rows, 1.0, tracer.spectrum
+        if spectrum is None:
             # Other families are tuned on their first Newton step, a least-squares problem.
             if not problem.is_gaussian:
                 problem, curvature = _first_newton_step(tracer)
             if min(len(rows), len(sample.usable)) > _TUNING_ROWS:
                 rows = np.sort(np.random.default_rng(self.seed).choice(rows, _TUNING_ROWS, False))
             spectrum = RidgeSpectrum(self.workspace.sample(problem, rows))
-        alphas = _RIDGE_GRID * (spectrum.eigenvalues.mean() if len(spectrum.eigenvalues) else 1)
-        if len(sample.usable) >= len(rows) / 2:
-            alphas = alphas[_RIDGE_GRID >= 1e-2]  # any less interpolates, and changes little
-        left = 1 - spectrum.degrees_of_freedom(alphas) / problem.count(rows)
-        alpha = alphas[np.argmin(spectrum.squared_error(alphas) / np.maximum(left, 1e-12) ** 2)]
         # What a penalty stands for is alpha times the number of rows.
-        alpha *= curvature * len(rows) / len(sample.rows)
-        if tracer.spectrum is not None:
-            return sample.to_solutions(spectrum.solve(np.array([alpha])))
-        return tracer.trace(np.array([alpha * sample.ridge_unit]))
+        penalty = self._tune_ridge(spectrum) * curvature * len(rows) / len(sample.rows)
+        return tracer.trace(np.array([penalty * sample.ridge_unit]))
+
+    def _tune_ridge(self, spectrum: RidgeSpectrum) -> float:
+        """By generalised cross-validation; or by folds, where rows of one group are not independent."""
+        sample = spectrum.sample
+        n_rows = sample.problem.count(sample.rows)
+        penalties = _RIDGE_GRID * spectrum.eigenvalues.sum() / min(len(sample.usable), n_rows)
+        if len(sample.usable) >= n_rows / 2:
+            penalties = penalties[_RIDGE_GRID >= 1e-2]  # any less interpolates, and changes little
+        folds = [] if self.groups is None else self._inner_folds(sample.problem, sample.rows)
+        if folds:
+            validation = CrossValidation(self.workspace, folds[:_RIDGE_FOLDS], "mse")
+            return penalties[validation.add(penalties * sample.ridge_unit).best()[0]]
+        left = np.maximum(1 - spectrum.degrees_of_freedom(penalties) / n_rows, 1e-12)
+        return penalties[np.argmin(spectrum.squared_error(penalties) / left**2)]
 
 
 def _first_newton_step(tracer: Tracer) -> tuple[Problem, float]:
@@ -115,5 +124,5 @@ def _first_newton_step(tracer: Tracer) -> tuple[Problem, float]:
     y = np.zeros((problem.n_outputs, len(problem.weights)))
     y[:, sample.rows] = sample.likelihood.evaluate(eta[None])[1][0] / sample.weights
     centred = problem.fit_intercept or problem.family.name == "cox"
-    step = replace(problem, family=Gaussian(), y=y, offset=None, fit_intercept=centred)
+    step = replace(problem, family=Gaussian(), y=y, has_classes=False, offset=None, fit_intercept=centred)
     return step, float(sample.likelihood.diagonal(eta).sum() / problem.n_outputs)

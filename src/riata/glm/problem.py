@@ -18,6 +18,8 @@ class Problem:
     family: Family
     y: Floats
     """(outputs, rows); for Cox, the three rows start, stop and event."""
+    has_classes: bool
+    """Whether y marks classes: a 0/1 row for each, or one row for the second of two."""
     weights: Floats
     offset: Floats | None
     """(outputs, rows)."""
@@ -51,9 +53,9 @@ class Problem:
     @property
     def labels(self) -> Ints:
         """What folds are stratified by: each row's class or event, or else 0."""
-        if self.family.name == "multinomial":
+        if self.has_classes and len(self.y) > 1:
             return self.y.argmax(axis=0)
-        if self.family.name in ("binomial", "cox"):
+        if self.has_classes or self.family.name == "cox":
             return self.y[-1].astype(np.int64)
         return np.zeros(len(self.weights), np.int64)
 

@@ -17,7 +17,7 @@ class RidgeSpectrum:
     """
 
     def __init__(self, sample: Sample) -> None:
-        self._sample = sample
+        self.sample = sample
         ridge = sample.penalty(0.0).ridge[sample.usable] * sample.ridge_unit
         self._free, self._penalised = sample.usable[ridge == 0], sample.usable[ridge > 0]
         self._ridge = ridge[ridge > 0]
@@ -33,7 +33,7 @@ class RidgeSpectrum:
         self._beyond_reach = max(total - self._explained.sum(), 0)
 
     def _column_form(self) -> tuple[Floats, Floats, float]:
-        sample, n_free = self._sample, len(self._free)
+        sample, n_free = self.sample, len(self._free)
         pool = sample.pool(sample.usable)
         zero = np.zeros((1, pool.n_outputs * len(sample.usable)))
         loss, gradient = pool.evaluate(zero)
@@ -53,7 +53,7 @@ class RidgeSpectrum:
         )
 
     def _row_form(self) -> tuple[Floats, Floats, float]:
-        sample, n_rows = self._sample, len(self._sample.rows)
+        sample, n_rows = self.sample, len(self.sample.rows)
         self._pieces = blocks(len(self._penalised), max(_PIECE // n_rows, 2 * n_rows))
 
         def add_up(pieces: list[slice]) -> Floats:
@@ -84,7 +84,7 @@ class RidgeSpectrum:
         return len(self._free) + shares.sum(axis=1)
 
     def solve(self, alphas: Floats) -> Lanes:
-        sample, n_outputs = self._sample, len(self._projected)
+        sample, n_outputs = self.sample, len(self._projected)
         shrunk = self._projected / (self.eigenvalues + alphas[:, None, None])
         solution = shrunk.reshape(len(alphas) * n_outputs, -1) @ self._vectors.T
         coef = np.empty((len(solution), len(sample.usable)))

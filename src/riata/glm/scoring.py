@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from riata.glm.blocks import make_block
 from riata.glm.concordance import concordance
 from riata.glm.problem import Problem, Solutions
-from riata.glm.workspace import Split, Workspace
+from riata.glm.moments import Moments
+from riata.glm.workspace import Fold
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 
 LARGER_IS_BETTER = ("auc", "c-index")
-_CLASS_FAMILIES = ("binomial", "multinomial")
 _CELLS = 1 << 21
 _LEAST_PROBABILITY = 1e-5
 
@@ -26,11 +26,12 @@ class Scores(NamedTuple):
     row_variance: Floats | None = None
 
 
-def scorings_for(family: str) -> tuple[str, ...]:
-    if family == "cox":
+def scorings_for(problem: Problem) -> tuple[str, ...]:
+    if problem.family.name == "cox":
         return "deviance", "c-index"
-    classes = ("misclassification",) if family in _CLASS_FAMILIES else ()
-    return ("deviance", "mse", "mae", *classes, *(("auc",) if family == "binomial" else ()))
+    if not problem.has_classes:
+        return "deviance", "mse", "mae"
+    return ("deviance", "mse", "mae", "misclassification", *(["auc"] * (problem.n_outputs == 1)))
 
 
 def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions) -> Floats:
@@ -51,13 +52,13 @@ def predictors(problem: Problem, rows: Ints, solutions: Solutions) -> Floats:
 
 
 def score_fold(
-    workspace: Workspace, split: Split, solutions: Solutions, scoring: str, by_row: bool
+    moments: Moments, fold: Fold, solutions: Solutions, scoring: str, by_row: bool
 ) -> Scores:
     """With `by_row`, also the variance of the score over the rows."""
-    problem, (train, test) = workspace.problem, split
+    problem, (train, test) = fold
     weights, family = problem.weights[test], problem.family.name
-    if workspace.moments.use_products and scoring in ("deviance", "mse") and not by_row:
-        return Scores(_squared_error(workspace, test, solutions), weights.sum())
+    if moments.use_products and scoring in ("deviance", "mse") and not by_row:
+        return Scores(_squared_error(moments, test, solutions), weights.sum())
     if family == "cox" and scoring == "deviance":
         # A small fold has too few rows for risk sets, so it is scored by what it adds to the rest.
         rows = np.r_[train, test]
@@ -90,20 +91,21 @@ def _row_losses(problem: Problem, y: Floats, eta: Floats, scoring: str) -> Float
     family = problem.family
     if scoring == "deviance":
         losses = family.loss(y, eta).sum(axis=1)
-        if family.name in _CLASS_FAMILIES:
+        if problem.has_classes:
             losses = np.clip(losses, -np.log1p(-_LEAST_PROBABILITY), -np.log(_LEAST_PROBABILITY))
         return 2 * losses
     if scoring == "misclassification":
         if len(y) == 1:
-            return ((eta[:, 0] > 0) != y[0]).astype(np.float64)
+            return ((family.mean(eta[:, 0]) > 0.5) != y[0]).astype(np.float64)
         return (eta.argmax(axis=1) != y.argmax(axis=0)).astype(np.float64)
     errors = np.abs(family.mean(eta) - y) ** (2 if scoring == "mse" else 1)
-    return errors.sum(axis=1) * (2 if family.name == "binomial" else 1)  # both classes count
+    is_binary = problem.has_classes and len(y) == 1  # both classes count, as in glmnet
+    return errors.sum(axis=1) * (2 if is_binary else 1)
 
 
-def _squared_error(workspace: Workspace, rows: Ints, solutions: Solutions) -> Floats:
+def _squared_error(moments: Moments, rows: Ints, solutions: Solutions) -> Floats:
     """From the rows' cross-products, without reading X."""
-    mean, covariance = workspace.moments.products(rows)
+    mean, covariance = moments.products(rows)
     n_models, n_outputs, _ = solutions.coef.shape
     used = np.r_[solutions.columns, len(mean) - n_outputs + np.arange(n_outputs)]
     minus_y = np.broadcast_to(-np.eye(n_outputs), (n_models, n_outputs, n_outputs))

@@ -11,7 +11,7 @@ from riata.glm.grid import Grid, trace_to_size
 from riata.glm.problem import Problem, Solutions
 from riata.glm.relaxed import mixed, refit_path
 from riata.glm.tracer import Tracer
-from riata.glm.workspace import Split, Workspace
+from riata.glm.workspace import Fold, Workspace
 from riata.runtime.arrays import Floats
 
 _EXTENSION = 14
@@ -43,7 +43,7 @@ class Tuned:
 
 
 def tune(
-    workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[tuple[Problem, Split]]
+    workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]
 ) -> Tuned:
     """Trace the path and choose. Cross-validation is run if there are folds."""
     curve, converged, score = None, True, 0.0

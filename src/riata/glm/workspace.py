@@ -11,6 +11,8 @@ from riata.runtime.arrays import Ints
 
 # The training rows and the test rows, each sorted and without rows of weight 0.
 Split = tuple[Ints, Ints]
+# A split with its own problem, whose penalty may have been learnt from the training rows.
+Fold = tuple[Problem, Split]
 
 
 class Workspace:

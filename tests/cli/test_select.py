@@ -162,6 +162,18 @@ def test_ridge_k_shows_the_top_of_the_full_model(select):
     assert any("Ridge drops no features" in note for note in top["notes"])
 
 
+def test_a_long_ridge_table_is_cut_but_its_json_is_not(select):
+    more = {f"noise{j}": np.roll(X[:, 0], j + 1) for j in range(54)}
+    assert "... and 10 more" in select("--target price --method ridge", **more).stdout
+    assert len(names(parsed(select("--target price --method ridge --json", **more)))) == 60
+
+
+def test_an_identifier_is_not_a_target(select):
+    result = select("--target id --method lasso", id=[f"s{i % 140}" for i in range(150)])
+    assert result.exit_code == 2
+    assert "140 different labels in 150 rows" in result.stderr
+
+
 def test_the_table_shows_glmnets_boston_fit(tmp_path):
     features, medv, columns = load_boston()
     pl.DataFrame(features, schema=columns).with_columns(medv=medv).write_csv(tmp_path / "b.csv")
@@ -228,6 +240,10 @@ def test_names_stay_text(select, name):
         ("--target state --method lasso --family poisson", "'state', line 2"),
         ("--target price --target state --method lasso", "'state', line 2"),
         ("--target price --target cost --method lasso --family gamma", "Only the gaussian"),
+        ("--target price --method lasso -k 1 --keep a --keep b", "-k counts the 2 columns"),
+        ("--target grade --method lasso --offset w", "--offset does not apply"),
+        ("--target price --method lasso --weights b", "--weights is negative at line 2"),
+        ("--target price --method adaptive-lasso -k 2 --folds 3", "--folds is for"),
         ("--target price --task classification", "--task regression"),
     ],
 )

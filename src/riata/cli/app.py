@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 
 _HSIC, _LINEAR, _COX, _FILE = "HSIC Lasso", "Linear methods", "Survival (Cox)", "Text files"
+_RIDGE_ROWS = 50
 _EXAMPLES = """Examples:
 
 riata select genes.csv --target disease -k 20 --drop sample_id
@@ -132,7 +133,7 @@ def select(
     if as_json:
         print(answer.to_json())
     else:
-        terminal.print_answer(answer)
+        terminal.print_answer(answer, _RIDGE_ROWS if method == Method.RIDGE and not k else None)
 
 
 @app.command()

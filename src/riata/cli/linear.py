@@ -18,6 +18,8 @@ _L1_RATIOS = {Method.ELASTIC_NET: 0.5, Method.RIDGE: 0.0}
 def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
     notes: list[str] = []
     family = request.stated_family or _pick_family(y, table, request, notes)
+    if request.offset and (family == Family.MULTINOMIAL or len(roles.of["target"]) > 1):
+        raise ValueError("--offset does not apply to several classes or targets. Leave it out.")
     model = _estimator(family, roles, request)
     readers = {
         "sample_weight": ("weights", table.numbers),
@@ -36,12 +38,7 @@ def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Req
     indices = model.indices_
     if model.l1_ratio == 0:
         indices = indices[: request.k]
-        notes.append(
-            f"Ridge drops no features. These are the {len(indices)} with the largest scores, "
-            "from the model of all of them."
-            if request.k
-            else "Ridge drops no features; it only ranks them. -k N shows the first N."
-        )
+        notes.append("Ridge drops no features. It ranks them, and -k only shortens the list.")
     elif len(indices) == 0 and model.alpha in CV_RULES and not request.model_size:
         notes.append(
             "No feature predicts the target clearly better than none. -k N shows the nearest "
@@ -120,7 +117,7 @@ def _output_names(model: Any, family: Family, y: pl.DataFrame) -> list[str] | No
 
 def _per_output(values: Any, outputs: list[str] | None) -> float | dict[str, float]:
     numbers = np.ravel(values).tolist()
-    if outputs and len(numbers) > 1:
+    if outputs:
         return dict(zip(outputs, numbers, strict=True))
     return float(numbers[0])
 
@@ -139,8 +136,8 @@ def _describe(
     if family != Family.COX:
         facts["intercept"] = _per_output(model.intercept_, outputs)
     if family == Family.GAUSSIAN:
-        facts["rmse"] = _per_output(model.rmse_, outputs)
-        facts["r2"] = _per_output(model.r2_, outputs)
+        facts["rmse"] = model.rmse_
+        facts["r2"] = model.r2_
     if family.task == Task.CLASSIFICATION:
         facts["classes"] = [str(label) for label in model.classes_]
     return facts

@@ -48,6 +48,8 @@ def assign_roles(table: Table, request: Request) -> Roles:
         raise ValueError("No column is left to select from. The file needs at least one feature.")
     for name in set(of["keep"]).difference(features):
         raise ValueError(f"--keep takes a column of X, which {name!r} is not.")
+    if request.model_size and request.model_size < len(of["keep"]):
+        raise ValueError(f"-k counts the {len(of['keep'])} columns of --keep. Raise it.")
     return Roles(features, of)
 
 

@@ -20,11 +20,11 @@ from riata.tables.table import Table
 # The estimators' messages name Python arguments. These are the options that stand for them.
 _AS_OPTIONS = {
     r"\b(task|family|alpha|pilot)=['\"](\w+)['\"]": r"--\1 \2",
-    r"\bn_features_to_select=": "-k ",
-    r"\bcv=": "--folds ",
+    r"\(alpha_min_ratio or max_features\), or lower l1_ratio": "with --alpha or -k",
+    r"; the path's kkt_violation shows how far off it is": "",
     r"\bsample_weight\b(?!')": "--weights",
     r"(?<=['\"]) of [Xy]\b": "",
-    r"Use Lasso for numbers": "Use --task regression",
+    r"Use Lasso for numbers": "Leave out --task and --family",
     r"^y (?=was|has|is|must|holds)": "The target ",
 }
 
@@ -46,11 +46,13 @@ def run(request: Request) -> Answer:
         try:
             answer = fit(X, y, table, roles, request)
         except ValueError as error:
-            raise ValueError(_in_option_terms(str(error))) from error
-    warned = [_in_option_terms(str(warning.message)) for warning in caught]
-    answer.notes = list(
-        dict.fromkeys([*table.notes, *map(_in_option_terms, answer.notes), *warned])
-    )
+            raise ValueError(_reword(str(error), table)) from error
+    warned = [_reword(str(warning.message), table) for warning in caught]
+    noted = [_reword(note, table) for note in answer.notes]
+    if sp.issparse(X) and len(roles.features) < len(table.features):
+        # A sparse matrix carries no names to the estimator.
+        noted.append("A column number in a note counts from 0, without the columns left out.")
+    answer.notes = list(dict.fromkeys([*table.notes, *noted, *warned]))
     answer.warnings = set(warned)
     return answer
 
@@ -63,7 +65,14 @@ def _read_target(table: Table, roles: Roles, request: Request) -> pl.DataFrame:
             return table.numbers(name)
         return table.values(name, remedy=". --task classification takes every value as a class")
 
-    return pl.DataFrame({name: read(name) for name in roles.of["target"] + roles.of["event"]})
+    y = pl.DataFrame({name: read(name) for name in roles.of["target"] + roles.of["event"]})
+    for column in y:
+        if column.dtype == pl.String and column.n_unique() > len(column) / 2:
+            raise ValueError(
+                f"Column {column.name!r} has {column.n_unique()} different labels in {len(column)} "
+                "rows, like an identifier. Choose a --target whose classes have several rows each."
+            )
+    return y
 
 
 def _fit_hsic(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
@@ -88,7 +97,8 @@ def _fit_hsic(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Requ
     )
 
 
-def _in_option_terms(message: str) -> str:
+def _reword(message: str, table: Table) -> str:
+    """An estimator's message in the terms of the command line: options, and lines of the file."""
     for pattern, option in _AS_OPTIONS.items():
         message = re.sub(pattern, option, message)
-    return message
+    return re.sub(r"row (\d+) \(counting from 0\)", lambda row: table.locate(int(row[1])), message)

@@ -81,7 +81,7 @@ def print_notes(answer: Answer) -> None:
         print_message("Warning" if note in answer.warnings else "Note", note)
 
 
-def print_answer(answer: Answer) -> None:
+def print_answer(answer: Answer, most_rows: int | None = None) -> None:
     model = answer.model
     kind = model.get("family", answer.task)
     print_line(
@@ -90,16 +90,19 @@ def print_answer(answer: Answer) -> None:
         "bold",
     )
     if answer.selected:
-        rows = [_cells(entry) for entry in answer.selected]
+        shown = answer.selected[:most_rows]
+        rows = [_cells(entry) for entry in shown]
         print_line()
         print_table(
             ["#", "feature", *rows[0]],
             (
                 [str(rank), entry["feature"], *map(number, row.values())]
-                for rank, (entry, row) in enumerate(zip(answer.selected, rows, strict=True), 1)
+                for rank, (entry, row) in enumerate(zip(shown, rows, strict=True), 1)
             ),
             name_column=1,
         )
+        if n_more := len(answer.selected) - len(shown):
+            print_line(f"... and {n_more:,} more; -k N or --json lists them.")
     if model:
         print_line()
         for line in _describe_model(model):
@@ -129,7 +132,7 @@ def _describe_model(model: dict[str, Any]) -> Iterator[str]:
     rule = _ALPHA_RULES.get(model["alpha_rule"], f"the best by {model['alpha_rule'].upper()}")
     yield f"Alpha: {number(model['alpha'])} ({rule})"
     if "rmse" in model:
-        yield f"Training fit: RMSE {_numbers(model['rmse'])}; R2 {_numbers(model['r2'])}"
+        yield f"Training fit: RMSE {number(model['rmse'])}; R2 {number(model['r2'])}"
     else:
         yield f"Training fit: {model['deviance_ratio']:.1%} of the deviance explained"
 

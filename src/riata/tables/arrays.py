@@ -40,7 +40,7 @@ class ArrayTable(Table):
             return self._others[name]
         return pl.Series(dense_columns(self._X, [self._position[name]])[:, 0])
 
-    def _locate(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"row {row} (counting from 0)"
 
 

@@ -53,7 +53,7 @@ class DelimitedTable(Table):
     def _column(self, name: str) -> pl.Series:
         return self._columns[name]
 
-    def _locate(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"line {self._lines[row]}"
 
     def _refuse_cell(self, name: str, row: int, remedy: str) -> NoReturn:

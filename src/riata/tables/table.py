@@ -59,7 +59,7 @@ class Table(ABC):
         """
 
     @abstractmethod
-    def _locate(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         """Where a row is in the file, such as "line 7"."""
 
     def find(self, typed: str) -> str:
@@ -91,7 +91,7 @@ class Table(ABC):
         """A column of classes or identifiers. Two that look like one misspelt are refused."""
         column = self._without_gaps(name)
         if column.dtype == pl.String and (pair := cells.find_lookalikes(column)):
-            first, second = (f"{column[row]!r} ({self._locate(row)})" for row in pair)
+            first, second = (f"{column[row]!r} ({self.locate(row)})" for row in pair)
             raise ValueError(
                 f"Column {name!r} has both {first} and {second}. Spell them alike, or rename one "
                 f"if they differ{remedy}."
@@ -148,4 +148,4 @@ class Table(ABC):
 
     def _refuse_cell(self, name: str, row: int, remedy: str) -> NoReturn:
         cause, fix = cells.diagnose(self._column(name), row, self._decimal)
-        raise ValueError(f"Column {name!r}, {self._locate(row)}: {cause}. {fix}{remedy}.")
+        raise ValueError(f"Column {name!r}, {self.locate(row)}: {cause}. {fix}{remedy}.")

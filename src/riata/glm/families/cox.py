@@ -97,14 +97,18 @@ class PartialLikelihood:
     def curvature(self, eta: Floats) -> Curvature:
         sets = self._sets
         risk, denominators = self._risks(eta[0])
-        # Efron's terms at one time are merged into one, which errs towards more curvature.
+        # The terms of one slot differ in their fraction f of the tied events, so they add up to
+        # one term at the mean f and one for the variance of f.
         strength = sets.term_weights / denominators**2
         total = self._by_slot(strength)
         fraction = self._by_slot(strength * sets.term_fractions) / np.where(total > 0, total, 1)
+        spread = self._by_slot(strength * (sets.term_fractions - fraction[sets.term_slots]) ** 2)
+        tie_slots = np.unique(sets.term_slots[sets.term_fractions > 0])
+        factors = np.sqrt(total), fraction, tie_slots, np.sqrt(spread[tie_slots])
         return Curvature(
             self.diagonal(eta),
             np.ones((1, 1, 1)),
-            lambda columns: _risk_set_means(sets, risk, np.sqrt(total), fraction, columns),
+            lambda columns: _risk_set_means(sets, risk, *factors, columns),
         )
 
     def diagonal(self, eta: Floats) -> Floats:
@@ -190,15 +194,23 @@ def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
 
 @kernel
 def _risk_set_means(
-    sets: _RiskSets, risk: Floats, scale: Floats, fraction: Floats, columns: Floats
+    sets: _RiskSets,
+    risk: Floats,
+    scale: Floats,
+    fraction: Floats,
+    tie_slots: Ints,
+    tie_scale: Floats,
+    columns: Floats,
 ) -> Floats:
-    result = np.empty((len(columns), len(scale)))
+    result = np.empty((len(columns), len(scale) + len(tie_slots)))
     values, tied = np.empty(len(risk)), np.empty(len(scale))
     for j in range(len(columns)):
         for i in range(len(risk)):
             values[i] = risk[i] * columns[j, i]
-        row = result[j]
+        row = result[j, : len(scale)]
         _risk_sums(sets, values, row, tied)
         for slot in range(len(scale)):
             row[slot] = scale[slot] * (row[slot] - fraction[slot] * tied[slot])
+        for tie, slot in enumerate(tie_slots):
+            result[j, len(scale) + tie] = tie_scale[tie] * tied[slot]
     return result

@@ -70,7 +70,9 @@ class LinearModel(Selector):
         n_rows = X.shape[0]
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
         with parallel(self.n_jobs):
-            response = read_response(family, y, sample_weight, offset, strata, n_rows, self._warn, is_classifier(self))
+            response = read_response(
+                family, y, sample_weight, offset, strata, n_rows, self._warn, is_classifier(self)
+            )
             problem, duplicate_of = build_problem(X, names, response, options, self._warn)
             check_choice("scoring", self.scoring, scorings_for(problem))
             groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]

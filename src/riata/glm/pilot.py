@@ -124,5 +124,7 @@ def _first_newton_step(tracer: Tracer) -> tuple[Problem, float]:
     y = np.zeros((problem.n_outputs, len(problem.weights)))
     y[:, sample.rows] = sample.likelihood.evaluate(eta[None])[1][0] / sample.weights
     centred = problem.fit_intercept or problem.family.name == "cox"
-    step = replace(problem, family=Gaussian(), y=y, has_classes=False, offset=None, fit_intercept=centred)
+    step = replace(
+        problem, family=Gaussian(), y=y, has_classes=False, offset=None, fit_intercept=centred
+    )
     return step, float(sample.likelihood.diagonal(eta).sum() / problem.n_outputs)

@@ -42,9 +42,7 @@ class Tuned:
     """What compares this with other penalties on the same data; smaller is better."""
 
 
-def tune(
-    workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]
-) -> Tuned:
+def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) -> Tuned:
     """Trace the path and choose. Cross-validation is run if there are folds."""
     curve, converged, score = None, True, 0.0
     if plan.n_features is not None:

@@ -70,6 +70,7 @@ class Lasso(RegressorMixin, LinearModel):
     cv_results_ : dict or None
         The arrays "alpha", "mean", "se" and "n_features". None without cross-validation.
     path_ : Path
+        Its `coef_at` and `predict` solve at any alpha. For that it refers to X; a pickle does not.
     indices_ : ndarray
         The selected columns, by falling score.
     scores_ : ndarray
@@ -159,7 +160,7 @@ class Lasso(RegressorMixin, LinearModel):
         if not _is_cox(self):
             return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
         eta = self._eta(X, offset)
-        given = read_response(self._family, y, sample_weight, None, None, eta.shape[1], print)
+        given = read_response(self._family, y, sample_weight, None, None, eta.shape[1])
         return float(concordance(given.y, given.weights, eta)[0])
 
     def __sklearn_tags__(self) -> Any:
@@ -218,8 +219,7 @@ class LassoClassifier(ClassifierMixin, LinearModel):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         # Each class's label is taken from one of its rows, so that it keeps its type.
-        labels = np.r_[1 - response.y, response.y] if len(response.y) == 1 else response.y
-        self.classes_ = given.ravel()[(labels * response.weights).argmax(axis=1)]
+        self.classes_ = given.ravel()[response.memberships.argmax(axis=1)]
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """The log odds of the second of two classes; for more, each class's linear predictor."""

@@ -21,6 +21,7 @@ from riata.glm.grid import Grid
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, Matrix
 
+_RARE_CLASS = 3
 NOT_CONVERGED = (
     "The fit did not converge at some alphas; the path's kkt_violation shows how far off it is. "
     "This happens near a perfect fit or with nearly identical columns. Stop at a larger alpha "
@@ -76,6 +77,7 @@ def build_problem(
         bool(options.fit_intercept) and not is_cox,
         bool(options.standardize),
     )
+    _warn_of_rare_classes(response, warn)
     _warn_of_far_cells(problem, names, response, warn)
     duplicate_of = find_duplicates(X, profile, response.weights)
     interchangeable = problem.standardize and (problem.fit_intercept or is_cox)
@@ -157,6 +159,19 @@ def _point_at_cheapest(duplicate_of: Ints, factors: Floats) -> Ints:
         if factors[copy] < factors[keeper[original[copy]]]:
             keeper[original[copy]] = copy
     return np.where(keeper[original] == columns, -1, keeper[original])
+
+
+def _warn_of_rare_classes(response: Response, warn: Callable[[str], None]) -> None:
+    if response.classes is None:
+        return
+    rare = response.classes[response.memberships.sum(axis=1) <= _RARE_CLASS].tolist()
+    if rare:
+        shown = [f"{label:g}" if isinstance(label, float) else repr(label) for label in rare[:5]]
+        more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
+        warn(
+            f"Rare classes of {response.labels[0]}, with at most {_RARE_CLASS} rows, can hardly be "
+            f"learnt or validated: {', '.join(shown)}{more}."
+        )
 
 
 def _warn_of_far_cells(

@@ -22,8 +22,9 @@ from riata.estimators.validation import (
 )
 from riata.glm.criteria import CRITERIA
 from riata.glm.families import Family
+from riata.glm.goodness import measure_fit
 from riata.glm.problem import Problem
-from riata.glm.scoring import deviance, predictors, scorings_for
+from riata.glm.scoring import predictors, scorings_for
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Ints
@@ -71,7 +72,7 @@ class LinearModel(Selector):
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
         with parallel(self.n_jobs):
             response = read_response(
-                family, y, sample_weight, offset, strata, n_rows, self._warn, is_classifier(self)
+                family, y, sample_weight, offset, strata, n_rows, is_classifier(self)
             )
             problem, duplicate_of = build_problem(X, names, response, options, self._warn)
             check_choice("scoring", self.scoring, scorings_for(problem))
@@ -81,10 +82,19 @@ class LinearModel(Selector):
             if self._needs_validation(plan):
                 splits = make_splits(self.cv, problem, groups, seed, self.notes_.append)
             tuned = self._tune(Workspace(problem, splits), plan, groups, seed)
-            self.path_ = Path(problem, tuned.path, tuned.null_deviance, names, self._frame_library)
+            self.path_ = Path(
+                tuned.problem,
+                tuned.path,
+                tuned.null_deviance,
+                names,
+                self._frame_library,
+                self.n_jobs,
+            )
             self._keep_choice(tuned, plan)
             self._keep_model(problem, tuned, duplicate_of)
-            self._keep_response(response, y, self._training_eta(problem, tuned))
+            eta = predictors(problem, problem.rows, tuned.model)[0]
+            self._keep_measures(measure_fit(problem, eta, tuned.null_deviance))
+            self._keep_response(response, y, eta)
         return self
 
     def _read_family(self) -> Family | None:
@@ -168,29 +178,16 @@ class LinearModel(Selector):
         scores = np.hypot.reduce(np.abs(self.coef_) * problem.profile.scale, axis=0)
         self._set_selection(scores, problem.profile.constant, duplicate_of)
 
-    def _training_eta(self, problem: Problem, tuned: Tuned) -> Floats:
-        """Also sets the measures of fit. A relaxed model's are not on the path."""
-        rows = problem.rows
-        eta, weights = predictors(problem, rows, tuned.model), problem.weights[rows]
-        left = float(deviance(problem, rows, eta)[0] / weights.sum())
-        self.deviance_ratio_ = 1 - left / max(tuned.null_deviance, 1e-300)
-        self.rmse_ = self.r2_ = None
-        if problem.is_gaussian:
-            y = problem.y[:, rows]
-            variance = (y - np.average(y, 1, weights)[:, None]) ** 2 @ weights / weights.sum()
-            self.rmse_, self.r2_ = float(np.sqrt(left / len(y))), float(1 - left / variance.sum())
-            if len(y) > 1 and getattr(problem.family, "standardize_response", False):
-                self.deviance_ratio_ = float(
-                    np.interp(-self.alpha_, -self.path_.alphas, self.path_.deviance_ratio)
-                )
-        return eta[0]
+    def _keep_measures(self, measures: dict[str, float]) -> None:
+        self.deviance_ratio_ = measures["deviance_ratio"]
+        self.rmse_, self.r2_ = measures.get("rmse"), measures.get("r2")
 
     def _eta(self, X: Any, offset: Any) -> Floats:
         """The linear predictor, as (outputs, rows)."""
         check_is_fitted(self)
         names, matrix = column_names(X), check_matrix(X, accept_sparse=True)
         validate_data(self, X if names else matrix, reset=False, skip_check_array=True)
-        return predict_eta(matrix, names, self._model, offset, self._has_offset)[0]
+        return predict_eta(matrix, names, self._model, offset, self._has_offset, self.n_jobs)[0]
 
     def _summary_columns(self) -> dict[str, Any]:
         coef = np.atleast_2d(self.coef_)

@@ -1,6 +1,7 @@
 """`fit_path` and the path that it returns."""
 
 import warnings
+from functools import cached_property
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -17,6 +18,7 @@ from riata.estimators.validation import (
     frame_library,
     profile_finite,
 )
+from riata.glm.goodness import deviance_ratio, rmse_and_r2, scales_each_response
 from riata.glm.problem import Problem, Solutions
 from riata.glm.scoring import linear_predictors
 from riata.glm.workspace import Workspace
@@ -38,7 +40,7 @@ class Path:
     n_features : ndarray
         The features in each model.
     deviance_ratio : ndarray
-        The share of the null deviance that each model explains; R2 for the Gaussian family.
+        The share of the null deviance that each model explains.
     kkt_violation : ndarray
         How far each model is from optimal: its largest subgradient, on the standardised scale.
     """
@@ -50,28 +52,32 @@ class Path:
         null_deviance: float,
         names: list[str] | None,
         library: Literal["pandas", "polars"],
+        n_jobs: int | None,
     ) -> None:
         self.alphas = solutions.alphas
-        self.coef = _sparse_coef(solutions, problem.X.shape[1])
         self.intercept = _drop_single_output(solutions.intercept)
         self.n_features = solutions.n_features
-        self.deviance_ratio = 1 - solutions.deviance / max(null_deviance, 1e-300)
+        self.deviance_ratio = deviance_ratio(solutions.deviance, null_deviance)
         self.kkt_violation = solutions.violation
-        self._rmse = None
-        if problem.is_gaussian and not getattr(problem.family, "standardize_response", False):
-            self._rmse = np.sqrt(solutions.deviance / problem.n_outputs)
-        self._names, self._library = names, library
+        self._errors = {}
+        if problem.is_gaussian and not scales_each_response(problem):
+            self._errors = rmse_and_r2(problem, solutions.deviance)
+        self._solutions, self._n_columns = solutions, problem.X.shape[1]
+        self._names, self._library, self._n_jobs = names, library, n_jobs
         self._has_offset = problem.offset is not None
-        self._problem: Problem | None = None
+        self._problem: Problem | None = problem
+
+    @cached_property
+    def coef(self) -> Matrix:
+        return _sparse_coef(self._solutions, self._n_columns)
 
     def coef_at(self, alpha: float) -> tuple[Floats, Any]:
         """The coefficients and the intercept at any alpha: solved there, never interpolated.
 
-        Off the grid that needs the training data. The path from `fit_path` refers to it until it
-        is pickled. An estimator's `path_` does not: fit with that `alpha` instead.
+        Off the grid that needs the training data, to which the path refers until it is pickled.
         """
         model = self._model_at(alpha)
-        coef = model.coef_on(np.arange(self.coef.shape[-1]))
+        coef = model.coef_on(np.arange(self._n_columns))
         return _drop_single_output(coef)[0], _drop_single_output(model.intercept)[0]
 
     def predict(self, X: Any, alpha: float | None = None, offset: Any = None) -> Floats:
@@ -80,10 +86,11 @@ class Path:
         Several outputs add a last axis.
         """
         names, X = column_names(X), check_matrix(X, accept_sparse=True)
-        if X.shape[1] != self.coef.shape[-1] or (names and self._names and names != self._names):
+        if X.shape[1] != self._n_columns or (names and self._names and names != self._names):
             raise ValueError("X must have the columns that the path was fitted on, in that order.")
-        models = self._models() if alpha is None else self._model_at(alpha)
-        eta = _drop_single_output(predict_eta(X, names, models, offset, self._has_offset))
+        models = self._solutions if alpha is None else self._model_at(alpha)
+        eta = predict_eta(X, names, models, offset, self._has_offset, self._n_jobs)
+        eta = _drop_single_output(eta)
         return np.moveaxis(eta, -1, 0) if alpha is None else eta[0].T
 
     def summary(self) -> Any:
@@ -92,61 +99,40 @@ class Path:
             "alpha": self.alphas,
             "n_features": self.n_features,
             "deviance_ratio": self.deviance_ratio,
+            **self._errors,
+            "kkt_violation": self.kkt_violation,
         }
-        if self._rmse is not None:
-            columns |= {"rmse": self._rmse, "r2": self.deviance_ratio}
-        columns["kkt_violation"] = self.kkt_violation
         return nw.from_dict(columns, backend=self._library).to_native()
-
-    def _models(self) -> Solutions:
-        entries = self.coef.tocoo()
-        columns, places = np.unique(entries.coords[-1], return_inverse=True)
-        intercept = self.intercept.reshape(len(self.alphas), -1)
-        coef = np.zeros((*intercept.shape, len(columns)))
-        coef[entries.coords[0], entries.coords[1] if entries.ndim == 3 else 0, places] = (
-            entries.data
-        )
-        unused = np.zeros(len(self.alphas))
-        return Solutions(
-            self.alphas, columns.astype(np.int64), coef, intercept, unused, unused, unused == 0
-        )
 
     def _model_at(self, alpha: float) -> Solutions:
         check_number("alpha", alpha)
-        nearest = int(np.argmin(np.abs(self.alphas - alpha)))
-        if abs(self.alphas[nearest] - alpha) <= 1e-12 * alpha:
-            return self._models().take([nearest])
+        on_grid = np.flatnonzero(np.abs(self.alphas - alpha) <= 1e-12 * alpha)
+        return self._solutions.take(on_grid[:1]) if len(on_grid) > 0 else self._solve(float(alpha))
+
+    def _solve(self, alpha: float) -> Solutions:
         problem = self._problem
         if problem is None:
             raise ValueError(
-                f"alpha={alpha:g} is not on this path's grid, and the path does not hold the "
-                f"training data. Fit with alpha={alpha:g}, or use the path from fit_path."
+                f"alpha={alpha:g} is not on this path's grid, and a pickled or copied path does "
+                "not hold the training data. Fit it again."
             )
         with parallel(self._n_jobs):
-            now = profile_columns(problem.X, problem.weights)
-            if not all(
-                map(
-                    np.array_equal,
-                    (now.mean, now.scale),
-                    (problem.profile.mean, problem.profile.scale),
-                )
-            ):
+            if _x_has_changed(problem):
                 raise ValueError("X has changed since the path was fitted. Fit it again.")
-            model = Workspace(problem).tracer(problem).trace(np.array([float(alpha)]))
+            model = Workspace(problem).tracer(problem).trace(np.array([alpha]))
         if not model.converged.all():
-            warnings.warn(NOT_CONVERGED, RiataWarning, stacklevel=3)
+            warnings.warn(NOT_CONVERGED, RiataWarning, stacklevel=4)
         return model
 
-    def _refer_to(self, problem: Problem, n_jobs: int | None) -> None:
-        self._problem, self._n_jobs = problem, n_jobs
-
     def __getstate__(self) -> dict[str, Any]:
+        """A saved model must not carry its training rows."""
         return vars(self) | {"_problem": None}
 
     def __repr__(self) -> str:
         return (
-            f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, "
-            f"with up to {self.n_features.max()} of {self.coef.shape[-1]} features>"
+            f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to "
+            f"{self.alphas[-1]:.4g}, with up to {self.n_features.max()} of "
+            f"{self._n_columns} features>"
         )
 
 
@@ -182,9 +168,7 @@ def fit_path(
     names, library = column_names(X), frame_library(X)
     X = check_matrix(X, accept_sparse=True, min_rows=2)
     with parallel(n_jobs):
-        response = read_response(
-            read_family(family), y, sample_weight, offset, strata, X.shape[0], messages.append
-        )
+        response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])
         problem, _ = build_problem(X, names, response, options, messages.append)
         tracer = Workspace(problem).tracer(problem)
         solutions = grid.trace(tracer)
@@ -194,22 +178,34 @@ def fit_path(
         messages.append(NOT_CONVERGED)
     for message in messages:
         warnings.warn(message, RiataWarning, stacklevel=2)
-    path = Path(problem, solutions, tracer.null_deviance, names, library)
-    path._refer_to(problem, n_jobs)
-    return path
+    return Path(problem, solutions, tracer.null_deviance, names, library, n_jobs)
 
 
 def predict_eta(
-    X: Matrix, names: list[str] | None, models: Solutions, offset: Any, needs_offset: bool
+    X: Matrix,
+    names: list[str] | None,
+    models: Solutions,
+    offset: Any,
+    needs_offset: bool,
+    n_jobs: int | None,
 ) -> Floats:
     """(models, outputs, rows) for a validated X."""
     if needs_offset and offset is None:
         raise ValueError("The model was fitted with an offset, so pass offset= for these rows too.")
-    with parallel(-1):
+    with parallel(n_jobs):
         profile_finite(X, names)
         eta = linear_predictors(X, np.arange(X.shape[0]), models)
     offset = read_offset(offset, X.shape[0], eta.shape[1])
     return eta if offset is None else eta + offset
+
+
+def _x_has_changed(problem: Problem) -> bool:
+    """X is the caller's own array. The fingerprints notice rows that only changed places."""
+    then, now = problem.profile, profile_columns(problem.X, problem.weights)
+    return not all(
+        np.array_equal(getattr(then, name), getattr(now, name), equal_nan=True)
+        for name in ("origin", "mean", "scale", "fingerprint")
+    )
 
 
 def _drop_single_output(values: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """The per-row inputs of the linear models: y, weights, offset and strata."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,7 @@ from riata.estimators.validation import check_choice, check_flag
 from riata.estimators.variables import Variable, read_variables
 from riata.glm.families import FAMILIES, Binomial, Cox, Family, Gaussian, Multinomial
 from riata.glm.families.numeric import MultiResponse
-from riata.runtime.arrays import Floats, Ints
-
-_RARE_CLASS = 3
+from riata.runtime.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,12 @@ class Response:
     """How a message refers to each column of y."""
     classes: NDArray[Any] | None
     stratum_names: NDArray[Any] | None
+
+    @property
+    def memberships(self) -> Bools:
+        """(classes, rows): whether the row counts and is of that class."""
+        indicators = np.r_[1 - self.y, self.y] if len(self.y) == 1 else self.y
+        return (indicators > 0) & (self.weights > 0)
 
 
 def read_family(family: Any) -> Family:
@@ -52,7 +55,6 @@ def read_response(
     offset: Any,
     strata: Any,
     n_rows: int,
-    warn: Callable[[str], None],
     as_classes: bool = False,
 ) -> Response:
     """With `family=None`, y holds classes, and their number decides the family."""
@@ -62,7 +64,7 @@ def read_response(
         y = np.column_stack([y[name] for name in flags_last])
     columns, classes, stratum_names = read_variables(y, "y", n_rows), None, None
     if as_classes or family is None or isinstance(family, Binomial | Multinomial):
-        family, values, classes = _read_classes(family, columns, weights, warn)
+        family, values, classes = _read_classes(family, columns, weights)
     elif isinstance(family, Cox):
         values = _read_survival(columns, weights)
     else:
@@ -152,7 +154,7 @@ def _read_amounts(
 
 
 def _read_classes(
-    family: Family | None, columns: list[Variable], weights: Floats, warn: Callable[[str], None]
+    family: Family | None, columns: list[Variable], weights: Floats
 ) -> tuple[Family, Floats, NDArray[Any]]:
     column = _single(columns, "For classes, y")
     if not column.whole:
@@ -164,7 +166,7 @@ def _read_classes(
     assert categories.levels is not None
     codes = categories.values.astype(np.int64)
     # A class whose rows all have weight 0 is as absent as if they were deleted.
-    present, sizes = np.unique(codes[weights > 0], return_counts=True)
+    present = np.unique(codes[weights > 0])
     classes = categories.levels[present]
     if len(classes) < 2:
         raise ValueError(f"Nothing can explain {column.label}, which has only one class.")
@@ -174,14 +176,6 @@ def _read_classes(
         raise ValueError(
             f"The {family.name} family needs two classes, but {column.label} has {len(classes)}. "
             "Use the multinomial family."
-        )
-    rare = classes[sizes <= _RARE_CLASS].tolist()
-    if rare:
-        shown = [f"{label:g}" if isinstance(label, float) else repr(label) for label in rare[:5]]
-        more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
-        warn(
-            f"Rare classes of {column.label}, with at most {_RARE_CLASS} rows, can hardly be "
-            f"learnt or validated: {', '.join(shown)}{more}."
         )
     indicators = (codes == present[:, None]).astype(np.float64)
     return family, indicators if isinstance(family, Multinomial) else indicators[1:], classes

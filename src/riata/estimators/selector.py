@@ -68,9 +68,8 @@ class Selector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         default_names = [f"x{j}" for j in range(len(self.scores_))]
         names = list(getattr(self, "feature_names_in_", default_names))
-        ranks: list[int | None] = [None] * len(names)
-        for rank, column in enumerate(self.indices_, start=1):
-            ranks[column] = rank
+        ranks = np.zeros(len(names), np.int64)
+        ranks[self.indices_] = np.arange(len(self.indices_)) + 1
         status = np.select(
             [self.scores_ > 0, self._constant, self._duplicate_of >= 0],
             ["selected", "constant", "duplicate"],
@@ -82,9 +81,14 @@ class Selector(SelectorMixin, BaseEstimator):
             "score": self.scores_,
             **self._summary_columns(),
             "status": status.tolist(),
-            "duplicate_of": [names[j] if j >= 0 else None for j in self._duplicate_of],
+            "duplicate_of": [names[j] for j in self._duplicate_of],
         }
-        return nw.from_dict(columns, backend=self._frame_library).to_native()
+        frame = nw.from_dict(columns, backend=self._frame_library)
+        # Blanking cells afterwards keeps a column's type even if all of them are blank.
+        return frame.with_columns(
+            rank=nw.when(nw.col("status") == "selected").then(nw.col("rank")),
+            duplicate_of=nw.when(nw.col("status") == "duplicate").then(nw.col("duplicate_of")),
+        ).to_native()
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)

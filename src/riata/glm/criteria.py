@@ -38,19 +38,18 @@ def _degrees_of_freedom(sample: Sample, solutions: Solutions) -> Floats:
     if problem.l1_ratio == 1:
         return df
     ridge = sample.penalty(problem.l1_ratio).ridge
-    spectra: dict[bytes, Floats] = {}
+    spectrum, last_support = np.empty(0), None
     for index, alpha in enumerate(solutions.alphas):
         columns, coef = sample.from_solution(solutions, index)
         shrunk = (coef != 0) & (ridge[columns] > 0)
         if alpha == 0 or not shrunk.any():
             continue
-        # Only a Gaussian spectrum stays the same along the path.
-        key = columns.tobytes() + shrunk.tobytes() if problem.is_gaussian else bytes(index)
-        if key not in spectra:
-            spectra = {
-                key: _spectrum(sample, columns, coef, shrunk / np.maximum(ridge[columns], 1e-300))
-            }
-        df[index] += np.sum(spectra[key] / (spectra[key] + alpha)) - np.count_nonzero(shrunk)
+        # Only a Gaussian spectrum stays the same for as long as the support does.
+        support = columns.tobytes(), shrunk.tobytes()
+        if not problem.is_gaussian or support != last_support:
+            inverse_ridge = shrunk / np.maximum(ridge[columns], 1e-300)
+            spectrum, last_support = _spectrum(sample, columns, coef, inverse_ridge), support
+        df[index] += np.sum(spectrum / (spectrum + alpha)) - np.count_nonzero(shrunk)
     return df
 
 

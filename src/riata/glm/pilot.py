@@ -102,7 +102,7 @@ class Pilot:
         return tracer.trace(np.array([penalty * sample.ridge_unit]))
 
     def _tune_ridge(self, spectrum: RidgeSpectrum) -> float:
-        """By generalised cross-validation; or by folds, where rows of one group are not independent."""
+        """By generalised cross-validation, or by folds if groups make the rows dependent."""
         sample = spectrum.sample
         n_rows = sample.problem.count(sample.rows)
         penalties = _RIDGE_GRID * spectrum.eigenvalues.sum() / min(len(sample.usable), n_rows)

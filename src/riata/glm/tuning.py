@@ -31,6 +31,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Tuned:
+    problem: Problem
+    """With the penalty factors that the path was traced with."""
     path: Solutions
     null_deviance: float
     curve: Curve | None
@@ -72,7 +74,8 @@ def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) ->
             refit = refit_path(tracer, path.take(slice(index + 1))).take([-1])
         model = mixed(model, refit, plan.mixes[mix])
     converged = converged and bool(path.converged.all())
-    return Tuned(path, tracer.null_deviance, curve, model, plan.mixes[mix], converged, score)
+    problem, null_deviance = tracer.sample.problem, tracer.null_deviance
+    return Tuned(problem, path, null_deviance, curve, model, plan.mixes[mix], converged, score)
 
 
 def _position(path: Solutions, alpha: float, grid: Grid) -> int:

@@ -1,0 +1,51 @@
+"""How well a model fits its training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from riata.glm.problem import Problem
+from riata.glm.scoring import deviance
+from riata.runtime.arrays import Floats
+
+
+def deviance_ratio(left: Any, null_deviance: float) -> Any:
+    """The share of the null deviance that is explained, given what is left of it."""
+    return 1 - left / max(null_deviance, 1e-300)
+
+
+def rmse_and_r2(problem: Problem, squared_error: Any) -> dict[str, Any]:
+    """From the mean squared error, summed over the outputs."""
+    return {
+        "rmse": np.sqrt(squared_error / problem.n_outputs),
+        "r2": 1 - squared_error / _variances(problem, problem.y).sum(),
+    }
+
+
+def scales_each_response(problem: Problem) -> bool:
+    """Whether deviances are of standardised responses, and so not in the units of y."""
+    return problem.n_outputs > 1 and getattr(problem.family, "standardize_response", False)
+
+
+def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str, float]:
+    """The deviance ratio and, if Gaussian, RMSE and R2. `eta` is (outputs, counted rows)."""
+    rows, measures = problem.rows, {}
+    weights = problem.weights[rows]
+    if problem.is_gaussian:
+        errors = np.average((problem.y[:, rows] - eta) ** 2, axis=1, weights=weights)
+        measures = rmse_and_r2(problem, errors.sum())
+        if scales_each_response(problem):
+            shifted = problem.y if problem.offset is None else problem.y - problem.offset
+            variances = _variances(problem, shifted)
+            errors /= np.where(variances > 0, variances, 1)
+        left = errors.sum()
+    else:
+        left = deviance(problem, rows, eta[None])[0] / weights.sum()
+    measures["deviance_ratio"] = deviance_ratio(left, null_deviance)
+    return {name: float(value) for name, value in measures.items()}
+
+
+def _variances(problem: Problem, values: Floats) -> Floats:
+    values, weights = values[:, problem.rows], problem.weights[problem.rows]
+    centred = values - np.average(values, axis=1, weights=weights, keepdims=True)
+    return np.average(centred**2, axis=1, weights=weights)

@@ -10,7 +10,7 @@ from glm.reference import FAMILIES
 import riata
 
 # A short grid and few folds keep a fit to a few milliseconds.
-_QUICK = {"alphas": 10, "alpha_min_ratio": 0.01, "cv": 3}
+_QUICK = {"alphas": 8, "alpha_min_ratio": 0.03, "cv": 3}
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,11 @@ LASSOS = [Subject("lasso", family) for family in FAMILIES]
 LINEAR = LASSOS + [Subject("adaptive", family) for family in MAIN_FAMILIES]
 KERNEL = [Subject("hsic", family) for family in ("gaussian", "multi_gaussian", "multinomial")]
 EVERY = LINEAR + KERNEL
+# Each estimator class and each shape of y, for behaviour in which the family has no part.
+FEW_LINEAR = [Subject("lasso", family) for family in ("gaussian", "multinomial", "cox")] + [
+    Subject("adaptive", family) for family in ("multi_gaussian", "binomial")
+]
+FEW = FEW_LINEAR + KERNEL
 
 
 def for_each(subjects, *families):

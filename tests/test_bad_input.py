@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from glm import reference
 from glm.problems import fit_model, fit_path, make_problem
-from selectors_under_test import EVERY, KERNEL, LINEAR, for_each
+from selectors_under_test import EVERY, FEW, FEW_LINEAR, KERNEL, Subject, for_each
 
 import riata
 
@@ -15,7 +15,7 @@ NOT_FINITE = pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 
 
 @NOT_FINITE
-@for_each(EVERY)
+@for_each(FEW)
 def test_a_cell_of_x_that_is_not_finite(subject, value):
     X, y = subject.data(50, 6)
     X[11, 3] = value
@@ -50,7 +50,7 @@ def test_a_y_that_does_not_vary(subject):
         subject.fit(X, y)
 
 
-@for_each(EVERY)
+@for_each(FEW)
 def test_a_y_of_another_length(subject):
     X, y = subject.data(50, 6)
     with pytest.raises(ValueError, match="49"):
@@ -69,7 +69,7 @@ def test_fractional_classes(subject):
     [np.r_[-1, np.ones(49)], np.zeros(50), np.r_[np.nan, np.ones(49)], np.ones(49)],
     ids=["negative", "all zero", "missing", "short"],
 )
-@for_each(LINEAR)
+@for_each(FEW_LINEAR)
 def test_impossible_weights(subject, weights):
     with pytest.raises(ValueError, match="weight"):
         subject.fit(*subject.data(50, 6), sample_weight=weights)
@@ -104,14 +104,14 @@ def test_impossible_weights(subject, weights):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-@for_each([subject for subject in LINEAR if subject.family in ("gaussian", "binomial")])
+@for_each([Subject("lasso", "gaussian"), Subject("adaptive", "binomial")])
 def test_a_bad_option_of_a_linear_model(subject, option, value):
     with pytest.raises(ValueError, match=option):
         subject.fit(*subject.data(50, 4), **{option: value})
 
 
 @pytest.mark.parametrize(("option", "value"), [("pilot", "rigde"), ("gamma", -1), ("gamma", [])])
-@for_each([subject for subject in LINEAR if subject.method == "adaptive"])
+@for_each([subject for subject in FEW_LINEAR if subject.method == "adaptive"])
 def test_a_bad_option_of_the_adaptive_lasso(subject, option, value):
     with pytest.raises(ValueError, match=option):
         subject.fit(*subject.data(50, 4), **{option: value})

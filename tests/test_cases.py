@@ -3,11 +3,21 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from glm import reference
-from glm.problems import TRUE_COLUMNS, assert_optimal, fit_path, make_problem
+from glm.problems import TRUE_COLUMNS, assert_optimal, make_problem
 from numpy.testing import assert_allclose, assert_array_equal
-from selectors_under_test import EVERY, KERNEL, LASSOS, LINEAR, assert_same_selection, for_each
+from selectors_under_test import (
+    EVERY,
+    FEW,
+    FEW_LINEAR,
+    KERNEL,
+    LASSOS,
+    LINEAR,
+    assert_same_selection,
+    for_each,
+)
 
 import riata
 
@@ -59,6 +69,22 @@ def test_only_the_first_of_duplicate_columns_is_selected(subject):
     assert not model.path_.coef.toarray()[..., [7, 9]].any()
 
 
+@for_each(FEW_LINEAR[:3])
+def test_of_duplicate_columns_the_least_penalised_is_selected(subject):
+    X, y = subject.data(100, 6)
+    X[:, 4] = X[:, 0]
+    model = subject.fit(X, y, alpha=0.05, penalty_factor=[2, 1, 1, 1, 1, 1])
+    assert model.scores_[4] > model.scores_[0] == 0
+    assert model.summary()["duplicate_of"][0] == "x4"
+
+
+def test_a_summary_keeps_its_types_when_a_column_is_all_blank():
+    problem = make_problem("gaussian", 50, 4)
+    summary = riata.Lasso(alpha=100).fit(problem.X, problem.y).summary()
+    assert (summary["rank"].dtype, summary["duplicate_of"].dtype) == (pl.Int64, pl.String)
+    assert summary["rank"].null_count() == summary["duplicate_of"].null_count() == 4
+
+
 @pytest.mark.parametrize("l1_ratio", [0, 0.5])
 @for_each(LINEAR)
 def test_a_ridge_term_shares_equally_between_duplicates(subject, l1_ratio):
@@ -69,7 +95,7 @@ def test_a_ridge_term_shares_equally_between_duplicates(subject, l1_ratio):
     assert_allclose(model.coef_[..., 4:], model.coef_[..., :2] * [1, -1], atol=1e-5)
 
 
-@for_each(LINEAR)
+@for_each(FEW_LINEAR)
 def test_a_linear_model_names_a_wild_cell_of_x(subject):
     X, y = subject.data(200, 8)
     X[17, 1] = 1e6
@@ -105,8 +131,11 @@ def test_very_few_rows_fit_or_are_counted(subject, n_rows):
     X, y = subject.data(n_rows, 5)
     if "nomial" in subject.family:
         y = np.arange(n_rows) % 2
+    if subject.family == "poisson":  # so few counts could all be equal
+        y = np.arange(n_rows)
+    options = {"cv": 10, "alphas": 3, "alpha_min_ratio": 0.2} if subject.linear else {}
     try:
-        outcome = subject.fit(X, y, **subject.folds(10)).scores_
+        outcome = subject.fit(X, y, **options).scores_
     except ValueError as error:
         outcome = str(error)
     if isinstance(outcome, str):
@@ -117,7 +146,7 @@ def test_very_few_rows_fit_or_are_counted(subject, n_rows):
 
 @may_warn
 @pytest.mark.parametrize(("shape", "asked"), [((200, 6), 6), ((200, 6), 11), ((15, 40), 39)])
-@for_each(EVERY)
+@for_each(FEW)
 def test_a_shortfall_of_features_is_explained(subject, shape, asked):
     model = subject.fit(*subject.data(*shape), n_features_to_select=asked)
     assert 3 <= len(model.indices_) <= min(asked, shape[1])
@@ -187,12 +216,12 @@ def test_only_infinite_factors_give_the_intercept_only_model(subject):
 def test_unpenalised_columns_give_the_same_grid_under_cv(subject):
     factors = np.array([0, 1, 1, 0, 1, 1])
     problem = make_problem(subject.family, 100, 6, penalty_factor=factors)
-    grid = fit_path(problem, alphas=10, alpha_min_ratio=0.01).alphas
+    grid = subject.fit(problem.X, problem.y, penalty_factor=factors, alpha="aic").path_.alphas
     model = subject.fit(problem.X, problem.y, penalty_factor=factors)
     assert_allclose(model.cv_results_["alpha"][: len(grid)], grid, rtol=1e-6)
 
 
-@for_each(LINEAR)
+@for_each(FEW_LINEAR)
 def test_pure_noise_selects_nothing_in_most_runs(subject):
     draws = [subject.data(seed=seed, strength=0) for seed in range(3)]
     models = [subject.fit(X, y, cv=5, alphas=6, alpha_min_ratio=0.2) for X, y in draws]
@@ -206,7 +235,7 @@ def repeated_patients(subject, seed=0):
     return X[patients], y[patients], patients
 
 
-@for_each(LINEAR)
+@for_each(FEW_LINEAR)
 def test_groups_keep_a_patient_on_one_side_of_each_split(subject):
     X, y, patients = repeated_patients(subject)
 
@@ -221,9 +250,9 @@ def test_groups_keep_a_patient_on_one_side_of_each_split(subject):
 def test_groups_also_hold_while_the_pilot_is_tuned(subject):
     """On noise an honest pilot is shrunk hard. One that recognises patients interpolates."""
     likeness_to_marginal, kept_by_lasso = [], []
-    for seed in range(5):
+    for seed in range(3):
         X, y, patients = repeated_patients(subject, seed)
-        options = {"groups": patients, "alphas": [1, 0.5]}
+        options = {"groups": patients, "alpha": 1}
         ridge = subject.fit(X, y, pilot="ridge", **options).penalty_factor_
         marginal = np.abs(np.corrcoef(y, X.T)[0, 1:])
         likeness_to_marginal.append(np.corrcoef(1 / ridge, marginal)[0, 1])

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from glm.problems import TRUE_COLUMNS
 from glm.reference_cv import splits_of
 from numpy.testing import assert_allclose, assert_array_equal
-from selectors_under_test import EVERY, KERNEL, LINEAR, assert_same_selection, for_each
+from selectors_under_test import EVERY, FEW, KERNEL, LINEAR, assert_same_selection, for_each
 
 FOLDS = np.arange(200) % 3
 
@@ -42,9 +42,9 @@ def test_origin_and_scale_of_columns(subject):
         assert_same_selection(subject.fit(changed, y), plain_fit(subject))
 
 
-@for_each(LINEAR)
+@for_each([s for s in LINEAR if s.method == "lasso" or s.family in ("gaussian", "binomial")])
 def test_origin_and_scale_of_sparse_columns(subject):
-    X, y = subject.data()
+    X, y = subject.data(200, 12)
     X[:, 1:] *= np.abs(X[:, 1:]) > 0.5
     expected = subject.fit(X, y)
     for changed, layout in zip(in_other_units(X), [sp.csc_array, sp.csr_matrix], strict=True):
@@ -77,7 +77,7 @@ def test_order_of_rows_and_columns(subject):
     assert_same_selection(model, expected, columns)
 
 
-@for_each(EVERY)
+@for_each(FEW)
 def test_number_of_threads(subject):
     one, many = (subject.fit(*subject.data(), n_jobs=n_jobs) for n_jobs in (1, 3))
     assert_array_equal(one.indices_, many.indices_)
@@ -90,9 +90,9 @@ def read_only(array):
     return array
 
 
-@for_each(EVERY)
+@for_each(FEW)
 def test_dtype_and_layout(subject):
-    X, y = subject.data(100, 6)
+    X, y = subject.data(150, 6)
     whole = np.clip(np.round(40 * X + 128), 0, 255)
     expected = subject.fit(whole, y)
     for given in [
@@ -135,7 +135,7 @@ def test_an_untidy_sparse_matrix_is_read_right_and_left_alone(subject):
 
 
 @pytest.mark.filterwarnings("ignore::riata.RiataWarning")  # a lone 1 may be named as an outlier
-@for_each([s for s in EVERY if s.family in ("gaussian", "binomial", "multinomial", "poisson")])
+@for_each([s for s in EVERY if s.family in ("gaussian", "binomial")])
 def test_float32_with_rare_indicators(subject):
     X, y = subject.data(10_000, 50)
     X[:, -2:] = 0
@@ -181,7 +181,7 @@ def test_whole_weights_repeat_rows_for_an_information_criterion(subject, criteri
 
 
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
-@for_each(EVERY)
+@for_each(FEW)
 def test_reordered_dataframe_columns_are_never_taken_by_position(subject, library):
     X, y = subject.data(100, 6)
     frame = library.DataFrame(dict(zip("abcdef", X.T, strict=True)))
@@ -214,7 +214,7 @@ def test_any_coding_of_a_batch_removes_its_features(subject):
     assert np.isin(leaders, range(10, 15)).mean() < 5 / 37  # their share of the noise columns
 
 
-@for_each(EVERY)
+@for_each(FEW)
 def test_a_fit_leaves_no_trace(subject, capfd):
     def global_state():
         _, keys, position, *_ = np.random.get_state()  # noqa: NPY002

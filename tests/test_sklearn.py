@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from selectors_under_test import EVERY, LINEAR, for_each
+from selectors_under_test import EVERY, FEW_LINEAR, LINEAR, for_each
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -20,13 +20,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import riata
 
 LINEAR_NAMES = ["Lasso", "AdaptiveLasso", "LassoClassifier", "AdaptiveLassoClassifier"]
+QUICK = {"alphas": 3, "alpha_min_ratio": 0.1, "cv": 2}
 ONE_OUTPUT = [s for s in EVERY if s.family in ("gaussian", "binomial", "multinomial")]
 
 
 # The checks' tiny random data sets have rare classes and nothing to select.
 @pytest.mark.filterwarnings("ignore::riata.RiataWarning", "ignore:No features were selected")
 @parametrize_with_checks(
-    [riata.HSICLasso(), *(getattr(riata, name)(alphas=10) for name in LINEAR_NAMES)]
+    [riata.HSICLasso(), *(getattr(riata, name)(**QUICK) for name in LINEAR_NAMES)]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -74,10 +75,23 @@ def test_pickle_and_clone(subject):
     assert_array_equal(clone(model).fit(X, y).scores_, model.scores_)
     if subject.linear:
         assert_array_equal(restored.predict(X), model.predict(X))
-        assert_allclose(restored.path_.coef_at(0.0123)[0], model.path_.coef_at(0.0123)[0])
+        assert_array_equal(restored.path_.predict(X), model.path_.predict(X))
 
 
-@for_each(LINEAR)
+@for_each(FEW_LINEAR)
+def test_a_pickle_holds_no_training_data(subject):
+    X, y = subject.data(2000, 6)
+    model = subject.fit(X, y, alphas=3)
+    saved = pickle.dumps(model)
+    assert len(saved) < X[:, 0].nbytes
+    path = pickle.loads(saved).path_
+    assert_allclose(path.coef_at(model.alpha_)[0], model.coef_.squeeze())
+    with pytest.raises(ValueError, match="does not hold the training data"):
+        path.coef_at(0.0123)
+    assert model.path_.coef_at(0.0123)[0].any()
+
+
+@for_each(FEW_LINEAR)
 def test_a_refit_forgets_the_earlier_fit(subject):
     X, y = subject.data(100, 6)
     reused = subject.fit(np.c_[X, np.ones(100)], y).set_params(alpha=0.05).fit(X, y)

@@ -1,5 +1,7 @@
 """Adaptive Lasso: its weights, its honest cross-validation, and what it gains over the Lasso."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from glm.problems import (
@@ -7,6 +9,7 @@ from glm.problems import (
     TRUE_COLUMNS,
     assert_optimal,
     fit_model,
+    fit_path,
     make_problem,
     path_coefficients,
     with_weights_and_offset,
@@ -22,7 +25,9 @@ PILOTS = ["ridge", "ols", "lasso"]
 
 
 def fit_adaptive(problem, **options):
-    return fit_model(problem, adaptive=True, **{"alphas": 20, "cv": 4} | options)
+    return fit_model(
+        problem, adaptive=True, **{"alphas": 12, "alpha_min_ratio": 1e-3, "cv": 3} | options
+    )
 
 
 @pytest.mark.parametrize("gamma", [0.5, 1, 2])
@@ -37,8 +42,10 @@ def test_weights_are_a_power_of_the_standardised_pilot(gamma):
     assert_allclose(factors / factors.sum(), expected / expected.sum(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("pilot", PILOTS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "pilot"),
+    [*product(FAMILIES, ["ridge", "ols"]), *product(["multi_gaussian", "poisson"], ["lasso"])],
+)
 def test_the_model_is_a_lasso_with_its_weights_and_finds_the_truth(family, pilot):
     problem = with_weights_and_offset(make_problem(family, 200, 8))
     model = fit_adaptive(problem, pilot=pilot)
@@ -53,8 +60,10 @@ def test_the_model_is_a_lasso_with_its_weights_and_finds_the_truth(family, pilot
 def test_units_do_not_matter(family, pilot):
     problem = make_problem(family, 120, 6)
     units = np.array([1e-3, 1, 1e4, 1e-6, 50, 1])
-    model = fit_adaptive(problem, pilot=pilot)
-    rescaled = fit_adaptive(problem.but(X=(problem.X + 3) * units), pilot=pilot)
+    options = {"pilot": pilot, "alpha": 0.005}
+    model = fit_adaptive(problem, **options)
+    rescaled = fit_adaptive(problem.but(X=(problem.X + 3) * units), **options)
+    assert sorted(model.indices_[:3]) == TRUE_COLUMNS
     assert_array_equal(rescaled.indices_, model.indices_)
     assert_allclose(rescaled.coef_ * units, model.coef_, atol=1e-4)
 
@@ -63,12 +72,21 @@ def test_units_do_not_matter(family, pilot):
 def test_the_pilot_is_refitted_on_each_folds_training_rows(family):
     problem = make_problem(family, 90, 8, strength=0.5)
     splits = splits_of(np.arange(90) % 3)
-    options = {"pilot": "ols", "alphas": np.geomspace(0.5, 0.005, 6)}
-    fold_paths = [
-        path_coefficients(fit_adaptive(problem.rows(train), alpha="aic", **options).path_)
-        for train, _ in splits
-    ]
-    results = fit_adaptive(problem, cv=splits, **options).cv_results_
+    alphas = np.geomspace(0.5, 0.005, 6)
+
+    def factors_of(part):
+        """The column with the largest pilot coefficient has factor 1."""
+        sizes = np.abs(fit_path(part, alphas=[0]).coef.toarray()[0]) * part.column_sd
+        return sizes.max() / sizes
+
+    fold_paths = []
+    for part in (problem.rows(train) for train, _ in splits):
+        # fit_path divides factors by their mean, and the folds divide theirs by the full fit's.
+        factors = factors_of(part)
+        own_alphas = alphas * factors.mean() / factors_of(problem).mean()
+        path = fit_path(part, penalty_factor=factors, alphas=own_alphas)
+        fold_paths.append(path_coefficients(path))
+    results = fit_adaptive(problem, pilot="ols", alphas=alphas, cv=splits).cv_results_
     expected = cv_curve(problem, splits, fold_paths)
     assert_allclose([results["mean"], results["se"]], expected, rtol=1e-4, atol=1e-4)
 

@@ -66,9 +66,10 @@ def test_cross_validation():
 def test_penalty_factors_reproduce_the_usual_adaptive_recipe():
     model = riata.Lasso(alpha=0.2393232828, penalty_factor=1 / np.abs(ridge_coef(X))).fit(X, y)
     assert dropped(model) == {"age", "tax"}
-    assert model.intercept_ == pytest.approx(38.596175, rel=1e-6)
-    assert model.coef_[NAMES.index("nox")] == pytest.approx(-20.560717, rel=1e-6)
-    assert model.coef_[NAMES.index("rm")] == pytest.approx(3.948263, rel=1e-6)
+    # Both stages are glmnet's at thresh=1e-24. The ridge stage is slow to converge.
+    assert model.intercept_ == pytest.approx(38.596151115, rel=1e-7)
+    assert model.coef_[NAMES.index("nox")] == pytest.approx(-20.560692111, rel=1e-7)
+    assert model.coef_[NAMES.index("rm")] == pytest.approx(3.948262698, rel=1e-7)
 
 
 def test_the_usual_adaptive_recipe_depends_on_units():

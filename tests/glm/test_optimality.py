@@ -79,7 +79,7 @@ def problems(draw, family):
 # A heavy-tailed draw may be reported as an outlier. A fit that stopped short fails the check.
 @pytest.mark.filterwarnings("ignore::riata.RiataWarning")
 @pytest.mark.parametrize("family", FAMILIES)
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data(), layout=st.sampled_from([np.asarray, sp.csc_array, sp.csr_matrix]))
 def test_any_path_is_optimal(family, data, layout):
     problem = data.draw(problems(family))

@@ -133,7 +133,7 @@ def test_adaptive_lasso_takes_a_family_object():
 def test_a_fit_that_cannot_converge_says_so_once():
     problem = make_problem("gaussian", 30, 4)
     with pytest.warns(riata.RiataWarning, match="converge") as caught:
-        model = fit_model(problem, family=WrongGradient(), alphas=[0.3, 0.1], cv=3)
+        model = fit_model(problem, family=WrongGradient(), alphas=[0.8, 0.7], cv=2)
     assert len(caught) == 1
     assert str(caught[0].message) in model.notes_
     assert model.path_.kkt_violation.max() > 1e-5

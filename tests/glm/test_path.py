@@ -17,8 +17,10 @@ from glm.problems import (
     path_coefficients,
     with_weights_and_offset,
 )
+from glm.recordings import problem_of
 from glm.reference import FAMILIES, Problem
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import r2_score
 
 import riata
 
@@ -36,6 +38,15 @@ def test_the_grid_starts_where_the_first_feature_enters(family, grouped):
     assert_allclose(path.alphas, path.alphas[0] * np.geomspace(1, 0.1, 5))
     assert path.n_features[0] == 0
     assert path.coef_at(0.999 * path.alphas[0])[0].any()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma", "cox"])
+def test_the_grid_starts_from_the_exact_fit_of_the_unpenalised_columns(family):
+    problem = problem_of(f"{family}-tall-combined")
+    path = fit_path(problem, alphas=2, alpha_min_ratio=0.5)
+    null = path.coef_at(path.alphas[0])
+    assert reference.kkt_violation(problem, path.alphas[0], *null) < 1e-7
+    assert reference.kkt_violation(problem, path.alphas[0] * (1 - 1e-5), *null) > 1e-7
 
 
 @pytest.mark.parametrize(("p", "ratio"), [(19, 1e-4), (20, 1e-4), (21, 1e-2)])
@@ -77,6 +88,32 @@ def test_any_alpha_is_solved_and_not_interpolated(family):
         model = fit_model(problem, alpha=alpha)
         assert model.alpha_ == alpha
         assert_optimal(problem, alpha, model.coef_, model.intercept_)
+
+
+@pytest.mark.parametrize("adaptive", [False, True], ids=["lasso", "adaptive"])
+@pytest.mark.parametrize("family", ["gaussian", "multinomial", "cox"])
+def test_the_path_of_a_fitted_model_is_solved_at_any_alpha(family, adaptive):
+    problem = with_weights_and_offset(make_problem(family, 80, 8))
+    model = fit_model(problem, adaptive=adaptive, alphas=3, alpha_min_ratio=0.1, cv=3)
+    problem = problem.but(penalty_factor=getattr(model, "penalty_factor_", None))
+    alpha = 0.2 * model.path_.alphas[0]
+    coef, intercept = model.path_.coef_at(alpha)
+    assert_optimal(problem, alpha, coef, intercept)
+    eta = model.path_.predict(problem.X, alpha, problem.offset)
+    assert_allclose(reference.as_columns(eta), problem.eta(coef, intercept), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda X: X + 1, lambda X: np.roll(X, 1, 0)], ids=["values", "order"]
+)
+def test_a_path_refuses_to_solve_on_an_x_that_has_changed(change):
+    X = np.array([[0.0, 1], [1, 0], [1, 1], [0, 0]] * 4)
+    path = riata.fit_path(X, X[:, 0] + np.arange(16), alphas=[0.5, 0.1])
+    before = path.coef_at(0.1)[0]
+    X[:] = change(X)
+    assert_array_equal(path.coef_at(0.1)[0], before)
+    with pytest.raises(ValueError, match="X has changed"):
+        path.coef_at(0.3)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
@@ -147,6 +184,26 @@ def test_summaries_report_the_fit():
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+def test_the_deviance_ratio_of_a_model_is_its_own_when_relaxed(family):
+    problem = with_weights_and_offset(make_problem(family, 80, 3))
+    unpenalised = fit_path(problem, alphas=[0.05, 0]).deviance_ratio
+    for relax, expected in zip([False, 0.0], unpenalised, strict=True):
+        model = fit_model(problem, alpha=0.05, relax=relax)
+        assert model.deviance_ratio_ == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multi_gaussian"])
+def test_r2_is_against_the_mean_of_y_whatever_the_null_model(family):
+    problem = with_weights_and_offset(make_problem(family, 60, 5, fit_intercept=False))
+    model = fit_model(problem, alpha=0.1)
+    predicted = model.predict(problem.X, offset=problem.offset)
+    options = {"sample_weight": problem.weights, "multioutput": "variance_weighted"}
+    expected = r2_score(problem.y, predicted, **options)
+    assert model.r2_ == pytest.approx(expected)
+    assert model.path_.summary()["r2"][0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_max_features_ends_the_path_before_a_larger_model(family):
     problem = make_problem(family, 80, 20)
     grid = {"alphas": 20, "alpha_min_ratio": 0.02}
@@ -183,5 +240,5 @@ def test_sparse_input_is_never_made_dense(family):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert set(model.indices_) == {0, 1, 2}
+    assert set(model.indices_[:3]) == {0, 1, 2}
     assert peak < n * n  # an eighth of the dense matrix

@@ -18,6 +18,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import gammaln
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
+from riata.glm.criteria import criterion_values
+from riata.glm.workspace import Workspace
+
 
 def refit_each_fold(problem, splits, alphas):
     return [path_coefficients(fit_path(problem.rows(rows), alphas=alphas)) for rows, _ in splits]
@@ -69,7 +72,7 @@ def test_cv_equals_a_refit_for_each_fold(family, design):
 def test_any_splitter_is_followed_on_the_reported_grid(family, splitter, shape):
     """The last two do not train on all the rows that they leave untested."""
     problem = make_problem(family, *shape)
-    model = fit_model(problem, cv=splitter, alphas=12)
+    model = fit_model(problem, cv=splitter, alphas=6, alpha_min_ratio=0.05)
     splits = list(splitter.split(problem.X))
     fold_paths = refit_each_fold(problem, splits, model.cv_results_["alpha"])
     assert_cv_matches(model, problem, splits, fold_paths)
@@ -170,22 +173,34 @@ def test_aic_of_a_cox_model():
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_ebic_also_pays_for_the_number_of_candidate_models(family):
+def test_ebic_adds_the_log_of_the_number_of_models_of_that_size(family):
     n, p = 100, 300
-    # The published forms: the log of the number of models or its bound, at half or full weight.
-    still_possible = {(exact, weight) for exact in (True, False) for weight in (0.5, 1)}
-    differs_from_bic = False
-    for seed in range(4):
-        problem = make_problem(family, n, p, seed, strength=0.6)
-        model = fit_model(problem, alpha="ebic", alphas=30, alpha_min_ratio=0.2)
-        misfit, df = misfit_and_df(problem, model.path_)
-        bic = misfit + np.log(n) * df
-        log_models = {True: -gammaln(df + 1) - gammaln(p - df + 1), False: df * np.log(p)}
-        still_possible = {
-            (exact, weight)
-            for exact, weight in still_possible
-            if model.alpha_ == model.path_.alphas[np.argmin(bic + 2 * weight * log_models[exact])]
-        }
-        differs_from_bic |= model.alpha_ != model.path_.alphas[np.argmin(bic)]
-    assert still_possible
-    assert differs_from_bic
+    problem = make_problem(family, n, p, strength=0.6)
+    options = {"alphas": 30, "alpha_min_ratio": 0.2}
+    path = fit_path(problem, **options)
+    misfit, df = misfit_and_df(problem, path)
+    log_models = gammaln(p + 1) - gammaln(df + 1) - gammaln(p - df + 1)
+    expected = np.where(df > n / 2, np.inf, misfit + np.log(n) * df + log_models)
+    assert_allclose(criterion_of(path, "ebic"), expected, atol=1e-3)
+    assert fit_model(problem, alpha="ebic", **options).alpha_ == path.alphas[np.argmin(expected)]
+
+
+def criterion_of(path, name):
+    """The values are not public, and the chosen alpha alone would not pin a formula."""
+    problem = path._problem
+    return criterion_values(name, Workspace(problem).sample(problem, problem.rows), path._solutions)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.4])
+@pytest.mark.parametrize("shape", [(80, 10), (30, 45)], ids=["tall", "wide"])
+def test_a_ridge_term_lowers_the_degrees_of_freedom_to_the_trace_of_the_hat_matrix(shape, l1_ratio):
+    problem = make_problem("gaussian", *shape, l1_ratio=l1_ratio)
+    path = fit_path(problem, alphas=np.geomspace(3, 0.02, 12))
+    n, Z = len(problem.X), (problem.X - problem.X.mean(axis=0)) / problem.column_sd
+    df = []
+    for alpha, coef in zip(path.alphas, path.coef.toarray(), strict=True):
+        squares = np.linalg.svd(Z[:, coef != 0], compute_uv=False) ** 2 / n
+        df.append(np.sum(squares / (squares + alpha * (1 - l1_ratio) / problem.y.std())))
+    expected = misfit_and_df(problem, path)[0] + 2 * np.array(df)
+    expected[np.array(df) > n / 2] = np.inf
+    assert_allclose(criterion_of(path, "aic"), expected, atol=1e-3)

@@ -14,7 +14,7 @@ from riata.estimators.linear_targets import Response, read_codes, read_family, r
 from riata.glm.concordance import concordance
 from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 
 
 def _is_cox(model: "Lasso") -> bool:
@@ -141,7 +141,7 @@ class Lasso(RegressorMixin, LinearModel):
         By default the times are those of the training events.
         """
         eta = self._eta(X, offset)[0]
-        codes = np.zeros(len(eta), np.int64)
+        codes: Ints = np.zeros(len(eta), np.int64)
         if (strata is None) != (self._stratum_names is None):
             raise ValueError("Pass strata= here if, and only if, the model was fitted with it.")
         if self._stratum_names is not None:

@@ -50,7 +50,8 @@ class LinearModel(Selector):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, as scikit-learn requires."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def fit(
         self,

@@ -38,7 +38,8 @@ def _degrees_of_freedom(sample: Sample, solutions: Solutions) -> Floats:
     if problem.l1_ratio == 1:
         return df
     ridge = sample.penalty(problem.l1_ratio).ridge
-    spectrum, last_support = np.empty(0), None
+    spectrum: Floats = np.empty(0)
+    last_support = None
     for index, alpha in enumerate(solutions.alphas):
         columns, coef = sample.from_solution(solutions, index)
         shrunk = (coef != 0) & (ridge[columns] > 0)

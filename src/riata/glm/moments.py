@@ -13,11 +13,11 @@ import scipy.sparse as sp
 
 from riata.columns.profile import profile_columns
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Floats, Ints, blocks, read_only
+from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compiled import kernel
+from riata.runtime.matmul import gram
 from riata.runtime.threads import parallel_map
 
-_TILE_ROWS = 1024
 _MIN_TASKS = 8
 _MAX_PRODUCT_COLUMNS = 5000
 _PRODUCT_MEMORY = 1 << 30
@@ -113,13 +113,10 @@ class Moments:
         run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
 
         def add_up(rows: Ints) -> Floats:
-            total = np.zeros((width, width))
-            tile = np.empty((min(max(_TILE_ROWS, 2 * width), len(rows)), width))
-            for part in blocks(len(rows), len(tile)):
-                filled = tile[: part.stop - part.start]
-                _fill_tile(X, origin, y, roots, rows[part], run, filled)
-                total += filled.T @ filled
-            return total
+            def fill(part: slice, tile: Floats) -> None:
+                _fill_tile(X, origin, y, roots, rows[part], run, tile)
+
+            return gram(len(rows), width, fill)
 
         n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // (8 * width)), 1)
         tasks = [cut for rows in row_sets for cut in np.array_split(rows, n_cuts)]
@@ -141,4 +138,4 @@ def _fill_tile(
     for i in range(len(rows)):
         for k in range(len(y)):
             tile[i, n_columns + k] = y[k, rows[i]] * roots[rows[i]]
-        tile[i, -1] = roots[rows[i]]
+        tile[i, n_columns + len(y)] = roots[rows[i]]

@@ -12,6 +12,8 @@ from riata.glm.blocks import Block
 from riata.glm.families.base import Likelihood
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
+from riata.solvers.coordinate import RowCurvature
+from riata.solvers.design import Design, root_design
 
 _CELLS_IN_CACHE = 1 << 16
 
@@ -35,8 +37,11 @@ class Pool(Protocol):
     def hessian(self, coef: Floats) -> Hessian:
         """The Hessian at one lane."""
 
-    def diagonal(self, coef: Floats) -> Floats:
-        """Roughly the Hessian's diagonal at one lane."""
+    def design(self) -> tuple[Design, Floats | None]:
+        """Columns Z such that the Hessian is Z'WZ, and what is to be subtracted from each."""
+
+    def row_curvature(self, coefs: Floats | None) -> RowCurvature:
+        """That W at each lane. None asks for it where it is constant."""
 
     def column_gram(self, weights: Floats, positions: Ints) -> Floats:
         """The cross-products of some columns, given the sample's weights."""
@@ -48,6 +53,7 @@ class RowPool:
 
     block: Block
     likelihood: Likelihood
+    weights: Floats
     offset: Floats | None
     columns: Ints
     n_outputs: int
@@ -84,8 +90,13 @@ class RowPool:
     def hessian(self, coef: Floats) -> Hessian:
         return _RowHessian(self.block, self.likelihood, self.predictors(coef[None])[0])
 
-    def diagonal(self, coef: Floats) -> Floats:
-        return self.block.squares(self.likelihood.diagonal(self.predictors(coef[None])[0])).ravel()
+    def design(self) -> tuple[Design, Floats | None]:
+        return self.block.design()
+
+    def row_curvature(self, coefs: Floats | None) -> RowCurvature:
+        if coefs is None:
+            return RowCurvature(self.weights)
+        return self.likelihood.row_curvature(self.predictors(coefs))
 
     def column_gram(self, weights: Floats, positions: Ints) -> Floats:
         return self.block.gram(weights, positions, positions)
@@ -93,8 +104,7 @@ class RowPool:
 
 class _RowHessian:
     def __init__(self, block: Block, likelihood: Likelihood, eta: Floats) -> None:
-        self._block = block
-        self._curvature = likelihood.curvature(eta)
+        self._block, self._curvature = block, likelihood.curvature(eta)
         self._coupled: dict[int, Floats] = {}
 
     def between(self, left: Ints, right: Ints) -> Floats:
@@ -139,8 +149,11 @@ class ProductPool:
     def hessian(self, coef: Floats) -> Hessian:
         return self
 
-    def diagonal(self, coef: Floats) -> Floats:
-        return np.tile(self.gram.diagonal(), self.n_outputs)
+    def design(self) -> tuple[Design, None]:
+        return root_design(self.gram), None
+
+    def row_curvature(self, coefs: Floats | None) -> RowCurvature:
+        return RowCurvature(np.ones(len(self.gram)))
 
     def column_gram(self, weights: Floats, positions: Ints) -> Floats:
         return self.gram[positions][:, positions]

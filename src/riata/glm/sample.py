@@ -123,7 +123,8 @@ class Sample:
     def pool(self, columns: Ints, old: Pool | None = None) -> Pool:
         if not self.use_products:
             block = self.block(columns, old.block if isinstance(old, RowPool) else None)
-            return RowPool(block, self.likelihood, self.offset, columns, self.problem.n_outputs)
+            rows = block, self.likelihood, self.weights, self.offset
+            return RowPool(*rows, columns, self.problem.n_outputs)
         gram, correlations, loss_at_zero = self._standardised_products
         return ProductPool(
             gram[columns][:, columns], correlations[:, columns], loss_at_zero, columns, len(self.y)

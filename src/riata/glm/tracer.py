@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riata.glm.newton import Points
+from riata.glm.points import Points
 from riata.glm.problem import Solutions
 from riata.glm.ridge import MAX_RANK, RidgeSpectrum
 from riata.glm.sample import Lanes, Sample

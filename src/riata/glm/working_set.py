@@ -3,13 +3,15 @@
 import numpy as np
 import scipy.sparse as sp
 
-from riata.glm.descent import Descent
-from riata.glm.newton import MAX_LANES, Newton, Pace, Points, most_urgent
+from riata.glm.hessian_model import MAX_LANES, HessianModel
+from riata.glm.newton import Model, Newton
+from riata.glm.points import Pace, Points, most_urgent
 from riata.glm.pools import RowPool
+from riata.glm.row_model import RowModel
 from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
 from riata.runtime.arrays import Bools, Floats, Ints
-from riata.solvers.penalty import entry_alphas
+from riata.solvers.penalty import engaged_columns
 
 _MIN_POOL = 400
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
@@ -23,12 +25,15 @@ class WorkingSet:
         problem = sample.problem
         self._sample, self._screen, self._pace = sample, screen, Pace()
         self._penalty = sample.penalty(problem.l1_ratio)
-        self._unusable = np.setdiff1d(np.arange(len(sample.scale)), sample.usable, True)
+        self._unusable = np.ones(len(sample.scale), bool)
+        self._unusable[sample.usable] = False
         small = len(sample.rows) * len(sample.usable) <= _SMALL_PROBLEM
-        self.tolerance = 1e-9 if small else 1e-7 if problem.is_gaussian else 3e-6
+        plain = problem.is_gaussian and not self._penalty.grouped
+        self.tolerance = 1e-9 if small else 1e-7 if plain else 3e-6
         """On the last step of a standardised coefficient."""
         self._urge = np.zeros(len(sample.scale))
-        self._solver: Newton | Descent | None = None
+        self._model: Model | None = None
+        self._model_is_current = False
         self.pool = sample.pool(columns)
         self.penalty = self._penalty.take(sample.variables(columns))
 
@@ -39,7 +44,9 @@ class WorkingSet:
     @property
     def stretch(self) -> int:
         """How many alphas to solve between two checks."""
-        return 8 if isinstance(self._solver, Descent) else MAX_LANES if self.is_complete else 14
+        if self.is_complete:
+            return MAX_LANES
+        return 12 if isinstance(self._model, RowModel) else 12
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))
@@ -47,31 +54,34 @@ class WorkingSet:
     def as_lanes(self, points: Points) -> Lanes:
         return points.as_lanes(self.pool.columns, self._sample.problem.n_outputs, self.penalty)
 
-    def solver(self, points: Points) -> Newton | Descent:
+    def solver(self, points: Points) -> Newton:
         """The solver for models about as large as these."""
-        problem, pool = self._sample.problem, self.pool
-        kind = Descent if self._needs_descent(len(self._active(points))) else Newton
-        if not isinstance(self._solver, kind):
-            self._solver = kind(pool, self.penalty, problem.family.name, self.tolerance, self._pace)
-        return self._solver
+        arguments, model = (self.pool, self.penalty, self._sample.problem, self._pace), self._model
+        by_rows = self._needs_descent(len(self._active(points)))
+        if model is None or not self._model_is_current or by_rows != isinstance(model, RowModel):
+            model = RowModel(*arguments) if by_rows else HessianModel(*arguments, model)
+        self._model, self._model_is_current = model, True
+        return Newton(self.pool, self.penalty, model, self.tolerance, self._pace)
 
     def _needs_descent(self, n_active: int) -> bool:
         """Whether forming and factoring the Hessian would cost more than it saves."""
         problem, n_rows = self._sample.problem, len(self._sample.rows)
         n_variables = problem.n_outputs * n_active
+        import os
+        if os.environ.get("CD") and n_active > 1: return True
         if problem.n_outputs > 12:
             return True
-        if self.penalty.grouped:  # the Hessian only stands in for the rows; it is not factored
+        if self.penalty.grouped and problem.family.name != "cox":
+            # The Hessian only stands in for the rows.
             most = problem.n_outputs * max(n_active, min(len(self._sample.usable), _MIN_POOL))
             return self._sample.use_products or most > min(n_rows / 4, 2000)
-        if sp.issparse(problem.X):
+        if sp.issparse(problem.X) and problem.family.name != "cox":
             return n_variables > 1200
         return n_variables > (4000 if problem.l1_ratio == 1 or n_rows > 2 * n_variables else 800)
 
     def _active(self, points: Points) -> Ints:
         """The columns that are in a model, or that nothing keeps out."""
-        active = self.penalty.engaged(points.coefs).reshape(self._sample.problem.n_outputs, -1)
-        return self.pool.columns[active.any(axis=0)]
+        return self.pool.columns[engaged_columns(self.penalty, points.coefs, self.pool.n_outputs)]
 
     def refill(self, points: Points, alphas: Floats) -> Points:
         """Choose the pool for solving these alphas next, and carry the points over to it."""
@@ -90,7 +100,7 @@ class WorkingSet:
         elif len(columns) >= 0.8 * len(old.columns) and np.isin(columns, old.columns).all():
             return points
 
-        self.pool, self._solver = sample.pool(columns, old), None
+        self.pool, self._model_is_current = sample.pool(columns, old), False
         self.penalty = self._penalty.take(sample.variables(columns))
         shape = len(points.alphas), sample.problem.n_outputs
         coefs = np.zeros((*shape, len(columns)))
@@ -110,17 +120,14 @@ class WorkingSet:
         if alphas[-1] < alphas[earlier]:
             ahead = min((next_alpha - alphas[-1]) / (alphas[-1] - alphas[earlier]), 4)
         forecast = residuals[-1] + 0.7 * ahead * (residuals[-1] - residuals[earlier])
-        gradients = self._screen.gradients(sample, np.concatenate([residuals, forecast[None]]))
-
         penalty = self._penalty.unbounded() if ignore_bounds else self._penalty
-        entry = entry_alphas(penalty, gradients).reshape(len(gradients), -1, len(self._urge))
-        entry = entry[:, 0] if sample.problem.family.grouped else entry.max(axis=1)
-        entry[:, self._unusable] = 0
-        self._urge, entry = entry[-1].copy(), entry[:-1]
-        entry[:, self.pool.columns] = 0
-        failed = entry.max(axis=1) > alphas
+        outside = ~self._unusable
+        outside[self.pool.columns] = False
+        failed, excess, self._urge = self._screen.rank(
+            sample, penalty, np.concatenate([residuals, forecast[None]]), alphas, outside
+        )
+        self._urge[self._unusable] = 0
         if failed.any():
-            excess = (entry[failed] / np.maximum(alphas[failed, None], 1e-200)).max(axis=0)
             room = max(_MIN_POOL, len(self.pool.columns) // 2)
             self._urge[most_urgent(excess, 0.98, room)] = np.inf
         return failed

@@ -8,17 +8,23 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough to vectorise sums. The full fastmath set would make every test for NaN false.
 _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
+OPTIONS = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and cache it on disk where possible."""
-    options = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # no writable cache folder
-        return numba.njit(**options)(function)
+        return numba.njit(**OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel's inner loop. It cannot allocate, and so counts no references."""
+    return register_jitable(forceinline=True, _nrt=False, **OPTIONS)(function)

@@ -10,6 +10,7 @@ import numpy as np
 
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import aligned
 from riata.solvers import cholesky
 from riata.solvers.penalty import Penalty, unblocked
 
@@ -28,6 +29,15 @@ class ActiveSet:
         self._free = np.empty(0, np.int64)
         self._size = 0
 
+    @property
+    def free(self) -> Ints:
+        return self._free[: self._size]
+
+    def renumbered(self) -> "ActiveSet":
+        """This solver, for a Hessian that begins with the free variables in their order."""
+        self._free[: self._size] = np.arange(self._size)
+        return self
+
     def minimise(
         self,
         hessian: Floats,
@@ -43,7 +53,7 @@ class ActiveSet:
         lanes share one anchor a, each starts from the solution of the one before.
         """
         if len(self._factor) < len(hessian):
-            factor, self._factor = self._factor, np.empty(hessian.shape)
+            factor, self._factor = self._factor, aligned(hessian.shape)
             self._factor[: self._size, : self._size] = factor[: self._size, : self._size]
             self._free = np.resize(self._free, len(hessian))
         if self._size == 0:
@@ -66,8 +76,10 @@ class ActiveSet:
         free = np.flatnonzero((x != 0) & (x > penalty.lower) & (x < penalty.upper))
         # Small coefficients are the ones that leave, and leaving from the end is cheap.
         free = free[np.argsort(-np.abs(x[free]))]
+        block = submatrix(hessian, free)
+        block.flat[:: len(free) + 1] *= 1 + _DAMPING
         try:
-            factor = np.linalg.cholesky(_damped_block(hessian, free))
+            factor = np.linalg.cholesky(block)
         except np.linalg.LinAlgError:
             return  # the kernel adds them one by one, which copes with dependence
         self._size = len(free)
@@ -76,13 +88,12 @@ class ActiveSet:
 
 
 @kernel
-def _damped_block(hessian: Floats, free: Ints) -> Floats:
+def submatrix(hessian: Floats, free: Ints) -> Floats:
     block = np.empty((len(free), len(free)))
     for i in range(len(free)):
         source, row = hessian[free[i]], block[i]
         for j in range(len(free)):
-            row[j] = source[free[j]]
-        row[i] *= 1 + _DAMPING
+            row[j] = source[np.uint64(free[j])]
     return block
 
 

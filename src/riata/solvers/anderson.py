@@ -4,8 +4,31 @@ import numpy as np
 
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
+from riata.solvers import cholesky
 from riata.solvers.penalty import Penalty
-from riata.solvers.vectors import dot
+from riata.solvers.vectors import add_multiple, dot
+
+_DAMPING = 1e-9
+
+
+@kernel
+def mixture(products: Floats, depth: int, factor: Floats, shares: Floats) -> None:
+    """Fill `shares`, which sum to 1, so that this mix of `depth` steps is the shortest.
+
+    `products` holds the steps' inner products, and `factor` is room for as many.
+    """
+    for i in range(depth):
+        shares[i] = 1.0
+        for j in range(i):
+            factor[i, j] = products[i, j]
+        cholesky.append(factor, i, products[i, i] * (1 + _DAMPING) + 1e-200, 0.0)
+    cholesky.solve_lower(factor, depth, shares)
+    cholesky.solve_upper(factor, depth, shares)
+    total = 0.0
+    for i in range(depth):
+        total += shares[i]
+    for i in range(depth):
+        shares[i] /= total
 
 
 @kernel
@@ -16,34 +39,16 @@ def extrapolate(penalty: Penalty, targets: Floats, steps: Floats) -> Floats:
     target has at 0 or at a bound stay there.
     """
     depth, n_lanes, n = targets.shape
-    result = targets[depth - 1].copy()
-    step_basis, target_basis = np.empty((depth, n)), np.empty((depth, n))
+    result = np.zeros((n_lanes, n))
+    products, factor, shares = np.empty((depth, depth)), np.empty((depth, depth)), np.empty(depth)
     for lane in range(n_lanes):
-        newest, step, mixed, rank = (
-            targets[depth - 1, lane],
-            steps[depth - 1, lane],
-            result[lane],
-            0,
-        )
-        for age in range(depth - 2, -1, -1):  # least squares by Gram-Schmidt
-            u, v = step_basis[rank], target_basis[rank]
-            for i in range(n):
-                u[i], v[i] = step[i] - steps[age, lane, i], newest[i] - targets[age, lane, i]
-            length = dot(u, u)
-            for other in range(rank):
-                overlap = dot(u, step_basis[other])
-                for i in range(n):
-                    u[i] -= overlap * step_basis[other, i]
-                    v[i] -= overlap * target_basis[other, i]
-            if not dot(u, u) > 1e-8 * length:
-                continue
-            unit = 1 / np.sqrt(dot(u, u))
-            share = dot(u, step) * unit
-            for i in range(n):
-                u[i] *= unit
-                v[i] *= unit
-                mixed[i] -= share * v[i]
-            rank += 1
+        for age in range(depth):
+            for other in range(age + 1):
+                products[age, other] = dot(steps[age, lane], steps[other, lane])
+        mixture(products, depth, factor, shares)
+        newest, mixed = targets[depth - 1, lane], result[lane]
+        for age in range(depth):
+            add_multiple(mixed, shares[age], targets[age, lane])
         for i in range(n):
             inside = penalty.lower[i] < min(newest[i], mixed[i])
             inside &= max(newest[i], mixed[i]) < penalty.upper[i]

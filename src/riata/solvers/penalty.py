@@ -45,11 +45,20 @@ class Penalty(NamedTuple):
         zeros = np.zeros(len(self.lower))
         return Penalty(np.arange(len(zeros)), zeros, zeros, self.lower, self.upper)
 
-    def engaged(self, coefs: Floats) -> Bools:
-        """The variables whose group is non-zero in any lane, or has no norm to hold it at 0."""
-        engaged = self.weight == 0
-        engaged[self.group_of[coefs.any(axis=0)]] = True
-        return engaged[self.group_of]
+    def keeps_direction(self, before: Floats, after: Floats) -> Bools:
+        """For each lane and variable, whether its group still points the way it did."""
+        products = before * after
+        if self.grouped:
+            products = np.array([np.bincount(self.group_of, row) for row in products])
+            return products[:, self.group_of] > 0
+        return products > 0
+
+
+def engaged_columns(penalty: Penalty, coefs: Floats, n_outputs: int) -> Bools:
+    """The columns whose group is non-zero in any lane, or has no norm to hold it at 0."""
+    engaged = penalty.weight == 0
+    engaged[penalty.group_of[coefs.any(axis=0)]] = True
+    return engaged[penalty.group_of].reshape(n_outputs, -1).any(axis=0)
 
 
 @kernel
@@ -61,7 +70,7 @@ def group_sums(group_of: Ints, first: Floats, second: Floats, sums: Floats) -> N
         return
     sums[:] = 0.0
     for i in range(len(group_of)):
-        sums[group_of[i]] += first[i] * second[i]
+        sums[np.uint64(group_of[i])] += first[i] * second[i]
 
 
 @kernel
@@ -132,20 +141,25 @@ def penalty_values(penalty: Penalty, coefs: Floats) -> Floats:
 @kernel
 def entry_alphas(penalty: Penalty, gradients: Floats) -> Floats:
     """For each lane and variable, the alpha below which that gradient moves its group off 0."""
-    group_of, weight, _, lower, upper = penalty
-    result = np.empty(gradients.shape)
-    by_group = np.empty(len(weight))
-    for lane in range(len(gradients)):
-        gradient, row = gradients[lane], result[lane]
-        for i in range(len(row)):
-            row[i] = unblocked(gradient[i], 0.0, lower[i], upper[i])
-        if len(weight) == len(row):
-            for i in range(len(row)):
-                row[i] = abs(row[i]) / weight[i] if weight[i] > 0 else np.inf
-            continue
-        group_sums(group_of, row, row, by_group)
-        for g in range(len(weight)):
-            by_group[g] = np.sqrt(by_group[g]) / weight[g] if weight[g] > 0 else np.inf
-        for i in range(len(row)):
-            row[i] = by_group[group_of[i]]
+    result = gradients.copy()
+    for lane in range(len(result)):
+        to_entry_alphas(penalty, result[lane])
     return result
+
+
+@kernel
+def to_entry_alphas(penalty: Penalty, row: Floats) -> None:
+    """The same for one gradient, in place."""
+    group_of, weight, _, lower, upper = penalty
+    for i in range(len(row)):
+        row[i] = unblocked(row[i], 0.0, lower[i], upper[i])
+    if len(weight) == len(row):
+        for i in range(len(row)):
+            row[i] = abs(row[i]) / weight[i] if weight[i] > 0 else np.inf
+        return
+    by_group = np.empty(len(weight))
+    group_sums(group_of, row, row, by_group)
+    for g in range(len(weight)):
+        by_group[g] = np.sqrt(by_group[g]) / weight[g] if weight[g] > 0 else np.inf
+    for i in range(len(row)):
+        row[i] = by_group[np.uint64(group_of[i])]

@@ -11,6 +11,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
+from riata.solvers.coordinate import RowCurvature
+
+# Curvatures within these limits can be multiplied and summed in single precision.
+SINGLE_RANGE = 1e-18, 1e18
 
 
 class Curvature(NamedTuple):
@@ -35,6 +39,9 @@ class Likelihood(Protocol):
 
     def diagonal(self, eta: Floats) -> Floats:
         """Roughly its diagonal, in the shape of eta, and above 0."""
+
+    def row_curvature(self, eta: Floats) -> RowCurvature:
+        """Each lane's Hessian, without what couples different rows."""
 
 
 class Family:
@@ -114,6 +121,9 @@ class IndependentRows:
         second = np.broadcast_to(self.family.curvature(self.y, eta), eta.shape)
         # The floor keeps a Newton step finite where a row is fitted perfectly.
         return self.weights * np.maximum(second, 1e-100)
+
+    def row_curvature(self, eta: Floats) -> RowCurvature:
+        return RowCurvature(np.clip(self.diagonal(eta), *SINGLE_RANGE))
 
 
 def run_elementwise(

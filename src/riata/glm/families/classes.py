@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from riata.glm.families.base import (
+    SINGLE_RANGE,
     Curvature,
     FusedFamily,
     IndependentRows,
@@ -15,6 +16,7 @@ from riata.glm.families.base import (
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
+from riata.solvers.coordinate import RowCurvature
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class _CompetingClasses(IndependentRows):
         p = self.family.mean(eta)
         weights = self.weights * np.maximum(p[first] * p[second], 1e-100)
         return Curvature(weights, contrasts[:, :, None] * contrasts[:, None, :])
+
+    def row_curvature(self, eta: Floats) -> RowCurvature:
+        p = self.family.gradient(np.zeros_like(self.y), eta)
+        return RowCurvature(np.clip(self.weights * p, *SINGLE_RANGE), p.clip(SINGLE_RANGE[0]))
 
 
 @kernel

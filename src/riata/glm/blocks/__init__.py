@@ -1,0 +1,47 @@
+"""Blocks of standardised columns, dense or sparse. The solvers touch X only through these.
+
+The column numbered one past the last of X is the intercept's column of ones.
+"""
+
+from typing import Protocol
+
+import scipy.sparse as sp
+
+from riata.glm.blocks.dense import DenseBlock
+from riata.glm.blocks.sparse import SparseBlock
+from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.solvers.design import Design
+
+
+class Block(Protocol):
+    """Z = (X[rows][:, columns] - centre) / scale."""
+
+    columns: Ints
+    n_stored: int
+
+    def combine(self, coefs: Floats) -> Floats:
+        """coefs @ Z', one row per row of coefs."""
+
+    def correlate(self, residuals: Floats) -> Floats:
+        """residuals @ Z."""
+
+    def gram(self, weights: Floats, left: Ints, right: Ints) -> Floats:
+        """Z[:, left]' diag(weights) Z[:, right], for positions in the block."""
+
+    def kernel(self, weights: Floats) -> Floats:
+        """Z diag(weights) Z'."""
+
+    def dense(self, positions: Ints) -> Floats:
+        """Z[:, positions]'."""
+
+    def design(self) -> tuple[Design, Floats | None]:
+        """Z for coordinate descent, and what is still to be subtracted from each column."""
+
+
+def make_block(
+    X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, old: Block | None = None
+) -> Block:
+    """`columns` is sorted; `centre` and `scale` are for those. `old` may save reading X again."""
+    if sp.issparse(X):
+        return SparseBlock(X, rows, columns, centre, scale)
+    return DenseBlock(X, rows, columns, centre, scale, old if isinstance(old, DenseBlock) else None)

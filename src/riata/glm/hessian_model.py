@@ -1,0 +1,83 @@
+"""A Newton step from one Hessian that a batch of neighbouring alphas shares.
+
+The Hessian is kept until the iterations that it wastes have cost as much as a new one. For the
+Gaussian Lasso it is exact, and the first step is the solution.
+"""
+
+import numpy as np
+
+from riata.glm.core import Core
+from riata.glm.points import Pace, Points, most_urgent
+from riata.glm.pools import Pool
+from riata.glm.problem import Problem
+from riata.runtime.arrays import Floats
+from riata.solvers.penalty import Penalty, engaged_columns, entry_alphas
+
+MAX_LANES = 18
+# The interpreter's time for one iteration, in floating-point operations.
+_OVERHEAD = 1e7
+
+
+class HessianModel:
+    predicts = True
+
+    def __init__(
+        self, pool: Pool, penalty: Penalty, problem: Problem, pace: Pace, old: object = None
+    ) -> None:
+        """`old` is the model of the pool before, whose work may still hold."""
+        self._pool, self._penalty, self._pace = pool, penalty, pace
+        self._quadratic = problem.is_gaussian
+        self._shift_free = problem.family.name == "multinomial"
+        self._has_ridge = bool(penalty.ridge.any())
+        self.is_approximate = not self._quadratic or self._has_ridge or penalty.grouped
+        self._core: Core | None = None
+        self._wasted = 0.0
+        if isinstance(old, HessianModel) and old._core is not None and not self.is_approximate:
+            self._core = Core(pool, penalty, np.zeros(len(penalty.ridge)), False)
+            if pool.n_outputs == 1 and not old.is_approximate:
+                self._core.inherit(old._core)
+
+    def update(self, now: Points, iteration: int, troubled: bool, shared: bool) -> bool:
+        """Renew the Hessian if it is due, and bring the columns that may move into its core."""
+        middle, core = len(now.alphas) // 2, self._core
+        if iteration >= 4:
+            self._wasted += 4 * len(now.alphas) * self._pool.n_outputs * self._pool.n_stored
+            self._wasted += _OVERHEAD
+        if core is None or (
+            not self._quadratic and (troubled or (not shared and self._is_worn(core, iteration)))
+        ):
+            core = Core(self._pool, self._penalty, now.coefs[middle], self._shift_free)
+            self._wasted = 0.0
+        is_new, self._core = core is not self._core, core
+        if self._has_ridge and (is_new or troubled or iteration == 0):
+            core.set_ridge(now.alphas[middle])
+        if core.members.all():
+            return is_new
+
+        entry = entry_alphas(self._penalty, now.gradients) / np.maximum(now.alphas, 1e-200)[:, None]
+        urge = entry.reshape(-1, len(core.members)).max(axis=0)
+        urge[engaged_columns(self._penalty, now.coefs, self._pool.n_outputs)] = np.inf
+        urge[core.members] = 0
+        if urge.max() > 1:
+            room = 16 + len(core.positions) // 4
+            if shared:
+                room = 16 + 2 * (1 + self._pace.n_entering) * len(now.alphas)
+            core.extend(most_urgent(urge, 0.98, room))
+        return is_new
+
+    def _is_worn(self, core: Core, iteration: int) -> bool:
+        n_outputs, n_core = self._pool.n_outputs, len(core.positions)
+        n_terms = max(n_outputs * (n_outputs - 1) // 2, 1)
+        products = n_terms * n_core**2 * self._pool.n_stored / len(self._pool.columns)
+        cost = products + (n_outputs * n_core) ** 3 / 3 + _OVERHEAD
+        return self._wasted > cost * (0.5 if iteration <= 1 else 3)
+
+    def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
+        assert self._core is not None
+        return self._core.minimise(now, shared, tolerance)
+
+    def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
+        low, high = (6, 8) if self.is_approximate else (2, 3)
+        if n_iterations <= low:
+            return min(n_lanes + 6, MAX_LANES)
+        return max(n_lanes - 6, 6) if n_iterations > high else n_lanes

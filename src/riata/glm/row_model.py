@@ -1,0 +1,42 @@
+"""A Newton step without a Hessian, where one would be too large or too slow to form."""
+
+from riata.glm.points import Pace, Points
+from riata.glm.pools import Pool
+from riata.glm.problem import Problem
+from riata.runtime.arrays import Floats
+from riata.solvers.coordinate import CoordinateDescent
+from riata.solvers.penalty import Penalty
+
+
+class RowModel:
+    """Coordinate descent on the pool's rows, with each lane's own curvature."""
+
+    predicts = False
+
+    def __init__(self, pool: Pool, penalty: Penalty, problem: Problem, pace: Pace) -> None:
+        self._pool, self._pace, self._quadratic = pool, pace, problem.is_gaussian
+        self.is_approximate = problem.family.name == "cox"  # the descent takes rows one by one
+        design, self._shift = pool.design()
+        self._solver = CoordinateDescent(design, penalty, pool.n_outputs, pace.amplification)
+        if not problem.fit_intercept:  # then only Cox is centred, and a shift means nothing to it
+            self._shift = None
+
+    def update(self, now: Points, iteration: int, troubled: bool, shared: bool) -> bool:
+        return False
+
+    def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
+        shape, gradients = (len(now.alphas), self._pool.n_outputs, -1), now.gradients
+        if self._shift is not None:  # the descent sees uncentred columns
+            by_output = gradients.reshape(shape)
+            gradients = (by_output + by_output[:, :, -1:] * self._shift).reshape(gradients.shape)
+        curvature = self._pool.row_curvature(None if self._quadratic else now.coefs)
+        limits = tolerance / 2, 1e-3 if self._quadratic else 0.02
+        targets, left = self._solver.minimise(now.alphas, now.coefs, gradients, curvature, limits)
+        self._pace.amplification = self._solver.amplification
+        if self._shift is not None:
+            targets.reshape(shape)[:, :, -1] += (targets - now.coefs).reshape(shape) @ self._shift
+        return targets, left
+
+    def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
+        """Short batches start nearer their solutions; long ones spend less in the interpreter."""
+        return 6 if self._pool.n_stored * self._pool.n_outputs > 1 << 20 else 12

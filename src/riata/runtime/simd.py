@@ -1,0 +1,158 @@
+"""Vectors of numbers for use inside kernels, with +, - and *.
+
+Numba vectorises only long, simple loops, and keeps few sums in registers. LLVM maps these vectors
+to whatever registers the processor has. Positions count through a contiguous array as if it were
+flat, and are not checked.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from riata.runtime.arrays import Floats
+
+# Numba keys its disk cache by this same description of the processor.
+HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+REGISTER_BYTES = 64 if HAS_WIDE_REGISTERS else 32
+_CACHE_LINE = 64
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"vector({dtype}, {width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        number = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(number, vector.width))
+
+
+def round_up(length: int, multiple: int) -> int:
+    return -(-length // multiple) * multiple
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Floats:
+    """An empty array that starts on a cache line. A load that straddles two costs double."""
+    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % _CACHE_LINE
+    return memory[skip : skip + n_bytes].view(dtype).reshape(shape)
+
+
+def address(
+    context: Any, builder: Any, array_type: Any, array: Any, position: Any, width: int
+) -> Any:
+    """For intrinsics: a pointer to the vector at this position."""
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Vector(array_type.dtype, width))
+    return builder.bitcast(builder.gep(data, [position]), vector.as_pointer())
+
+
+def shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
+    """For intrinsics: the entries of two vectors, numbered through, in this order."""
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+def broadcast(builder: Any, number: Any, width: int) -> Any:
+    """For intrinsics: a vector with this number in every entry."""
+    blank = ir.VectorType(number.type, width)(None)
+    vector = builder.insert_element(blank, number, ir.IntType(32)(0))
+    return shuffle(builder, vector, vector, [0] * width)
+
+
+def add_up(builder: Any, vector: Any) -> Any:
+    """For intrinsics: the sum of a vector's entries."""
+    while (width := vector.type.count) > 1:
+        halves = list(range(width // 2)), list(range(width // 2, width))
+        vector = builder.fadd(*(shuffle(builder, vector, vector, half) for half in halves))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+def hint(builder: Any, place: Any) -> None:
+    """For intrinsics: ask for a cache line that will be read soon. Any address is safe."""
+    place = builder.bitcast(place, cgutils.voidptr_t)
+    read, keep_near, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+    kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+    builder.call(function, [place, read, keep_near, data])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for a cache line that will be read soon. Any position is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        hint(builder, address(context, builder, array, *args, 1))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, position: Any, width: Any) -> Any:
+    """`width` numbers from `position` on. The width must be a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = address(context, builder, array, *args[:2], width.literal_value)
+        return builder.load(place, align=2)
+
+    return Vector(array.dtype, width.literal_value)(array, types.intp, width), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], address(context, builder, array, *args[:2], vector.width), align=2)
+
+    return types.void(array, types.intp, Vector(array.dtype, vector.width)), emit
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, number: Any, width: Any) -> Any:
+    """`number`, `width` times."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return broadcast(builder, args[0], width.literal_value)
+
+    return Vector(number, width.literal_value)(number, width), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the entries. A plain number is its own."""
+    if not isinstance(vector, Vector):
+        return vector(vector), lambda context, builder, _, args: args[0]
+    return vector.dtype(vector), lambda context, builder, _, args: add_up(builder, args[0])
+
+
+def _define(operations: list[Any], instruction: str) -> None:
+    """Let a vector be combined with another of its kind, or with a number on its right."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        fits = isinstance(left, Vector) and (right == left or isinstance(right, types.Float))
+        return left if fits else None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (vector, other), (left, right) = signature.args, args
+        if not isinstance(other, Vector):
+            number = context.cast(builder, right, other, vector.dtype)
+            right = broadcast(builder, number, vector.width)
+        return getattr(builder, instruction)(left, right, flags=["contract"])
+
+    for operation in operations:
+        type_callable(operation)(lambda context: result_type)
+        lower_builtin(operation, Vector, Vector)(emit)
+        lower_builtin(operation, Vector, types.Float)(emit)
+
+
+_define([operator.add, operator.iadd], "fadd")
+_define([operator.sub, operator.isub], "fsub")
+_define([operator.mul, operator.imul], "fmul")

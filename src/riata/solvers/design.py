@@ -1,0 +1,109 @@
+"""Columns as coordinate descent reads them, so that one kernel serves dense and sparse.
+
+A column is walked in *chunks*: a vector of consecutive rows if it is dense, and one stored cell if
+it is sparse. The arithmetic is in single precision.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.compiled import OPTIONS, inlined
+from riata.runtime.simd import aligned, load, prefetch, round_up, splat, store, total
+from riata.runtime.threads import parallel_map
+
+_WIDTH = 32
+_AHEAD = 1024
+
+
+class DenseDesign(NamedTuple):
+    values: Floats
+    """One row per column."""
+    n_rows: int
+    """With the zeros that fill the last chunk."""
+
+
+class SparseDesign(NamedTuple):
+    data: Floats
+    indices: Ints
+    indptr: Ints
+    n_rows: int
+
+
+Design = DenseDesign | SparseDesign
+
+
+def dense_design(columns: Floats) -> DenseDesign:
+    n_rows = columns.shape[1]
+    values = aligned((len(columns), round_up(n_rows, _WIDTH)), np.float32)
+    values[:, n_rows:] = 0
+    parallel_map(
+        lambda part: np.copyto(values[part, :n_rows], columns[part]),
+        blocks(len(columns), 1 + (1 << 19) // n_rows),
+    )
+    return DenseDesign(values, values.shape[1])
+
+
+def root_design(hessian: Floats) -> DenseDesign:
+    """Columns whose cross-products are this matrix, which may be singular."""
+    damping = np.diag(1e-9 * hessian.diagonal() + 1e-100)
+    try:
+        return dense_design(np.linalg.cholesky(hessian + damping))
+    except np.linalg.LinAlgError:  # rounding has left it indefinite
+        values, vectors = np.linalg.eigh(hessian)
+        return dense_design(vectors * np.sqrt(np.abs(values)))
+
+
+def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels that compiles to one of the two, by the type of its design."""
+
+    def chosen(*args: Any) -> Any:
+        raise NotImplementedError("This is for use inside kernels.")
+
+    @overload(chosen, jit_options=OPTIONS | {"forceinline": True, "_nrt": False}, strict=False)
+    def _(design: Any, *args: Any) -> Any:
+        return dense if design.instance_class is DenseDesign else sparse
+
+    return chosen
+
+
+def _dense_chunk(design: DenseDesign, j: int, chunk: int) -> Any:
+    prefetch(design.values, chunk + _AHEAD)
+    prefetch(design.values, chunk + _AHEAD + 16)
+    return chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)
+
+
+def _sparse_write(design: SparseDesign, array: Floats, row: int, value: float) -> None:
+    array[np.uint64(row)] = value
+
+
+# The chunks of column j.
+chunks = _either(
+    lambda design, j: range(j * design.n_rows, (j + 1) * design.n_rows, _WIDTH),
+    lambda design, j: range(np.uint64(design.indptr[j]), np.uint64(design.indptr[j + 1])),
+)
+# A chunk's first row, and its values.
+chunk_of = _either(
+    _dense_chunk,
+    lambda design, j, chunk: (np.int64(design.indices[chunk]), np.float32(design.data[chunk])),
+)
+# A chunk's worth of a flat array, from this row on.
+read = _either(
+    lambda design, array, row: load(array, row, _WIDTH),
+    lambda design, array, row: array[np.uint64(row)],
+)
+write = _either(lambda design, array, row, value: store(array, row, value), _sparse_write)
+zeros = _either(lambda design: splat(np.float32(0), _WIDTH), lambda design: np.float32(0))
+
+
+@inlined
+def column_product(design: Design, j: int, vector: Floats, offset: int) -> float:
+    """The inner product of column j with a flat array, from `offset` on."""
+    product = zeros(design)
+    for chunk in chunks(design, j):
+        row, values = chunk_of(design, j, chunk)
+        product += values * read(design, vector, offset + row)
+    return total(product)

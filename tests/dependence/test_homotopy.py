@@ -14,9 +14,8 @@ class DenseProblem:
         first = None
         for j in sorted(set(range(len(self.linear))) - set(self.active + barred)):
             row = self.gram[j, self.active]
-            step = entry_step(
-                segment.alpha, self.linear[j], row @ segment.coef, row @ segment.direction
-            )
+            explained, rate = row @ segment.coef, row @ segment.direction
+            step = entry_step(segment.alpha, self.linear[j], explained, rate, segment.floor)
             if step < (segment.length if first is None else first.step):
                 first = Entry(j, step, self.linear[j], row)
         return first

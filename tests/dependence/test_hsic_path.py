@@ -129,10 +129,11 @@ def test_ties_for_the_last_places_go_to_the_first_columns(k):
 
 @pytest.mark.parametrize("n", [20, 90, 2000])
 def test_a_target_that_is_a_column_selects_only_that_column(n):
-    X, _ = make("normal", n)
-    model = HSICLasso(robust=False).fit(X, X[:, 7])
-    assert model.indices_.tolist() == [7]
-    assert model.scores_[7] == pytest.approx(1, abs=1e-5)
+    for seed in range(10):
+        X, _ = make("normal", n, seed=seed)
+        model = HSICLasso(robust=False).fit(X, X[:, 7])
+        assert model.indices_.tolist() == [7]
+        assert model.scores_[7] == pytest.approx(1, abs=1e-5)
 
 
 def test_a_column_that_is_balanced_against_the_target_is_not_selected():

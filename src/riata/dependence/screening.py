@@ -115,7 +115,8 @@ class Screening:
             return _tighten(
                 *(part, self._ceiling, store.relevance, self.redundancy, self._depth, self._closed),
                 *(store.rows, store.variances, store.held, store.start, store.rank),
-                *(self.active, segment.alpha, segment.coef, segment.direction, self._step),
+                *(self.active, segment.alpha, segment.coef, segment.direction, segment.floor),
+                self._step,
             )
 
         size = max(_SCAN_CELLS // store.rows.shape[1], -(-len(features) // 8))
@@ -150,6 +151,7 @@ def _tighten(
     alpha: float,
     coef: Floats,
     direction: Floats,
+    floor: float,
     step: float,
 ) -> tuple[Floats, Floats]:
     """Tighten the bounds of `features` as far as is needed, or as what is held of them allows.
@@ -197,7 +199,7 @@ def _tighten(
             rate += redundancy[j, k] * direction[k]
             need = SKETCH if depth[j, k] == 0 else need
         if held[j] == WHOLE:
-            own_step = entry_step(alpha, relevance[j], explained, rate)
+            own_step = entry_step(alpha, relevance[j], explained, rate, floor)
             entries[n_entries, 0], entries[n_entries, 1] = j, own_step
             n_entries += 1
             step = min(step, own_step)

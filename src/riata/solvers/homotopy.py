@@ -17,6 +17,9 @@ RESOLUTION = 5e-6
 FLOOR = 1e-10
 """An r[j] below this is 0."""
 
+# Q's small entries have absolute errors. The coefficients, which are on the scale of the largest
+# r, carry them into every gradient, however small its own r[j].
+_PRODUCT_ERROR = 1e-6
 _MIN_PIVOT = 2e-7
 # Real paths take one or two steps for each variable that they end with.
 _MAX_STEPS_PER_VARIABLE = 100
@@ -31,6 +34,8 @@ class Segment(NamedTuple):
     direction: Floats
     length: float
     """The fall of alpha at which a coefficient, or alpha itself, reaches 0."""
+    floor: float
+    """Any gradient may be off by this much, beside the rounding of its own r[j]."""
 
 
 class Entry(NamedTuple):
@@ -76,7 +81,9 @@ def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Kn
 
     for _ in range(_MAX_STEPS_PER_VARIABLE * (max_active + 10)):
         length, leaving = _set_direction(factor, size, alpha, coef, direction)
-        entry = problem.first_entry(Segment(alpha, coef[:size], direction[:size], length), barred)
+        floor = FLOOR + (_PRODUCT_ERROR * knots[0].alpha if knots else 0.0)
+        segment = Segment(alpha, coef[:size], direction[:size], length, floor)
+        entry = problem.first_entry(segment, barred)
         step = length if entry is None else entry.step
         alpha -= step
         coef[:size] += step * direction[:size]
@@ -113,14 +120,14 @@ def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Kn
 
 
 @kernel
-def entry_step(alpha: float, linear: float, explained: float, rate: float) -> float:
+def entry_step(alpha: float, linear: float, explained: float, rate: float, floor: float) -> float:
     """How far alpha falls until a gradient meets it; infinite if it never does.
 
     The gradient is `linear - explained` now, and falls by `rate` as alpha falls by 1.
     """
     gradient = linear - explained
     # One that would pass alpha by no more than rounding, even at alpha = 0, never enters.
-    if rate >= 1 or gradient - alpha * rate <= RESOLUTION * linear + FLOOR:
+    if rate >= 1 or gradient - alpha * rate <= RESOLUTION * linear + floor:
         return np.inf
     return max(alpha - gradient, 0.0) / (1 - rate)
 

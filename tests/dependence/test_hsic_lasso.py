@@ -10,6 +10,7 @@ import pytest
 from dependence import dense
 
 from riata import HSICLasso, RiataWarning, hsic
+from riata.dependence import pairwise, target
 from riata.estimators.task import infer_task
 from riata.evaluation.generators import make_data1
 
@@ -104,6 +105,15 @@ def test_a_numeric_covariate_is_removed_with_its_curves(rng):
     model = HSICLasso(3).fit(X, y, covariates=age)
     assert model.indices_[0] == 0
     assert model.relevance_[[5, 6]].max() < 0.03
+
+
+def test_rounded_measurements_as_covariates_leave_the_signal(rng):
+    """Taken as batches, their 250 or so levels would use up most of the 300 rows."""
+    X, measured = rng.normal(size=(300, 200)), rng.normal(100, 11, (300, 5)).round()
+    y = X[:, 0] + X[:, 1] ** 2 + np.sin(2 * X[:, 2]) + measured[:, 0] / 10
+    model = HSICLasso(3).fit(X, y, covariates=measured)
+    assert sorted(model.indices_) == [0, 1, 2]
+    assert sum("taken as measurements" in note for note in model.notes_) == 4
 
 
 def test_a_column_that_is_the_covariate_is_never_selected():
@@ -226,6 +236,19 @@ def test_hsic_matches_its_definition(data):
         expected = pytest.approx(dense.unit(K) @ dense.unit(L), abs=1e-5)
         assert hsic(a, b, width=0.5) == expected
         assert hsic(b, a, width=0.5) == expected
+
+
+def test_hsic_stays_exact_when_a_kernel_has_no_low_rank(data, monkeypatch):
+    monkeypatch.setattr(target, "_MAX_RANK", 50)
+    monkeypatch.setattr(pairwise, "_STRIP_CELLS", 7000)
+    X, y = data
+    K = dense.unit(dense.gaussian_kernel(X[:, :30]))
+    for b, L in [
+        (y, dense.gaussian_kernel(y)),
+        (y > 1, dense.delta_kernel(y > 1)),
+        (X[:, 20:], dense.gaussian_kernel(X[:, 20:])),
+    ]:
+        assert hsic(X[:, :30], b) == pytest.approx(K @ dense.unit(L), abs=1e-5)
 
 
 def test_hsic_runs_from_a_constant_to_the_same_variable(data):

@@ -15,6 +15,7 @@ MIN_REMAINDER = 1e-3
 # The joint kernel of many outputs has no low rank. Its factor is cut off at these sizes.
 _MAX_RANK = 1024
 _MAX_CELLS = 2**24
+_NOTABLE_LOSS = 1e-4
 # The components of a numeric covariate that are removed: those down to this share of the first.
 _COVARIATE_DETAIL = 1e-3
 _BLOCK_ROWS = 8192
@@ -31,18 +32,28 @@ class Target:
     left_out: float = 0.0
     """The share of the kernel's trace that the factor lacks."""
 
+    @property
+    def cut_short(self) -> bool:
+        return self.left_out > _NOTABLE_LOSS
+
 
 def class_target(codes: Ints, covariates: Floats | None = None) -> Target:
     """The delta kernel of classes numbered from 0."""
     return _adjusted(delta_factor(codes), covariates, 0.0)
 
 
+def joint_points(outputs: Floats, width: float, *, robust: bool) -> Floats:
+    """The rows of `outputs`, each scaled on its own for a kernel that they share."""
+    points = np.array([normal_scores(row) for row in outputs] if robust else outputs, order="C")
+    standardise(points, width * np.sqrt(len(points)), winsorise=False)
+    return points
+
+
 def numeric_target(
     outputs: Floats, width: float, *, robust: bool, covariates: Floats | None = None
 ) -> Target:
-    """One Gaussian kernel on the rows of `outputs`, each scaled on its own."""
-    points = np.array([normal_scores(row) for row in outputs] if robust else outputs, order="C")
-    standardise(points, width * np.sqrt(len(points)), winsorise=False)
+    """One Gaussian kernel on all the rows of `outputs`."""
+    points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
         factor = column_factors(points)[0]
         return _adjusted(factor[factor.any(axis=1), : points.shape[1]], covariates, 0.0)

@@ -1,5 +1,6 @@
 """From a caller's target and covariates to their kernels."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -51,24 +52,35 @@ def target_kernel(
     return numeric_target(numbers, width, robust=robust, covariates=covariates)
 
 
-def read_covariates(covariates: Any, n_rows: int) -> Floats | None:
-    """The basis of what the covariates explain; None if they explain nothing."""
+def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | None:
+    """The basis of what the covariates explain; None if they explain nothing.
+
+    Adds to `notes` how it took the columns that could be either batches or measurements.
+    """
     if covariates is None:
         return None
+    varying = [v for v in read_variables(covariates, "covariates", n_rows) if not v.constant]
+    sizes = [len(np.unique(variable.values)) for variable in varying]
+    # Each level costs a degree of freedom, so the columns with many share one allowance.
+    allowance = min(n_rows // _MIN_MEAN_BATCH_SIZE, _MAX_BATCHES)
     categories, numbers = [], []
-    for variable in read_variables(covariates, "covariates", n_rows):
-        if variable.constant:
-            continue
-        n_levels = len(np.unique(variable.values))
-        max_batches = min(n_rows // _MIN_MEAN_BATCH_SIZE, _MAX_BATCHES)
-        if variable.categorical and n_levels == n_rows:
-            raise ValueError(f"Every row has its own level in {variable.label}. Leave it out.")
-        if (
-            variable.categorical
-            or n_levels <= _FEW_BATCHES
-            or (variable.whole and n_levels <= max_batches)
+    for n_levels, variable in sorted(zip(sizes, varying, strict=True), key=itemgetter(0)):
+        if variable.categorical:
+            if n_levels == n_rows:
+                raise ValueError(f"Every row has its own level in {variable.label}. Leave it out.")
+        elif n_levels <= min(_FEW_BATCHES, n_rows // 2) or (
+            variable.whole and n_levels <= allowance
         ):
-            categories.append(joint_classes([variable]))
+            allowance -= n_levels if n_levels > _FEW_BATCHES else 0
+            if n_levels > 2:
+                notes.append(f"The numbers in {variable.label} were taken as {n_levels} batches.")
         else:
+            if variable.whole:
+                notes.append(
+                    f"The whole numbers in {variable.label} were taken as measurements. If they "
+                    "name batches, give them as text."
+                )
             numbers.append(variable.values)
-    return covariate_basis(categories, numbers, n_rows) if categories or numbers else None
+            continue
+        categories.append(joint_classes([variable]))
+    return covariate_basis(categories, numbers, n_rows) if varying else None

@@ -36,7 +36,6 @@ from riata.runtime.threads import parallel
 
 _MIN_ROWS = 3
 _RARE_CLASS = 2
-_NOTABLE_LOSS = 1e-4
 
 
 class HSICLasso(Selector):
@@ -184,11 +183,11 @@ class HSICLasso(Selector):
         if kind == "auto":
             kind = "delta" if self.task_ == "classification" else "gaussian"
         robust = bool(self.robust) and self.task_ == "regression"
-        basis = read_covariates(covariates, n_rows)
+        basis = read_covariates(covariates, n_rows, self.notes_)
         target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
         if len(target.factor) == 0:
             raise ValueError("The covariates determine y, so nothing is left for X to explain.")
-        if target.left_out > _NOTABLE_LOSS:
+        if target.cut_short:
             self.notes_.append(
                 f"The kernel of y was cut to {len(target.factor)} components, which leave out "
                 f"{target.left_out:.2%} of its trace."

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from riata.dependence.pairwise import Strips, factor_strips, gaussian_strips, pairwise_hsic
+from riata.dependence.target import Target, joint_points
 from riata.estimators.hsic_inputs import check_width, target_kernel
 from riata.estimators.validation import check_flag
 from riata.estimators.variables import Variable, read_variables
-from riata.runtime.arrays import Floats
 
 
 def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
@@ -15,6 +16,9 @@ def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
 
     This is tr(KL) / (|K| |L|) for their centred kernel matrices: the Hilbert-Schmidt independence
     criterion, normalised as in `HSICLasso.relevance_`. A constant variable gives 0.
+
+    The time is linear in the rows, or quadratic if a variable has so many columns that its kernel
+    has no low rank.
 
     Parameters
     ----------
@@ -32,11 +36,23 @@ def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
     second = read_variables(b, "b", len(first[0].values))
     if any(all(column.constant for column in side) for side in (first, second)):
         return 0.0
-    left, right = (_factor(side, float(width), robust) for side in (first, second))
-    return min(float(np.square(left @ right.T, dtype=np.float64).sum()), 1.0)
+    left, right = (_kernel(side, float(width), robust) for side in (first, second))
+    if left.cut_short or right.cut_short:
+        strips = _strips(first, left, width, robust), _strips(second, right, width, robust)
+        value = pairwise_hsic(*strips, len(first[0].values))
+    else:
+        value = float(np.square(left.factor @ right.factor.T, dtype=np.float64).sum())
+    return min(max(value, 0.0), 1.0)
 
 
-def _factor(columns: list[Variable], width: float, robust: bool) -> Floats:
+def _strips(columns: list[Variable], kernel: Target, width: float, robust: bool) -> Strips:
+    if not kernel.cut_short:
+        return factor_strips(kernel.factor)
+    numbers = np.array([column.values for column in columns])
+    return gaussian_strips(joint_points(numbers, width, robust=robust))
+
+
+def _kernel(columns: list[Variable], width: float, robust: bool) -> Target:
     categorical = [column for column in columns if column.categorical]
     if 0 < len(categorical) < len(columns):
         raise ValueError(
@@ -44,4 +60,4 @@ def _factor(columns: list[Variable], width: float, robust: bool) -> Floats:
             "holds categories and others do not."
         )
     kind = "delta" if categorical else "gaussian"
-    return target_kernel(columns, kind, width, robust).factor
+    return target_kernel(columns, kind, width, robust)

@@ -15,7 +15,7 @@ _MIN_MEAN_CLASS_SIZE = 3
 def infer_task(y: Any) -> Task:
     """The task that `task="auto"` takes for the target `y`.
 
-    Text, booleans, categoricals and two-valued columns are classes, and so are whole numbers that
+    Text, booleans and categoricals are classes, and so are whole numbers that take two values or
     look like codes. Counts, ages, continuous values and several numeric outputs are regression.
     """
     return task_of(read_variables(y, "y"))

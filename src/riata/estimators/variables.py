@@ -53,9 +53,8 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
     else:
         array = table.toarray() if sp.issparse(table) else np.asarray(table)
         if array.dtype.kind == "U" and not isinstance(table, np.ndarray):
-            array = np.asarray(
-                table, dtype=object
-            )  # numbers and NaN beside text stay what they are
+            # Numbers and NaN beside text stay what they are.
+            array = np.asarray(table, dtype=object)
         if array.ndim not in (1, 2):
             raise ValueError(f"{name} must have one or two dimensions; got shape {array.shape}.")
         columns = [array] if array.ndim == 1 else list(array.T)

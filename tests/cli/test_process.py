@@ -17,17 +17,30 @@ COMMAND = [sys.executable, "-m", "riata"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
 
+def run_noting_imports(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "riata", *arguments]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8")
+    return result, {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [(["--help"], "demo"), (["select", "--help"], "target"), (["--version"], riata.__version__)],
 )
 def test_help_and_version_load_no_numerical_library(arguments, expected):
-    command = [sys.executable, "-X", "importtime", "-m", "riata", *arguments]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    result, imported = run_noting_imports(*arguments)
+    assert result.returncode == 0
     assert expected in result.stdout
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "sklearn", "numba", "polars"}
+
+
+def test_a_fault_in_the_file_is_reported_before_the_estimators_load(tmp_path):
+    (tmp_path / "t.csv").write_text("id,y\np1,1\np2,2\n")
+    result, imported = run_noting_imports("select", tmp_path / "t.csv", "--target", "y")
+    assert "'p1' is not a number" in result.stderr
+    assert "polars" in imported
+    assert not imported & {"scipy", "sklearn", "numba"}
 
 
 @posix_only

@@ -222,6 +222,8 @@ def test_names_stay_text(select, name):
         ("--target prize --drop price", "no column 'prize'. Did you mean 'price'?"),
         ("--target price --drop PRICE", "both --target and --drop"),
         ("--target price --method lasso --keep a --drop a", "both --drop and --keep"),
+        ("--target price --drop a,b", "Repeat the option for each column"),
+        ("--target price --method lasso --family gamma", "needs the target to be above 0"),
         ("--target price -k 0", "-k must be 1 or more"),
         ("--target price --alpha 1", "--alpha does not apply to --method hsic"),
         ("--target price --seed 0", "--seed does not apply to --method hsic"),

@@ -15,8 +15,9 @@ COLUMNS = {
     "skewed": lambda rng, shape: rng.lognormal(0, 1.5, shape),
     "three-valued": lambda rng, shape: rng.integers(3, size=shape) * 1.0,
     "rare": lambda rng, shape: 1.0 * (rng.random(shape).argsort(axis=0) < 2),
-    "zero-inflated": lambda rng, shape: rng.exponential(size=shape)
-    * (rng.random(shape).argsort(axis=0) < 5),
+    "zero-inflated": lambda rng, shape: (
+        rng.exponential(size=shape) * (rng.random(shape).argsort(axis=0) < 5)
+    ),
     "correlated": lambda rng, shape: rng.normal(size=(shape[0], 1)) + 0.2 * rng.normal(size=shape),
     "walk": lambda rng, shape: rng.normal(size=shape).cumsum(axis=1),
 }

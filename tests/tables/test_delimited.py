@@ -51,6 +51,9 @@ SAME = {
     "spaces": CLEAN.replace(",", " "),
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal comma": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"').replace("1e3", '"1,000"'),
+    "thousands points": "dose;größe;y\n0,5;1.200,25;1\n-1,25;980;2\n3;1.000;4\n0,125;-7,5;3",
+    "thousands spaces": CLEAN.replace("1200", "1\N{NO-BREAK SPACE}200").replace("1e3", "1 000"),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "padded": CLEAN.replace(",", " , "),
@@ -121,6 +124,8 @@ REFUSED = {
     "stray word": (CLEAN + "about 3,2,3\n", "line 6: 'about 3' is not a number"),
     "thousands comma": (CLEAN + '1,"1,200",3\n', "line 6: '1,200' has a thousands separator"),
     "thousands point": (SAME["decimal comma"] + "1;1.200;3\n", "line 6: '1.200' has a thousands"),
+    "lone comma": ("a\ty\n1.5\t1\n1,200\t2\n", "line 3: '1,200' has a thousands"),
+    "three decimals": ("a\ty\n0,125\t1.5\n1,200\t2\n", "line 2: '0,125' has a thousands"),
     "doubtful point": ("a;y\n980;1\n1.200;2\n", "line 3, '1.200' could have three decimals"),
     "doubtful comma": ("a\ty\n980\t1\n1,200\t2\n", "line 3, '1,200' could have three decimals"),
     "totals": (CLEAN + "2.375,3172.75,10\n", "Line 6 is a row of totals"),
@@ -139,6 +144,19 @@ def test_refused_with_the_cause(read, text, message):
 def test_a_stated_decimal_mark_settles_the_doubt(read):
     assert read("a;y\n980;1\n1.200;2\n", decimal=".").numbers("a").to_list() == [980, 1.2]
     assert read("a;y\n980;1\n1,200;2\n", decimal=",").numbers("a").to_list() == [980, 1.2]
+    assert read("a;y\n980;1\n1.200;2\n", decimal=",").numbers("a").to_list() == [980, 1200]
+
+
+def test_grouped_digits_tell_the_decimal_mark_and_are_noted(read):
+    for text in ("a;y\n1.200;1\n-3.400.000;2\n", 'a,y\n"1,200",1\n"-3,400,000",2\n'):
+        table = read(text)
+        assert table.numbers("a").to_list() == [1200, -3_400_000]
+        assert "Thousands separators are read in 'a'." in table.notes
+
+
+def test_a_column_of_text_has_no_say_in_the_decimal_mark(read):
+    table = read('a,answers\n1.234,"1,2"\n2.345,3\n', text_columns=["answers"])
+    assert table.numbers("a").to_list() == [1.234, 2.345]
 
 
 def test_a_short_row_cannot_hide_behind_an_unused_last_column(read):

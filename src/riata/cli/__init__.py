@@ -1,5 +1,6 @@
 """Arguments to calls; no statistics."""
 
+import gc
 import io
 import signal
 import sys
@@ -15,6 +16,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot encode
         sys.stdout.reconfigure(errors="backslashreplace")
 
+    # Imports make a great many objects that last. Passes over all of them, during the run and at
+    # its end, would take a good part of a small job's time.
+    gc.set_threshold(20_000, 5, 1000)
+
     from riata.cli.app import app
 
-    app(prog_name="riata")
+    try:
+        app(prog_name="riata")
+    finally:
+        gc.freeze()

@@ -5,12 +5,10 @@ import warnings
 from typing import Any
 
 import polars as pl
-import scipy.sparse as sp
 
 import riata
 from riata.cli import terminal
 from riata.cli.answer import Answer
-from riata.cli.linear import fit_linear
 from riata.cli.request import Decimal, Method, Request, Task
 from riata.cli.roles import Roles, assign_roles
 from riata.runtime.errors import RiataWarning
@@ -25,6 +23,12 @@ _AS_OPTIONS = {
     r"\bsample_weight\b(?!')": "--weights",
     r"(?<=['\"]) of [Xy]\b": "",
     r"Use Lasso for numbers": "Leave out --task and --family",
+    r"^Unknown label type: there": "There",
+    r"(?<=needs )y(?= to be)|(?<=correct )y(?=\.$)": "the target",
+    r"(?<=, but )y(?= is)": "it",
+    r"(?<=classes of )y|(?<=kernel of )y|(?<=determine )y|(?<=row of )y": "the target",
+    r"(?<=['\"]) of covariates\b": "",
+    r"\bX(?= has no more| to explain| is constant)": "the file",
     r"^y (?=was|has|is|must|holds)": "The target ",
 }
 
@@ -40,6 +44,8 @@ def run(request: Request) -> Answer:
     y = _read_target(table, roles, request)
     X = table.matrix(roles.features)
 
+    from riata.cli.linear import fit_linear  # a fault in the file need not wait for scikit-learn
+
     fit = _fit_hsic if request.method == Method.HSIC else fit_linear
     with terminal.announcing_compilation(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RiataWarning)
@@ -49,7 +55,7 @@ def run(request: Request) -> Answer:
             raise ValueError(_reword(str(error), table)) from error
     warned = [_reword(str(warning.message), table) for warning in caught]
     noted = [_reword(note, table) for note in answer.notes]
-    if sp.issparse(X) and len(roles.features) < len(table.features):
+    if not isinstance(X, pl.DataFrame) and len(roles.features) < len(table.features):
         # A sparse matrix carries no names to the estimator.
         noted.append("A column number in a note counts from 0, without the columns left out.")
     answer.notes = list(dict.fromkeys([*table.notes, *noted, *warned]))
@@ -80,7 +86,7 @@ def _fit_hsic(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Requ
     model = riata.HSICLasso(task=str(request.task or "auto"), robust=not request.no_robust)
     if request.k:
         model.set_params(n_features_to_select=request.k)
-    if sp.issparse(X) and not model.__sklearn_tags__().input_tags.sparse:
+    if not isinstance(X, pl.DataFrame):  # the kernels need every cell of a sparse matrix
         X = X.toarray()
     model.fit(X, y, covariates=pl.DataFrame(covariates) if covariates else None)
     selected = [

@@ -132,7 +132,7 @@ def _describe_model(model: dict[str, Any]) -> Iterator[str]:
     rule = _ALPHA_RULES.get(model["alpha_rule"], f"the best by {model['alpha_rule'].upper()}")
     yield f"Alpha: {number(model['alpha'])} ({rule})"
     if "rmse" in model:
-        yield f"Training fit: RMSE {number(model['rmse'])}; R2 {number(model['r2'])}"
+        yield f"Training fit: RMSE {number(model['rmse'])}; R2 {model['r2']:z.4f}"
     else:
         yield f"Training fit: {model['deviance_ratio']:.1%} of the deviance explained"
 

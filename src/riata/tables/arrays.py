@@ -9,10 +9,8 @@ import polars as pl
 import scipy.io
 import scipy.sparse as sp
 
-from riata.columns.profile import dense_columns
-from riata.estimators.validation import list_columns
 from riata.runtime.arrays import Matrix
-from riata.tables.table import Table
+from riata.tables.table import Table, quote_names
 
 _FEATURE_NAMES = "feature_names"
 _REAL_KINDS = "biuf"
@@ -38,7 +36,8 @@ class ArrayTable(Table):
     def _column(self, name: str) -> pl.Series:
         if name in self._others:
             return self._others[name]
-        return pl.Series(dense_columns(self._X, [self._position[name]])[:, 0])
+        column = self._X[:, [self._position[name]]]
+        return pl.Series((column.toarray() if sp.issparse(column) else column)[:, 0])
 
     def locate(self, row: int) -> str:
         return f"row {row} (counting from 0)"
@@ -119,7 +118,7 @@ def _pop_matrix(arrays: dict[str, Any]) -> Matrix:
     matrices = [name for name, a in arrays.items() if a.ndim == 2 and min(a.shape) > 1]
     found = [name for name in ("X", "x") if name in arrays][:1] or matrices
     if len(found) != 1:
-        listed = list_columns(list(arrays), range(len(arrays)), limit=15) or "nothing"
+        listed = quote_names(list(arrays), limit=15) or "nothing"
         raise ValueError(f"The file holds {listed}. Save the features as a matrix named X.")
     X = arrays.pop(found[0])
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in _REAL_KINDS:

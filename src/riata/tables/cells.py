@@ -14,6 +14,12 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _LONGEST_SHOWN = 40
+# By decimal mark: what may stand between thousands, and a number that has it wherever it can.
+_GROUP_MARKS = {".": r"[,'\s]", ",": r"[.'\s]"}
+_IN_GROUPS = {
+    decimal: rf"^[-+\u2212]?(0|[1-9]\d{{0,2}}({group}\d{{3}})*)([{decimal}]\d+)?$"
+    for decimal, group in _GROUP_MARKS.items()
+}
 
 
 def is_number(cell: str) -> bool:
@@ -27,8 +33,11 @@ def find_decimal_mark(sample: Iterable[tuple[int, str]], separator: str) -> str:
     comma_seen = False
     for line, cell in sample:
         if not is_number(cell):
-            continue
-        if _MAYBE_THOUSANDS.fullmatch(cell):
+            marks = [mark for mark, pattern in _IN_GROUPS.items() if re.match(pattern, cell)]
+            if marks == ["."]:
+                return "."
+            comma_seen |= marks == [","]
+        elif _MAYBE_THOUSANDS.fullmatch(cell):
             # Semicolons are what spreadsheets write where a point groups thousands.
             if doubtful is None and ("," in cell or separator == ";"):
                 doubtful = line, cell
@@ -40,9 +49,26 @@ def find_decimal_mark(sample: Iterable[tuple[int, str]], separator: str) -> str:
         line, cell = doubtful
         raise ValueError(
             f"On line {line}, {cell!r} could have three decimals or a thousands separator. Give "
-            "--decimal point or --decimal comma, or save the file without thousands separators."
+            "--decimal point or --decimal comma."
         )
     return "," if comma_seen else "."
+
+
+def has_grouped_digits(text: pl.Expr, decimal: str) -> pl.Expr:
+    """Whether there is a digit, a thousands separator and three more digits anywhere."""
+    return text.str.contains(rf"\d{_GROUP_MARKS[decimal]}\d{{3}}").any()
+
+
+def without_grouping(column: pl.Series, decimal: str) -> pl.Series | None:
+    """A column without its thousands separators; None unless its numbers all agree on them."""
+    numbers = column.filter(column.str.contains(r"\d"))
+    grouped = numbers.str.contains(_GROUP_MARKS[decimal])
+    fractional = numbers.str.contains(decimal, literal=True)
+    # Among numbers like 1.5, a lone 1,234 is as likely to have the wrong decimal mark.
+    doubtful = fractional.any() and not (fractional & grouped).any()
+    if doubtful or not numbers.str.contains(_IN_GROUPS[decimal]).all():
+        return None
+    return column.str.replace_all(rf"(\d){_GROUP_MARKS[decimal]}", "${1}")
 
 
 def to_numbers(text: Cells, decimal: str, *, truth_values: bool = False) -> Cells:

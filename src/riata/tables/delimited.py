@@ -8,6 +8,7 @@ import lzma
 import shutil
 import zlib
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ import polars as pl
 from riata.runtime.arrays import Bools, Ints
 from riata.tables import cells
 from riata.tables.layout import Layout, find_layout, split_rows
-from riata.tables.table import Table, fold_name
+from riata.tables.table import Table, fold_name, quote_names
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # What R and pandas write above row names, and what pandas and readr make of that on a round trip.
@@ -74,18 +75,24 @@ def read_delimited(
     data = _read_as_utf8(path, encoding)
     layout = find_layout(data)
     names = _name_fields(layout)
-    decimal = decimal or cells.find_decimal_mark(
-        ((row.line, cell) for row in layout.sample for cell in row.cells), layout.separator
-    )
     as_text = {fold_name(name) for name in text_columns}
-    numeric = [decimal == "." and fold_name(name) not in as_text for name in names]
-    frame, lines = _parse(data, layout, numeric)
+    numeric = [fold_name(name) not in as_text for name in names]
+    decimal = decimal or cells.find_decimal_mark(
+        ((row.line, cell) for row in layout.sample for cell in compress(row.cells, numeric)),
+        layout.separator,
+    )
+    frame, lines = _parse(data, layout, [decimal == "." and yes for yes in numeric])
+    ungrouped = _remove_grouping(frame, numeric, decimal)
+    frame = frame.with_columns(ungrouped)
 
     notes = []
     if layout.has_title:
         notes.append(f"The header is on line {layout.header.line}; the text above it is skipped.")
     if decimal == ",":
         notes.append("Numbers are read with a decimal comma.")
+    if ungrouped:
+        listed = quote_names([names[int(column.name)] for column in ungrouped])
+        notes.append(f"Thousands separators are read in {listed}.")
     columns = {}
     for position, (name, column) in enumerate(zip(names, frame, strict=True)):
         if position == 0 and name in _ROW_NAME_HEADERS:
@@ -184,6 +191,16 @@ def _parse(data: bytes, layout: Layout, numeric: list[bool]) -> tuple[pl.DataFra
         if data.count(layout.separator.encode()) != expected:
             _check_widths(data, layout)
     return frame, lines
+
+
+def _remove_grouping(frame: pl.DataFrame, numeric: list[bool], decimal: str) -> list[pl.Series]:
+    """The columns that have thousands separators, without them."""
+    if pl.String not in frame.dtypes:
+        return []
+    found = frame.select(cells.has_grouped_digits(pl.col(pl.String), decimal))
+    suspects = [flag.name for flag in found if flag[0] and numeric[int(flag.name)]]
+    plain = (cells.without_grouping(frame[name], decimal) for name in suspects)
+    return [column for column in plain if column is not None]
 
 
 def _filled_rows(frame: pl.DataFrame) -> Bools:

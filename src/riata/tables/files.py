@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from riata.tables.arrays import read_arrays
 from riata.tables.delimited import read_delimited
 from riata.tables.table import Table
 
@@ -34,6 +33,8 @@ def read_table(
             return read_delimited(path, encoding or "utf-8", decimal, text_columns)
         if encoding or decimal:
             raise ValueError(f"--encoding and --decimal do not apply to a {suffix} file.")
+        from riata.tables.arrays import read_arrays  # SciPy is slow to load
+
         return read_arrays(path)
     except OSError as error:
         raise ValueError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error

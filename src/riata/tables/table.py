@@ -9,7 +9,6 @@ from typing import NoReturn
 
 import polars as pl
 
-from riata.estimators.validation import list_columns
 from riata.runtime.arrays import Matrix
 from riata.tables import cells
 
@@ -21,6 +20,12 @@ _MOST_NUMBERED_CLASSES = 20
 def fold_name(name: str) -> str:
     """A column name without what people vary unawares: padding, case and accents' encoding."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def quote_names(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more
 
 
 class Table(ABC):
@@ -39,7 +44,7 @@ class Table(ABC):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         if repeated:
             raise ValueError(
-                f"More than one column is named {list_columns(repeated, range(len(repeated)))}. "
+                f"More than one column is named {quote_names(repeated)}. "
                 "Give each column a name of its own."
             )
         self.names, self.features, self.notes = names, features, notes
@@ -71,17 +76,18 @@ class Table(ABC):
         if len(matches) == 1:
             return matches[0]
         if matches:
-            listed = list_columns(matches, range(len(matches)))
+            listed = quote_names(matches)
             raise ValueError(f"{typed!r} could be any of {listed}. Give the exact name.")
         by_folded = {fold_name(name): name for name in known}
+        if all(fold_name(part) in by_folded for part in typed.split(",")):
+            raise ValueError(f"There is no column {typed!r}. Repeat the option for each column.")
         nearest = get_close_matches(fold_name(typed), by_folded, n=1)
         hint = f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else self.list_names()
         raise ValueError(f"There is no column {typed!r}. {hint}")
 
     def list_names(self) -> str:
         """A sentence that lists the first few columns."""
-        known = [*self.bundles, *self.names]
-        return f"The columns are {list_columns(known, range(len(known)), limit=15)}."
+        return f"The columns are {quote_names([*self.bundles, *self.names], limit=15)}."
 
     def numbers(self, name: str) -> pl.Series:
         """A column that must hold a finite number in every row."""
@@ -132,8 +138,7 @@ class Table(ABC):
             return
         remedy = f", or leave the column out with --drop {broken[0]!r}"
         if len(broken) > 1:
-            listed = list_columns(broken, range(1, len(broken)), limit=10)
-            remedy += f". Also not all numbers: {listed}"
+            remedy += f". Also not all numbers: {quote_names(broken[1:], limit=10)}"
         self._finite_numbers(broken[0], remedy)
         raise ValueError(f"The values in column {broken[0]!r} are too large to add. Rescale them.")
 

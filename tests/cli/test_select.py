@@ -195,6 +195,17 @@ def test_a_sparse_mat_file_answers_like_a_dense_npz(tmp_path, method):
         assert names(answer) == ["x1", "x4"]
 
 
+@pytest.mark.parametrize("method", ["hsic", "lasso"])
+def test_notes_name_the_columns_of_a_sparse_matrix(tmp_path, method):
+    columns = np.c_[X, np.zeros((150, 2)), X[:, 1]]
+    columns[9, 2] = 1e6
+    scipy.io.savemat(tmp_path / "s.mat", {"X": sp.csc_array(columns), "Y": COLUMNS["price"]})
+    notes = invoke(tmp_path / "s.mat", f"--method {method} -k 2 --drop x0").stderr
+    assert "never selected: 'x6', 'x7'." in notes
+    assert "not selected: 'x8'." in notes
+    assert ("1e+06 in column 'x2'" in notes) == (method == "lasso")
+
+
 def test_a_warning_is_printed_once(select):
     result = select("--target y -k 2", y=["odd", *COLUMNS["state"][1:]])
     assert result.stderr.count("'odd'") == 1

@@ -1,7 +1,9 @@
 """What users of `HSICLasso` and `hsic` see, beyond what all selectors share."""
 
 import pickle
+import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from dependence import dense
 from riata import HSICLasso, RiataWarning, hsic
 from riata.dependence import pairwise, target
 from riata.estimators.task import infer_task
-from riata.evaluation.generators import make_data1
+from riata.evaluation.generators import make_data1, make_data2
 
 
 @pytest.fixture
@@ -29,6 +31,22 @@ def data(rng):
 def test_it_finds_nonlinear_features():
     X, y, true = make_data1(500)
     assert sorted(HSICLasso(4).fit(X, y).indices_) == true.tolist()
+
+
+@pytest.mark.parametrize(("make", "published"), [(make_data1, 0.88), (make_data2, 0.99)])
+def test_it_recovers_true_features_as_often_as_the_paper(make, published):
+    """Yamada et al. (2014), Figure 1, at 200 rows."""
+    found = []
+    for seed in range(30):
+        X, y, true = make(200, random_state=seed)
+        found.append(np.isin(true, HSICLasso(len(true) + 10).fit(X, y).indices_[: len(true)]))
+    assert np.mean(found) > published - 0.05
+
+
+def test_the_manuals_examples_run(capsys):
+    page = (Path(__file__).parents[2] / "docs/hsic-lasso.md").read_text("utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert capsys.readouterr().out == "[0, 1, 2, 3]\n"
 
 
 @pytest.mark.parametrize("huge", [1e6, -1e15])

@@ -40,9 +40,10 @@ def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Req
         indices = indices[: request.k]
         notes.append("Ridge drops no features. It ranks them, and -k only shortens the list.")
     elif len(indices) == 0 and model.alpha in CV_RULES and not request.model_size:
+        other = "" if family == Family.COX else ", and --method hsic looks for nonlinear effects"
         notes.append(
             "No feature predicts the target clearly better than none. -k N shows the nearest "
-            "candidates, and --method hsic looks for nonlinear effects."
+            f"candidates{other}."
         )
 
     outputs = _output_names(model, family, y)

@@ -29,6 +29,7 @@ _AS_OPTIONS = {
     r"(?<=classes of )y|(?<=kernel of )y|(?<=determine )y|(?<=row of )y": "the target",
     r"(?<=['\"]) of covariates\b": "",
     r"\bX(?= has no more| to explain| is constant)": "the file",
+    r"; X has n_samples=": "; the file has ",
     r"^y (?=was|has|is|must|holds)": "The target ",
 }
 
@@ -46,18 +47,19 @@ def run(request: Request) -> Answer:
 
     from riata.cli.linear import fit_linear  # a fault in the file need not wait for scikit-learn
 
+    def reword(message: object) -> str:
+        named = isinstance(X, pl.DataFrame)
+        return _reword(str(message) if named else _name_columns(str(message), roles), table)
+
     fit = _fit_hsic if request.method == Method.HSIC else fit_linear
     with terminal.announcing_compilation(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RiataWarning)
         try:
             answer = fit(X, y, table, roles, request)
         except ValueError as error:
-            raise ValueError(_reword(str(error), table)) from error
-    warned = [_reword(str(warning.message), table) for warning in caught]
-    noted = [_reword(note, table) for note in answer.notes]
-    if not isinstance(X, pl.DataFrame) and len(roles.features) < len(table.features):
-        # A sparse matrix carries no names to the estimator.
-        noted.append("A column number in a note counts from 0, without the columns left out.")
+            raise ValueError(reword(error)) from error
+    warned = [reword(warning.message) for warning in caught]
+    noted = [reword(note) for note in answer.notes]
     answer.notes = list(dict.fromkeys([*table.notes, *noted, *warned]))
     answer.warnings = set(warned)
     return answer
@@ -73,7 +75,7 @@ def _read_target(table: Table, roles: Roles, request: Request) -> pl.DataFrame:
 
     y = pl.DataFrame({name: read(name) for name in roles.of["target"] + roles.of["event"]})
     for column in y:
-        if column.dtype == pl.String and column.n_unique() > len(column) / 2:
+        if column.dtype == pl.String and column.n_unique() > max(len(column) / 2, 2):
             raise ValueError(
                 f"Column {column.name!r} has {column.n_unique()} different labels in {len(column)} "
                 "rows, like an identifier. Choose a --target whose classes have several rows each."
@@ -101,6 +103,15 @@ def _fit_hsic(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Requ
     return Answer(
         request.method, model.task_, y.columns, n_samples, n_features, selected, model.notes_
     )
+
+
+def _name_columns(message: str, roles: Roles) -> str:
+    """A sparse matrix carries no names to the estimator, so its messages give positions."""
+
+    def name(positions: re.Match[str]) -> str:
+        return ", ".join(repr(roles.features[int(j)]) for j in positions[0].split(", "))
+
+    return re.sub(r"(?<=selected: )\d+(, \d+)*|(?<=column )\d+(?= of X)", name, message)
 
 
 def _reword(message: str, table: Table) -> str:

@@ -60,7 +60,8 @@ def close_neighbors(
 
     parallel_map(measure, blocks(len(owners), max(2**14 // n_rows, 32)))
     order = np.argsort(-similarity, axis=1, kind="stable")
-    columns, values = (np.take_along_axis(table, order, 1) for table in (shortlists, similarity))
+    columns = np.take_along_axis(shortlists, order, 1)
+    values = np.take_along_axis(similarity, order, 1)
     counts = np.count_nonzero(values >= _MIN_SIMILARITY, axis=1).tolist()
     return {
         column: (columns[k, : counts[k]], values[k, : counts[k]])

@@ -20,8 +20,9 @@ def normal_scores(values: Floats) -> Floats:
 def standardise(variables: Floats, width: float, *, winsorise: bool) -> None:
     """Give each row mean 0 and standard deviation 1 / `width`, in place. A constant becomes 0."""
     kurtosis = np.empty(len(variables))
-    _standardise(variables, width, _HEAVY_TAILED if winsorise else np.inf, kurtosis)
-    heavy = np.flatnonzero(kurtosis > _HEAVY_TAILED) if winsorise else []
+    max_kurtosis = _HEAVY_TAILED if winsorise else np.inf
+    _standardise(variables, width, max_kurtosis, kurtosis)
+    heavy = np.flatnonzero(kurtosis > max_kurtosis)
     if len(heavy) > 0:
         clipped = variables[heavy]
         _clip_far_values(clipped, np.sort(clipped, axis=1))

@@ -33,7 +33,7 @@ class FactorStore:
         self.relevance = survey.relevance[columns]
         """Replaced by the exact value when the whole factor is first built."""
         self.held = np.zeros(len(columns), np.int8)
-        self.whole = np.empty(0, np.int64)
+        self.whole: Ints = np.empty(0, np.int64)
         """The features that are held whole."""
         self.start, self.rank = np.zeros((2, len(columns)), np.int64)
 

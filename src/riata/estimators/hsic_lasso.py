@@ -173,7 +173,7 @@ class HSICLasso(Selector):
         outputs = read_variables(y, "y", n_rows)
         check_varies(outputs)
         self.task_ = task_of(outputs) if self.task == "auto" else self.task
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if self.task_ == "classification":
             self._read_classes(outputs)
         else:

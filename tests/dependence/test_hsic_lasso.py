@@ -199,6 +199,11 @@ def test_a_bad_width_is_refused(data, options):
         HSICLasso(**options).fit(*data)
 
 
+def test_the_delta_kernel_is_refused_for_a_continuous_target(data):
+    with pytest.raises(ValueError, match=r"fractional values .* output_kernel='gaussian'"):
+        HSICLasso(output_kernel="delta").fit(*data)
+
+
 def test_neighbours_are_found_by_index_or_name(data, rng):
     X, y = data
     X[:, 10] = -X[:, 0] + 0.2 * rng.normal(size=200)
@@ -272,6 +277,7 @@ def test_hsic_stays_exact_when_a_kernel_has_no_low_rank(data, monkeypatch):
 def test_hsic_runs_from_a_constant_to_the_same_variable(data):
     y = data[1]
     assert hsic(y, np.full(200, 0.1)) == 0
+    assert hsic(y, np.c_[y, np.ones(200)]) == pytest.approx(1, abs=1e-5)
     assert hsic(y, 1e9 - 3 * y) == pytest.approx(1, abs=1e-5)
     assert hsic(y, np.exp(y), robust=True) == pytest.approx(1, abs=1e-5)
     with pytest.raises(ValueError, match="b has 199 rows"):

@@ -31,7 +31,7 @@ from riata.estimators.validation import (
     profile_finite,
 )
 from riata.estimators.variables import Variable, read_variables
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import parallel
 
 _MIN_ROWS = 3
@@ -182,6 +182,8 @@ class HSICLasso(Selector):
         kind = self.output_kernel
         if kind == "auto":
             kind = "delta" if self.task_ == "classification" else "gaussian"
+        elif kind == "delta" and self.task_ == "regression":
+            _check_classes(outputs, "Use output_kernel='gaussian'.")
         robust = bool(self.robust) and self.task_ == "regression"
         basis = read_covariates(covariates, n_rows, self.notes_)
         target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
@@ -195,15 +197,7 @@ class HSICLasso(Selector):
         return target
 
     def _read_classes(self, outputs: list[Variable]) -> None:
-        for output in outputs:
-            if not output.whole:
-                raise ValueError(
-                    f"There are fractional values in {output.label}, so it is continuous and "
-                    "cannot hold classes. Use task='regression'."
-                )
-        sizes = np.bincount(joint_classes(outputs))
-        if sizes.max() == 1:
-            raise ValueError("Every row of y is in a class of its own, so nothing can be learnt.")
+        sizes = _check_classes(outputs, "Use task='regression'.")
         if self.task == "auto":
             self.notes_.append(f"y was taken as {len(sizes)} classes (task='classification').")
         if len(outputs) == 1:
@@ -249,6 +243,20 @@ class HSICLasso(Selector):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _check_classes(outputs: list[Variable], remedy: str) -> Ints:
+    """Refuse a target that cannot be classes. Returns the size of each class."""
+    for output in outputs:
+        if not output.whole:
+            raise ValueError(
+                f"There are fractional values in {output.label}, so it is continuous and "
+                f"cannot hold classes. {remedy}"
+            )
+    sizes = np.bincount(joint_classes(outputs))
+    if sizes.max() == 1:
+        raise ValueError("Every row of y is in a class of its own, so nothing can be learnt.")
+    return sizes
 
 
 def _find_column(feature: object, names: list[str]) -> int:

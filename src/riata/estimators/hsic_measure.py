@@ -34,7 +34,9 @@ def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
     check_flag("robust", robust)
     first = read_variables(a, "a")
     second = read_variables(b, "b", len(first[0].values))
-    if any(all(column.constant for column in side) for side in (first, second)):
+    # A constant column would only widen the kernel that it shares with the others.
+    first, second = ([c for c in side if not c.constant] for side in (first, second))
+    if not first or not second:
         return 0.0
     left, right = (_kernel(side, float(width), robust) for side in (first, second))
     if left.cut_short or right.cut_short:

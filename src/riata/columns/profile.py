@@ -7,9 +7,10 @@ import scipy.sparse as sp
 
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import prefetch
 from riata.runtime.threads import parallel_map
 
-_TILE_ROWS = 16384
+_TILE_ROWS = 8192
 _TILE_COLUMNS = 1024
 # Standardised columns that agree this closely in every row are one variable. The slack covers
 # the rounding of a copy that was shifted, rescaled or stored in single precision.
@@ -45,7 +46,7 @@ def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
     """Profile a contiguous float array or a CSC matrix. Rows of weight 0 do not count."""
     n_rows = X.shape[0]
     weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    probe = np.random.default_rng(0).standard_normal(n_rows) * np.sqrt(weights)
+    probe = np.random.default_rng(0).uniform(-2, 2, n_rows) * np.sqrt(weights)
     probe -= weights * probe.sum()
     heaviest = np.argpartition(-weights, min(2, n_rows - 1))[:3]
     heaviest = np.resize(heaviest[weights[heaviest] > 0], 3)
@@ -73,9 +74,9 @@ def find_duplicates(X: Matrix, profile: ColumnProfile, weights: Floats | None = 
 
     # Among many columns some fingerprints meet by chance. More probes tell those apart.
     rows = np.ones(X.shape[0], bool) if weights is None else weights > 0
-    probes = np.random.default_rng(1).standard_normal((X.shape[0], 8))
-    probes[rows] -= probes[rows].mean(axis=0)
-    probes *= rows[:, None] / np.sqrt(rows.sum())
+    probes = np.random.default_rng(1).random((3, X.shape[0]))
+    probes -= (probes @ rows / rows.sum())[:, None]
+    probes = (probes * (rows * (4 / np.sqrt(rows.sum())))).T
     marks = np.empty((len(suspects), probes.shape[1]))
     for block in blocks(len(suspects), len(suspects) if sp.issparse(X) else 256):
         columns = suspects[block]
@@ -148,17 +149,23 @@ def _sum_by_row(
     origin = origin[left:right]
     s0, s1 = sums[0, left:right], sums[1, left:right]
     s2, s3 = sums[2, left:right], sums[3, left:right]
-    for i in range(top, bottom, 2):  # two rows a turn halve the traffic to the sums
-        k = min(i + 1, bottom - 1)
-        upper, lower = X[i, left:right], X[k, left:right]
-        w, u, w_next, u_next = weights[i], probe[i], weights[k] * (k - i), probe[k] * (k - i)
-        for j in range(right - left):
-            a = _terms(upper[j] - origin[j], w, u)
-            b = _terms(lower[j] - origin[j], w_next, u_next)
-            s0[j] += a[0] + b[0]
-            s1[j] += a[1] + b[1]
-            s2[j] += a[2] + b[2]
-            s3[j] += a[3] + b[3]
+    for i in range(top, bottom, 4):  # several rows a turn cut the traffic to the sums
+        k, m, n = min(i + 1, bottom - 1), min(i + 2, bottom - 1), min(i + 3, bottom - 1)
+        w = weights[i], weights[k] * (k - i), weights[m] * (m - k), weights[n] * (n - m)
+        u = probe[i], probe[k] * (k - i), probe[m] * (m - k), probe[n] * (n - m)
+        for line in range(left, right, 64 // X.itemsize):
+            for row in range(i + 8, i + 12):
+                prefetch(X, row * X.shape[1] + line)
+        for j in range(np.uint64(right - left)):
+            column = np.uint64(left) + j
+            a = _terms(X[i, column] - origin[j], w[0], u[0])
+            b = _terms(X[k, column] - origin[j], w[1], u[1])
+            c = _terms(X[m, column] - origin[j], w[2], u[2])
+            d = _terms(X[n, column] - origin[j], w[3], u[3])
+            s0[j] += a[0] + b[0] + c[0] + d[0]
+            s1[j] += a[1] + b[1] + c[1] + d[1]
+            s2[j] += a[2] + b[2] + c[2] + d[2]
+            s3[j] += a[3] + b[3] + c[3] + d[3]
 
 
 @kernel

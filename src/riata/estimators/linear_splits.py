@@ -47,13 +47,14 @@ def make_splits(
 def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split]:
     stratified = problem.has_classes or problem.family.name == "cox"
     y = problem.labels if stratified else np.squeeze(problem.y.T)
-    numbers, splits = np.arange(len(problem.weights)), []
+    counted, splits = problem.weights > 0, []
     for sides in check_cv(cv).split(problem.X, y, groups):
-        train, test = (np.unique(numbers[np.asarray(side)]) for side in sides)
+        train, test = np.zeros((2, len(counted)), bool)
+        train[np.asarray(sides[0])] = test[np.asarray(sides[1])] = True
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise ValueError(
                 "cv puts one of the groups on both sides of a split. Pass a number of folds, "
                 "or a splitter that respects groups, such as GroupKFold."
             )
-        splits.append((train[problem.weights[train] > 0], test[problem.weights[test] > 0]))
+        splits.append((np.flatnonzero(train & counted), np.flatnonzero(test & counted)))
     return splits

@@ -4,7 +4,7 @@ import numpy as np
 
 from riata.glm.points import Points
 from riata.glm.pools import Pool
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, positions_in
 from riata.runtime.simd import aligned, round_up
 from riata.solvers.active_set import ActiveSet, submatrix
 from riata.solvers.coordinate import CoordinateDescent, RowCurvature
@@ -29,9 +29,8 @@ class Core:
         """Take over the free columns of another pool's core, and their factor. Both Hessians must
         be the same function of the columns, for one output and without a ridge term."""
         free = old._active_set.free
-        columns = old._pool.columns[old.positions[free]]
-        positions = np.searchsorted(self._pool.columns, columns)
-        if len(free) > 0 and np.array_equal(self._pool.columns.take(positions, mode="clip"), columns):
+        positions = positions_in(self._pool.columns, old._pool.columns[old.positions[free]])
+        if len(free) > 0 and positions.min() >= 0:
             self._add(positions, submatrix(old._hessian, free))
             self._active_set = old._active_set.renumbered()
 

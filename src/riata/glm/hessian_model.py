@@ -37,16 +37,15 @@ class HessianModel:
             if pool.n_outputs == 1 and not old.is_approximate:
                 self._core.inherit(old._core)
 
-    def update(self, now: Points, iteration: int, troubled: bool, shared: bool) -> bool:
+    def update(self, now: Points, iteration: int, troubled: bool, forecast: Floats | None) -> bool:
         """Renew the Hessian if it is due, and bring the columns that may move into its core."""
         middle, core = len(now.alphas) // 2, self._core
         if iteration >= 4:
             self._wasted += 4 * len(now.alphas) * self._pool.n_outputs * self._pool.n_stored
             self._wasted += _OVERHEAD
-        if core is None or (
-            not self._quadratic and (troubled or (not shared and self._is_worn(core, iteration)))
-        ):
-            core = Core(self._pool, self._penalty, now.coefs[middle], self._shift_free)
+        if core is None or (not self._quadratic and (troubled or self._is_worn(core, iteration))):
+            centre = (now.coefs if forecast is None else forecast)[middle]
+            core = Core(self._pool, self._penalty, centre, self._shift_free)
             self._wasted = 0.0
         is_new, self._core = core is not self._core, core
         if self._has_ridge and (is_new or troubled or iteration == 0):
@@ -60,7 +59,7 @@ class HessianModel:
         urge[core.members] = 0
         if urge.max() > 1:
             room = 16 + len(core.positions) // 4
-            if shared:
+            if forecast is not None:
                 room = 16 + 2 * (1 + self._pace.n_entering) * len(now.alphas)
             core.extend(most_urgent(urge, 0.98, room))
         return is_new
@@ -70,7 +69,7 @@ class HessianModel:
         n_terms = max(n_outputs * (n_outputs - 1) // 2, 1)
         products = n_terms * n_core**2 * self._pool.n_stored / len(self._pool.columns)
         cost = products + (n_outputs * n_core) ** 3 / 3 + _OVERHEAD
-        return self._wasted > cost * (0.5 if iteration <= 1 else 3)
+        return self._wasted > cost * (0.5 if iteration == 0 else 3)
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
         assert self._core is not None

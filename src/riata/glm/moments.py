@@ -16,6 +16,7 @@ from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import gram
+from riata.runtime.simd import prefetch
 from riata.runtime.threads import parallel_map
 
 _MIN_TASKS = 8
@@ -133,6 +134,9 @@ def _fill_tile(
         shift = origin[left : left + run]
         for i in range(len(rows)):
             source, target, root = X[rows[i], left:], tile[i, left:], roots[rows[i]]
+            if run == n_columns and i + 4 < len(rows):
+                for line in range(0, n_columns, 64 // X.itemsize):
+                    prefetch(X, rows[i + 4] * n_columns + line)
             for j in range(len(shift)):
                 target[j] = (source[j] - shift[j]) * root
     for i in range(len(rows)):

@@ -27,8 +27,11 @@ class Model(Protocol):
     is_approximate: bool
     """Whether its curvature is off in a steady way, which extrapolation can make up for."""
 
-    def update(self, now: Points, iteration: int, troubled: bool, shared: bool) -> bool:
-        """Prepare for a step from these points. Returns whether earlier steps are now void."""
+    def update(self, now: Points, iteration: int, troubled: bool, forecast: Floats | None) -> bool:
+        """Prepare for a step from these points. Returns whether earlier steps are now void.
+
+        A `forecast` of the solutions comes with a start that all lanes share.
+        """
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
         """Each lane's minimum, and how far from exact that may be."""
@@ -51,8 +54,11 @@ class Newton:
             n_batches = -(-len(alphas) // pace.n_lanes)
             size = -(-len(alphas) // n_batches)
             batch, alphas, latest = alphas[:size], alphas[size:], solved[-1]
-            starts = latest.last_at(batch) if self.model.predicts else self._guess(batch, latest)
-            n_iterations = self._iterate(starts, shared=self.model.predicts)
+            starts, forecast = latest.last_at(batch), latest.forecast(batch)
+            if not self.model.predicts:
+                guess = np.clip(forecast, self._penalty.lower, self._penalty.upper)
+                self._try(starts, guess * self._penalty.keeps_direction(starts.coefs, guess))
+            n_iterations = self._iterate(starts, forecast if self.model.predicts else None)
             solved.append(starts)
             before, after = (
                 engaged_columns(self._penalty, coefs, self._pool.n_outputs)
@@ -68,21 +74,10 @@ class Newton:
         batches = np.array_split(lanes, -(-len(lanes) // self._pace.n_lanes))
         parts = [points.take(batch) for batch in batches]
         for part in parts:
-            self._iterate(part, shared=False)
+            self._iterate(part)
         return Points.join(parts)
 
-    def _guess(self, alphas: Floats, known: Points) -> Points:
-        """Go on along the line through the latest solutions, where that beats staying."""
-        starts, earlier = known.last_at(alphas), max(len(known.alphas) - 3, 0)
-        span = known.alphas[-1] - known.alphas[earlier]
-        if span < 0:
-            ahead = np.minimum((alphas - known.alphas[-1]) / span, len(alphas))
-            guess = starts.coefs + ahead[:, None] * (known.coefs[-1] - known.coefs[earlier])
-            guess = np.clip(guess, self._penalty.lower, self._penalty.upper)
-            self._try(starts, guess * self._penalty.keeps_direction(starts.coefs, guess))
-        return starts
-
-    def _iterate(self, result: Points, shared: bool, troubled: bool = False) -> int:
+    def _iterate(self, result: Points, forecast: Floats | None = None, troubled: bool = False) -> int:
         """Replace each lane by its solution. Returns the number of evaluations."""
         penalty, model, alone = self._penalty, self.model, len(result.alphas) == 1
         lanes = np.arange(len(result.alphas))
@@ -91,9 +86,9 @@ class Newton:
         targets = steps = np.empty((0, *now.coefs.shape))
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             done = violations(penalty, now.alphas, now.coefs, now.gradients) <= _EXACT
-            target, error, predicting = now.coefs, np.zeros(len(lanes)), shared and iteration == 0
+            target, error, predicting = now.coefs, np.zeros(len(lanes)), forecast is not None
             if not done.all():
-                if model.update(now, iteration, troubled, predicting):
+                if model.update(now, iteration, troubled, forecast):
                     targets = steps = targets[:0]
                 target, going = target.copy(), ~done if done.any() else slice(None)
                 target[going], error[going] = model.minimise(
@@ -124,7 +119,7 @@ class Newton:
                 trial[short] = now.coefs[short] + damping[short, None] * steps[-1, short]
             accepted = self._try(now, trial)
             damping = np.where(accepted, np.minimum(4 * damping, 1), damping / 4)
-            last_size = np.maximum(size, 1e-300)
+            last_size, forecast = np.maximum(size, 1e-300), None
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
             troubled = is_slow or not accepted.all()
             if not accepted.all() or predicting or not model.is_approximate:
@@ -134,7 +129,7 @@ class Newton:
         for row, lane in enumerate(lanes):
             single = now.take([row])
             if not alone:
-                self._iterate(single, shared=False, troubled=True)
+                self._iterate(single, troubled=True)
             result.put(slice(lane, lane + 1), single)
         return _PATIENCE
 

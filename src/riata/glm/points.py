@@ -32,6 +32,13 @@ class Points:
         starts.alphas = alphas.copy()
         return starts
 
+    def forecast(self, alphas: Floats) -> Floats:
+        """The coefficients at smaller alphas, on the line through the latest of these."""
+        earlier, ahead = max(len(self.alphas) - 3, 0), np.zeros(len(alphas))
+        if (span := self.alphas[-1] - self.alphas[earlier]) < 0:
+            ahead = np.minimum((alphas - self.alphas[-1]) / span, len(alphas))
+        return self.coefs[-1] + ahead[:, None] * (self.coefs[-1] - self.coefs[earlier])
+
     def as_lanes(self, columns: Ints, n_outputs: int, penalty: Penalty) -> Lanes:
         violation = violations(penalty, self.alphas, self.coefs, self.gradients)
         coef = self.coefs.reshape(len(self.alphas), n_outputs, len(columns))
@@ -59,7 +66,7 @@ def most_urgent(urge: Floats, threshold: float, room: int) -> Ints:
 
     Ties stay together, and with them the columns of a group.
     """
-    wanted = urge[(urge > threshold) & (urge < np.inf)]
-    if len(wanted) > room:
-        return np.flatnonzero(urge >= np.partition(wanted, -room)[-room])
-    return np.flatnonzero(urge > threshold)
+    above = np.flatnonzero(urge > threshold)
+    values = urge[above]
+    room += np.count_nonzero(values == np.inf)
+    return above[values >= np.partition(values, -room)[-room]] if len(above) > room else above

@@ -1,6 +1,7 @@
 """A validated fitting problem, and the solutions that the engine returns for it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,10 +46,10 @@ class Problem:
     def is_bounded(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
-    @property
+    @cached_property
     def rows(self) -> Ints:
         """The rows that count."""
-        return np.flatnonzero(self.weights)
+        return np.flatnonzero(self.weights > 0)
 
     @property
     def labels(self) -> Ints:
@@ -117,7 +118,7 @@ class Solutions:
     def join(parts: "list[Solutions]") -> "Solutions":
         if len(parts) == 1:
             return parts[0]
-        columns = np.unique(np.concatenate([part.columns for part in parts]))
+        columns = np.flatnonzero(np.bincount(np.concatenate([part.columns for part in parts])))
         return Solutions(
             np.concatenate([part.alphas for part in parts]),
             columns,

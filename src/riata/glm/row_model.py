@@ -21,7 +21,7 @@ class RowModel:
         if not problem.fit_intercept:  # then only Cox is centred, and a shift means nothing to it
             self._shift = None
 
-    def update(self, now: Points, iteration: int, troubled: bool, shared: bool) -> bool:
+    def update(self, now: Points, iteration: int, troubled: bool, forecast: Floats | None) -> bool:
         return False
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:

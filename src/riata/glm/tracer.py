@@ -129,17 +129,18 @@ class Tracer:
             n_tip = len(tip.alphas)
             tip, solved = carried.take(slice(n_tip)), carried.take(slice(n_tip, None))
             solver = working.solver(carried)
+            # New alphas go first, so that a new Hessian is centred on them.
+            new = solver.march(stretch, tip) if len(stretch) > 0 else None
             if len(solved.alphas) > 0:
                 solved = solver.polish(solved)
                 if solved.alphas[-1] == tip.alphas[-1]:
                     tip.put(slice(n_tip - 1, None), solved.take([-1]))
-            if len(stretch) > 0:
-                new = solver.march(stretch, tip)
+            if new is not None:
                 tip = Points.join([tip, new]).take(slice(-3, None)).take([0, -1])
                 solved = Points.join([solved, new])
 
             failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))
-            wanted = np.isin(solved.alphas, alphas)
+            wanted = (solved.alphas[:, None] == alphas).any(axis=1)
             lanes = working.as_lanes(solved.take(wanted))
             n_kept = record(lanes)
             verified.append(lanes.take(~failed[wanted]))

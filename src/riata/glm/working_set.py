@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from riata.glm.hessian_model import MAX_LANES, HessianModel
 from riata.glm.newton import Model, Newton
 from riata.glm.points import Pace, Points, most_urgent
-from riata.glm.pools import RowPool
+from riata.glm.pools import Pool, RowPool
 from riata.glm.row_model import RowModel
 from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
@@ -33,9 +33,13 @@ class WorkingSet:
         """On the last step of a standardised coefficient."""
         self._urge = np.zeros(len(sample.scale))
         self._model: Model | None = None
-        self._model_is_current = False
-        self.pool = sample.pool(columns)
-        self.penalty = self._penalty.take(sample.variables(columns))
+        self._set_pool(columns, None)
+
+    def _set_pool(self, columns: Ints, old: Pool | None) -> None:
+        self.pool, self._model_is_current = self._sample.pool(columns, old), False
+        self.penalty = self._penalty.take(self._sample.variables(columns))
+        self._outside = ~self._unusable
+        self._outside[columns] = False
 
     @property
     def is_complete(self) -> bool:
@@ -97,11 +101,10 @@ class WorkingSet:
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
         if len(columns) > 0.9 * len(sample.usable):
             columns = sample.usable
-        elif len(columns) >= 0.8 * len(old.columns) and np.isin(columns, old.columns).all():
+        elif len(columns) >= 0.8 * len(old.columns) and not self._outside[columns].any():
             return points
 
-        self.pool, self._model_is_current = sample.pool(columns, old), False
-        self.penalty = self._penalty.take(sample.variables(columns))
+        self._set_pool(columns, old)
         shape = len(points.alphas), sample.problem.n_outputs
         coefs = np.zeros((*shape, len(columns)))
         here, there = np.searchsorted(columns, active), np.searchsorted(old.columns, active)
@@ -121,10 +124,8 @@ class WorkingSet:
             ahead = min((next_alpha - alphas[-1]) / (alphas[-1] - alphas[earlier]), 4)
         forecast = residuals[-1] + 0.7 * ahead * (residuals[-1] - residuals[earlier])
         penalty = self._penalty.unbounded() if ignore_bounds else self._penalty
-        outside = ~self._unusable
-        outside[self.pool.columns] = False
         failed, excess, self._urge = self._screen.rank(
-            sample, penalty, np.concatenate([residuals, forecast[None]]), alphas, outside
+            sample, penalty, np.concatenate([residuals, forecast[None]]), alphas, self._outside
         )
         self._urge[self._unusable] = 0
         if failed.any():

@@ -19,6 +19,12 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def positions_in(known: Ints, wanted: Ints) -> Ints:
+    """Where each of `wanted` stands in the sorted array `known`; -1 if it is not there."""
+    places = np.searchsorted(known, wanted)
+    return np.where(np.append(known, -1)[places] == wanted, places, -1)
+
+
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices that cover `range(length)`, whatever the number of threads."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

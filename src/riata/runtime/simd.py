@@ -5,6 +5,7 @@ to whatever registers the processor has. Positions count through a contiguous ar
 flat, and are not checked.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -42,9 +43,9 @@ def round_up(length: int, multiple: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Floats:
     """An empty array that starts on a cache line. A load that straddles two costs double."""
-    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    skip = -memory.ctypes.data % _CACHE_LINE
+    skip = -memory.__array_interface__["data"][0] % _CACHE_LINE
     return memory[skip : skip + n_bytes].view(dtype).reshape(shape)
 
 
@@ -127,9 +128,7 @@ def splat(_: Any, number: Any, width: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the entries. A plain number is its own."""
-    if not isinstance(vector, Vector):
-        return vector(vector), lambda context, builder, _, args: args[0]
+    """The sum of the entries."""
     return vector.dtype(vector), lambda context, builder, _, args: add_up(builder, args[0])
 
 

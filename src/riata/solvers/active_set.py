@@ -6,6 +6,9 @@ sign or meet a bound; then free every variable that violates its optimality cond
 factor follows the free set, from one call to the next too.
 """
 
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -13,29 +16,53 @@ from riata.runtime.compiled import kernel
 from riata.runtime.simd import aligned
 from riata.solvers import cholesky
 from riata.solvers.penalty import Penalty, unblocked
+from riata.solvers.vectors import dot
 
 # Added to the diagonal, relative to it. A variable that depends on the free ones then gets a huge
 # step along the null direction, which ends where it has replaced one of them.
 _DAMPING = 1e-13
 # A violation this small, relative to the weight, is a tie and not a reason to enter.
 _TIE = 1e-11
+_N_SPARE_ROWS = 96
+
+
+class _Free(NamedTuple):
+    """The free variables and their Cholesky factor.
+
+    Lanes differ in a few variables, which leave and come back again and again. The rows of those
+    that left are kept, and hold for as far as the factor has not changed since.
+    """
+
+    factor: Floats
+    variables: Ints
+    is_free: Bools
+    spare_rows: Floats
+    spare_variables: Ints
+    spare_lengths: Ints
 
 
 class ActiveSet:
     """A solver that keeps its factor for as long as the Hessian only gains rows and columns."""
 
     def __init__(self) -> None:
-        self._factor = np.empty((0, 0))
-        self._free = np.empty(0, np.int64)
+        self._free = self._allocate((0, 0))
         self._size = 0
+
+    @staticmethod
+    def _allocate(shape: tuple[int, ...]) -> _Free:
+        variables, is_free = np.empty(shape[0], np.int64), np.zeros(shape[0], bool)
+        spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
+        labels = np.zeros((2, len(spare_rows)), np.int64)
+        return _Free(aligned(shape), variables, is_free, spare_rows, *labels)
 
     @property
     def free(self) -> Ints:
-        return self._free[: self._size]
+        return self._free.variables[: self._size]
 
     def renumbered(self) -> "ActiveSet":
         """This solver, for a Hessian that begins with the free variables in their order."""
-        self._free[: self._size] = np.arange(self._size)
+        self.free[:] = np.arange(self._size)
+        self._free.spare_lengths[:] = 0
         return self
 
     def minimise(
@@ -52,39 +79,31 @@ class ActiveSet:
         H is the top left of `hessian`. The ridge term must already be part of H and g. If all
         lanes share one anchor a, each starts from the solution of the one before.
         """
-        if len(self._factor) < len(hessian):
-            factor, self._factor = self._factor, aligned(hessian.shape)
-            self._factor[: self._size, : self._size] = factor[: self._size, : self._size]
-            self._free = np.resize(self._free, len(hessian))
+        if len(self._free.factor) < anchors.shape[1]:
+            old, self._free = self._free, self._allocate(hessian.shape)
+            self._set(old.variables[: self._size], old.factor[: self._size, : self._size])
         if self._size == 0:
-            self._factorise(hessian, penalty, anchors[0])
+            self._factorise(hessian, penalty, anchors)
         result = anchors.copy()
-        self._size = _minimise_lanes(
-            hessian,
-            penalty,
-            alphas,
-            result,
-            gradients,
-            shared_anchor,
-            self._factor,
-            self._free,
-            self._size,
-        )
+        problem = hessian, penalty, alphas, result, gradients
+        self._size = _minimise_lanes(*problem, shared_anchor, self._free, self._size)
         return result
 
-    def _factorise(self, hessian: Floats, penalty: Penalty, x: Floats) -> None:
+    def _factorise(self, hessian: Floats, penalty: Penalty, anchors: Floats) -> None:
+        x = anchors[0]
         free = np.flatnonzero((x != 0) & (x > penalty.lower) & (x < penalty.upper))
         # Small coefficients are the ones that leave, and leaving from the end is cheap.
-        free = free[np.argsort(-np.abs(x[free]))]
+        free = free[np.argsort(-np.abs(anchors[:, free]).min(axis=0))]
         block = submatrix(hessian, free)
         block.flat[:: len(free) + 1] *= 1 + _DAMPING
-        try:
-            factor = np.linalg.cholesky(block)
-        except np.linalg.LinAlgError:
-            return  # the kernel adds them one by one, which copes with dependence
-        self._size = len(free)
-        self._free[: self._size] = free
-        self._factor[: self._size, : self._size] = factor
+        # If this fails the kernel adds them one by one, which copes with dependence.
+        with suppress(np.linalg.LinAlgError):
+            self._set(free, np.linalg.cholesky(block))
+
+    def _set(self, variables: Ints, factor: Floats) -> None:
+        self._size = size = len(variables)
+        self._free.variables[:size], self._free.factor[:size, :size] = variables, factor
+        self._free.spare_lengths[:] = 0
 
 
 @kernel
@@ -105,14 +124,14 @@ def _minimise_lanes(
     coefs: Floats,
     gradients: Floats,
     shared_anchor: bool,
-    factor: Floats,
-    free: Ints,
+    free: _Free,
     size: int,
 ) -> int:
     n = coefs.shape[1]
-    is_free = np.zeros(n, np.bool_)
+    is_free = free.is_free
+    is_free.fill(False)
     for position in range(size):
-        is_free[free[position]] = True
+        is_free[free.variables[position]] = True
     gradient, sign, before = np.empty(n), np.empty(n), np.empty(n)
     for lane in range(len(alphas)):
         x = coefs[lane]
@@ -124,23 +143,23 @@ def _minimise_lanes(
                 gradient[i] = gradients[lane, i]
             sign[i] = np.sign(x[i])
         for position in range(size - 1, -1, -1):
-            i = free[position]
+            i = free.variables[position]
             if x[i] == 0 or not penalty.lower[i] < x[i] < penalty.upper[i]:
-                size = _fix(factor, free, size, is_free, position)
+                size = _fix(free, size, position)
         for i in range(n):
             if x[i] != 0 and penalty.lower[i] < x[i] < penalty.upper[i] and not is_free[i]:
-                size = _release(hessian, factor, free, size, is_free, i)
+                size = _release(hessian, free, size, i)
 
         for turn in range(100 + n):
             for i in range(n):
                 before[i] = x[i]
-            size = _descend(penalty, alphas[lane], x, gradient, sign, factor, free, size, is_free)
+            size = _descend(penalty, alphas[lane], x, gradient, sign, free, size)
             moved = _follow(hessian, penalty, alphas[lane], x, before, sign, is_free, gradient)
             if turn > 0 and not moved:
                 break
             n_free = size
             size = _release_violators(
-                hessian, penalty, alphas[lane], x, gradient, sign, factor, free, size, is_free
+                hessian, penalty, alphas[lane], x, gradient, sign, free, size
             )
             if size == n_free:
                 break
@@ -154,16 +173,14 @@ def _descend(
     x: Floats,
     gradient: Floats,
     sign: Floats,
-    factor: Floats,
-    free: Ints,
+    free: _Free,
     size: int,
-    is_free: Bools,
 ) -> int:
     """Move to the minimum over the free variables, fixing each that stands in the way."""
     _, weight, _, lower, upper = penalty
     slope, step, edge = np.empty(size), np.empty(size), np.empty(size)
     for position in range(size):
-        i = free[position]
+        i = free.variables[position]
         pull = alpha * weight[i] * sign[i]
         # Rounding must not spoil the exact zeros, which the forward solve skips.
         settled = abs(gradient[i] + pull) <= 1e-15 * abs(pull)
@@ -171,17 +188,17 @@ def _descend(
     while True:
         for position in range(size):
             step[position] = -slope[position]
-        cholesky.solve_lower(factor, size, step)
-        cholesky.solve_upper(factor, size, step)
+        cholesky.solve_lower(free.factor, size, step, 0)
+        cholesky.solve_upper(free.factor, size, step)
         length = 1.0
         for position in range(size):
-            i = free[position]
+            i = free.variables[position]
             stops_at_zero = alpha * weight[i] > 0 and sign[i] * step[position] < 0
             edge[position] = 0.0 if stops_at_zero else upper[i] if step[position] > 0 else lower[i]
             if step[position] != 0:
                 length = min(length, (edge[position] - x[i]) / step[position])
         for position in range(size - 1, -1, -1):
-            i = free[position]
+            i = free.variables[position]
             slope[position] *= 1 - length
             if abs(edge[position] - x[i]) > (1 + 1e-12) * length * abs(step[position]):
                 x[i] += length * step[position]
@@ -189,7 +206,7 @@ def _descend(
                 x[i] = edge[position]
                 for later in range(position, size - 1):
                     slope[later] = slope[later + 1]
-                size = _fix(factor, free, size, is_free, position)
+                size = _fix(free, size, position)
         if length == 1:
             return size
 
@@ -214,10 +231,7 @@ def _follow(
         if is_free[i]:
             gradient[i] = -(alpha * penalty.weight[i] * sign[i])
         else:
-            row, total = hessian[i], 0.0
-            for j in range(len(x)):
-                total += row[j] * change[j]
-            gradient[i] += total
+            gradient[i] += dot(hessian[i], change)
     return moved
 
 
@@ -229,16 +243,14 @@ def _release_violators(
     x: Floats,
     gradient: Floats,
     sign: Floats,
-    factor: Floats,
-    free: Ints,
+    free: _Free,
     size: int,
-    is_free: Bools,
 ) -> int:
     """Free the worst violators. Among correlated ones, most would only be fixed again."""
     _, weight, _, lower, upper = penalty
     excess = np.zeros(len(x))
     for i in range(len(x)):
-        if is_free[i]:
+        if free.is_free[i]:
             continue
         pull = alpha * weight[i]
         if x[i] == 0:
@@ -252,24 +264,37 @@ def _release_violators(
         if excess[worst] <= 0:
             break
         excess[worst] = 0.0
-        size = _release(hessian, factor, free, size, is_free, worst)
+        size = _release(hessian, free, size, worst)
     return size
 
 
 @kernel
-def _release(hessian: Floats, factor: Floats, free: Ints, size: int, is_free: Bools, i: int) -> int:
-    for position in range(size):
-        factor[size, position] = hessian[i, free[position]]
-    if not cholesky.append(factor, size, hessian[i, i] * (1 + _DAMPING), _DAMPING):
-        factor[size, size] = np.sqrt(_DAMPING * hessian[i, i])
-    free[size], is_free[i] = i, True
+def _release(hessian: Floats, free: _Free, size: int, i: int) -> int:
+    row, products, n_solved = free.factor[size], hessian[i], 0
+    for slot in range(len(free.spare_rows)):
+        if free.spare_variables[slot] == i and free.spare_lengths[slot] > 0:
+            n_solved, free.spare_lengths[slot] = free.spare_lengths[slot], 0
+            for position in range(n_solved):
+                row[position] = free.spare_rows[slot, position]
+    for place in range(np.uint64(n_solved), np.uint64(size)):
+        row[place] = products[np.uint64(free.variables[place])]
+    if not cholesky.append(free.factor, size, products[i] * (1 + _DAMPING), _DAMPING, n_solved):
+        row[size] = np.sqrt(_DAMPING * products[i])
+    free.variables[size], free.is_free[i] = i, True
     return size + 1
 
 
 @kernel
-def _fix(factor: Floats, free: Ints, size: int, is_free: Bools, position: int) -> int:
-    cholesky.remove(factor, size, position)
-    is_free[free[position]] = False
+def _fix(free: _Free, size: int, position: int) -> int:
+    i, lengths = free.variables[position], free.spare_lengths
+    for slot in range(len(lengths)):
+        lengths[slot] = min(lengths[slot], position)
+    slot = np.argmin(lengths)
+    free.spare_variables[slot], lengths[slot] = i, position
+    for earlier in range(position):
+        free.spare_rows[slot, earlier] = free.factor[position, earlier]
+    cholesky.remove(free.factor, size, position)
+    free.is_free[i] = False
     for later in range(position, size - 1):
-        free[later] = free[later + 1]
+        free.variables[later] = free.variables[later + 1]
     return size - 1

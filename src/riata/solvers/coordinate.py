@@ -153,6 +153,7 @@ def _minimise(
         if n_kept > 1:
             mixture(products, min(n_kept, _DEPTH), factor, mix)
             _mix(mix, min(n_kept, _DEPTH), targets, responses, x)
+    lane.work[0, 0] = turn + 1  # DEBUG
     return distance, seen if turn > 5 else 0.0
 
 

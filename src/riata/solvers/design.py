@@ -12,7 +12,7 @@ from numba.extending import overload
 
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import OPTIONS, inlined
-from riata.runtime.simd import aligned, load, prefetch, round_up, splat, store, total
+from riata.runtime.simd import aligned, load, prefetch, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
 _WIDTH = 32
@@ -76,10 +76,6 @@ def _dense_chunk(design: DenseDesign, j: int, chunk: int) -> Any:
     return chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)
 
 
-def _sparse_write(design: SparseDesign, array: Floats, row: int, value: float) -> None:
-    array[np.uint64(row)] = value
-
-
 # The chunks of column j.
 chunks = _either(
     lambda design, j: range(j * design.n_rows, (j + 1) * design.n_rows, _WIDTH),
@@ -88,15 +84,14 @@ chunks = _either(
 # A chunk's first row, and its values.
 chunk_of = _either(
     _dense_chunk,
-    lambda design, j, chunk: (np.int64(design.indices[chunk]), np.float32(design.data[chunk])),
+    lambda design, j, chunk: (np.int64(design.indices[chunk]), splat(np.float32(design.data[chunk]), 1)),
 )
 # A chunk's worth of a flat array, from this row on.
 read = _either(
     lambda design, array, row: load(array, row, _WIDTH),
-    lambda design, array, row: array[np.uint64(row)],
+    lambda design, array, row: load(array, row, 1),
 )
-write = _either(lambda design, array, row, value: store(array, row, value), _sparse_write)
-zeros = _either(lambda design: splat(np.float32(0), _WIDTH), lambda design: np.float32(0))
+zeros = _either(lambda design: splat(np.float32(0), _WIDTH), lambda design: splat(np.float32(0), 1))
 
 
 @inlined

@@ -6,8 +6,8 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import total
-from riata.solvers.design import Design, chunk_of, chunks, column_product, read, write, zeros
+from riata.runtime.simd import store, total
+from riata.solvers.design import Design, chunk_of, chunks, column_product, read, zeros
 from riata.solvers.penalty import Penalty
 
 # Single precision cannot tell a smaller curvature, relative to the group's largest, from 0.
@@ -63,11 +63,11 @@ def _fill_gram(design: Design, members: Ints, weights: Floats, spread: Floats, o
     for a, j in enumerate(members):
         for chunk in chunks(design, j):
             row, values = chunk_of(design, j, chunk)
-            write(design, spread, row, values * read(design, weights, row))
+            store(spread, row, values * read(design, weights, row))
         for b in range(a + 1):
             out[a, b] = out[b, a] = column_product(design, members[b], spread, 0)
         for chunk in chunks(design, j):
-            write(design, spread, chunk_of(design, j, chunk)[0], zeros(design))
+            store(spread, chunk_of(design, j, chunk)[0], zeros(design))
 
 
 @kernel

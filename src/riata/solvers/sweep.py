@@ -6,7 +6,8 @@ import numpy as np
 
 from riata.runtime.arrays import Bools, Floats
 from riata.runtime.compiled import inlined, kernel
-from riata.solvers.design import Design, chunk_of, chunks, column_product, read, write, zeros
+from riata.runtime.simd import store
+from riata.solvers.design import Design, chunk_of, chunks, column_product, read, zeros
 from riata.solvers.groups import Groups
 from riata.solvers.penalty import Penalty, unblocked
 
@@ -86,7 +87,7 @@ def _move(design: Design, lane: Lane, j: int) -> None:
                 row, values = chunk_of(design, j, chunk)
                 row += k * n_rows
                 added = values * read(design, lane.weights, row) * change
-                write(design, lane.response, row, read(design, lane.response, row) + added)
+                store(lane.response, row, read(design, lane.response, row) + added)
         return
     for chunk in chunks(design, j):
         first, values = chunk_of(design, j, chunk)
@@ -97,7 +98,7 @@ def _move(design: Design, lane: Lane, j: int) -> None:
         for k in range(n_outputs):
             row, change = first + k * n_rows, np.float32(lane.work[_SCRATCH, k])
             removed = values * read(design, lane.weights, row) * (mean - change)
-            write(design, lane.response, row, read(design, lane.response, row) - removed)
+            store(lane.response, row, read(design, lane.response, row) - removed)
 
 
 @inlined

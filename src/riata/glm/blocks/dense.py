@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints, blocks, read_only
+from riata.runtime.arrays import Floats, Ints, blocks, positions_in, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import gram, inner_products, multiply, padded
 from riata.runtime.simd import round_up
@@ -30,8 +30,7 @@ class DenseBlock:
         """One row per column."""
         sources = np.full(len(columns), -1)
         if old is not None:
-            _, here, there = np.intersect1d(columns, old.columns, True, return_indices=True)
-            sources[here] = there
+            sources = positions_in(old.columns, columns)
         known = values if old is None else old._values
         # Rows of a C-ordered X are read a few at a time, so that their pages stay in the TLB.
         run = 16 if X.flags.c_contiguous else len(rows)

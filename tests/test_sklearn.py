@@ -15,6 +15,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import riata
@@ -31,6 +32,15 @@ ONE_OUTPUT = [s for s in EVERY if s.family in ("gaussian", "binomial", "multinom
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::riata.RiataWarning", "ignore:No features were selected")
+@pytest.mark.parametrize("layout", ["dense", "sparse"])
+@pytest.mark.parametrize("name", LINEAR_NAMES)
+def test_the_strictest_check_at_default_settings(name, layout):
+    """It asks for 1e-7 of a nearly perfect fit, which the short grid above never reaches."""
+    check = getattr(estimator_checks, f"check_sample_weight_equivalence_on_{layout}_data")
+    check(name, getattr(riata, name)())
 
 
 @for_each(ONE_OUTPUT)

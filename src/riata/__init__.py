@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from riata.estimators.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
     from riata.estimators.hsic_lasso import HSICLasso as HSICLasso
     from riata.estimators.hsic_measure import hsic as hsic
+    from riata.estimators.hsic_variants import CKTA as CKTA
+    from riata.estimators.hsic_variants import NOCCOLasso as NOCCOLasso
+    from riata.estimators.information import FVM as FVM
+    from riata.estimators.information import MRMR as MRMR
     from riata.estimators.lasso import Lasso as Lasso
     from riata.estimators.lasso import LassoClassifier as LassoClassifier
     from riata.estimators.linear_path import fit_path as fit_path
@@ -25,14 +29,18 @@ _HOMES = {
     "AdaptiveLasso": "estimators.adaptive",
     "AdaptiveLassoClassifier": "estimators.adaptive",
     "Binomial": "glm.families",
+    "CKTA": "estimators.hsic_variants",
     "Cox": "glm.families",
+    "FVM": "estimators.information",
     "Family": "glm.families",
     "Gamma": "glm.families",
     "Gaussian": "glm.families",
     "HSICLasso": "estimators.hsic_lasso",
     "Lasso": "estimators.lasso",
     "LassoClassifier": "estimators.lasso",
+    "MRMR": "estimators.information",
     "Multinomial": "glm.families",
+    "NOCCOLasso": "estimators.hsic_variants",
     "Poisson": "glm.families",
     "RiataWarning": "runtime.errors",
     "fit_path": "estimators.linear_path",

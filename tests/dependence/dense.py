@@ -24,10 +24,11 @@ def unit(kernel, batches=None):
     return kernel.ravel() / np.linalg.norm(kernel)
 
 
-def problem(X, target_kernel, width=1.0, batches=None):
-    """The matrix of redundancies and the vector of relevances."""
-    kernels = np.array([unit(gaussian_kernel(column, width), batches) for column in X.T])
-    return kernels @ kernels.T, kernels @ unit(target_kernel, batches)
+def problem(X, target_kernel, width=1.0, batches=None, epsilon=0):
+    """The matrix of redundancies and the vector of relevances; NOCCO's if `epsilon` is given."""
+    kernels = [*(gaussian_kernel(column, width) for column in X.T), target_kernel]
+    flat = np.array([unit(whitened(k, epsilon) if epsilon else k, batches) for k in kernels])
+    return flat[:-1] @ flat[:-1].T, flat[:-1] @ flat[-1]
 
 
 def solve(gram, linear, alpha):
@@ -43,3 +44,10 @@ def kkt_violation(gram, linear, alphas, coef):
     coef = np.r_[coef, (coef[1:] + coef[:-1]) / 2]
     excess = linear - coef @ gram - alphas[:, None]
     return np.where(coef > 0, np.abs(excess), excess).max()
+
+
+def whitened(kernel, epsilon=1e-3):
+    """NOCCO's K (K + epsilon n I)^-1, of the centred kernel."""
+    n = len(kernel)
+    centred = (np.eye(n) - 1 / n) @ kernel @ (np.eye(n) - 1 / n)
+    return centred @ np.linalg.inv(centred + epsilon * n * np.eye(n))

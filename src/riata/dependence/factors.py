@@ -23,7 +23,7 @@ from riata.dependence.lanes import (
     totals,
 )
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compiled import kernel
+from riata.runtime.compiled import inlined, kernel
 
 TOLERANCE = 1e-6
 """The share of a centred kernel's trace that a whole factor may leave out."""
@@ -31,6 +31,8 @@ TILE = 3
 """A column's factor has a multiple of this many rows, and each row is whole vectors."""
 USUAL_RANK = 18
 """Enough rows for most whole factors; long tails and narrow kernels need more."""
+ALL = 2**30
+"""As a rank: no limit."""
 
 _POWER_STEPS = 2
 
@@ -64,37 +66,89 @@ def joint_factor(points: Floats, max_rank: int) -> tuple[Floats, float]:
     return factor[:rank], residual.sum() / centred_trace
 
 
-def column_factors(points: Floats) -> tuple[Floats, Ints]:
+def column_factors(points: Floats, epsilon: float) -> tuple[Floats, Ints]:
     """The centred Gaussian factor of each row of `points`, largest components first.
 
+    If `epsilon` is above 0, each kernel K is whitened: replaced by K (K + epsilon n I)^-1.
     Returns `rows` and `starts`: factor j is `rows[starts[j] : starts[j + 1]]`.
     """
     starts = np.empty(len(points) + 1, np.int64)
     rows = empty_rows(len(points) * USUAL_RANK, points.shape[1])
-    while _write_factors(points, 2**30, rows, starts) < len(points):
+    while _write_factors(points, epsilon, ALL, rows, starts) < len(points):
         rows = empty_rows(2 * len(rows), points.shape[1])
     return rows[: starts[-1]], starts
 
 
-def write_sketches(points: Floats, rows: Floats) -> None:
+def write_sketches(points: Floats, epsilon: float, rows: Floats) -> None:
     """Fill `rows` with the first tile of each of `column_factors`, at a fraction of their cost."""
-    _write_factors(points, TILE, rows, np.empty(len(points) + 1, np.int64))
+    _write_factors(points, epsilon, TILE, rows, np.empty(len(points) + 1, np.int64))
 
 
 @kernel
-def _write_factors(points: Floats, max_rank: int, rows: Floats, starts: Ints) -> int:
+def _write_factors(
+    points: Floats, epsilon: float, max_rank: int, rows: Floats, starts: Ints
+) -> int:
     """Returns how many factors had room."""
     n = points.shape[1]
     bins, offsets = np.zeros(n + LANES, np.int32), np.zeros(n + LANES, np.float32)
     starts[0] = 0
     for j in range(len(points)):
         moments = bin_moments(points[j], bins, offsets)
-        directions = _leading_directions(bump_covariance(moments, n), max_rank)
+        directions = factor_directions(bump_covariance(moments, n), epsilon * n, max_rank)
         starts[j + 1] = starts[j] + len(directions)
         if starts[j + 1] > len(rows):
             return j
         _evaluate(directions, moments, bins, offsets, n, rows[starts[j] : starts[j + 1]])
     return len(points)
+
+
+@kernel
+def factor_directions(covariance: Floats, ridge: float, max_rank: int) -> Floats:
+    """Each row of a column's factor, as weights on the bumps. A `ridge` above 0 whitens it."""
+    directions = _leading_directions(covariance, max_rank)
+    if ridge > 0:
+        _whiten(directions, covariance, ridge)
+    return directions
+
+
+@kernel
+def _whiten(directions: Floats, covariance: Floats, ridge: float) -> None:
+    """Make the rows orthonormal under `covariance` + `ridge` I, each against the earlier ones.
+
+    The factor F then becomes L^-1 F with LL' = FF' + ridge I, so its first tile is still a sketch.
+    """
+    width, image = len(covariance), np.empty(len(covariance))
+    for k in range(len(directions)):
+        own = k * width
+        _multiply(covariance, directions, k, image)
+        for v in range(0, width, LANES):
+            store(image, v, fma(ridge, load(directions, own + v), load(image, v)))
+        square = _dot(directions, own, image)
+        for other in range(0, own, width):
+            shared = _dot(directions, other, image)
+            square -= shared * shared
+            for v in range(0, width, LANES):
+                store(
+                    directions,
+                    own + v,
+                    fma(-shared, load(directions, other + v), load(directions, own + v)),
+                )
+        scale = splat(1 / np.sqrt(square) if square > 0 else 0.0)
+        for v in range(0, width, LANES):
+            store(directions, own + v, multiply(scale, load(directions, own + v)))
+
+
+@inlined
+def _multiply(covariance: Floats, directions: Floats, k: int, image: Floats) -> None:
+    """Set `image` to `covariance` times direction k."""
+    width = len(covariance)
+    for v in range(0, width, LANES):
+        even = odd = splat(0.0)
+        for u in range(0, width, 2):
+            weights = directions[k, np.uint64(u)], directions[k, np.uint64(u + 1)]
+            even = fma(weights[0], load(covariance, u * width + v), even)
+            odd = fma(weights[1], load(covariance, (u + 1) * width + v), odd)
+        store(image, v, add(even, odd))
 
 
 @kernel
@@ -122,13 +176,7 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
                 scale = splat(1 / np.sqrt(_dot(image, 0, image)))
                 for v in range(0, width, LANES):
                     store(directions, own + v, multiply(scale, load(image, v)))
-                for v in range(0, width, LANES):
-                    even = odd = splat(0.0)
-                    for u in range(0, width, 2):
-                        weights = directions[rank, np.uint64(u)], directions[rank, np.uint64(u + 1)]
-                        even = fma(weights[0], load(covariance, u * width + v), even)
-                        odd = fma(weights[1], load(covariance, (u + 1) * width + v), odd)
-                    store(image, v, add(even, odd))
+                _multiply(covariance, directions, rank, image)
             for other in range(0, own, width):
                 shared = _dot(directions, other, image)
                 for v in range(0, width, LANES):

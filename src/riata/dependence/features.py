@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riata.columns.profile import ColumnProfile, find_duplicates
 from riata.dependence import relevance
 from riata.dependence.factors import column_factors
 from riata.dependence.lanes import LANES, empty_rows, padded, prefetch
@@ -38,26 +39,32 @@ class FeatureKernels:
     X: Floats
     width: float
     robust: bool
+    epsilon: float = 0.0
+    """If above 0, each kernel K is whitened: replaced by K (K + epsilon n I)^-1."""
 
     def points(self, columns: Ints) -> Floats:
         """The columns as rows, on the kernel's scale."""
-        if self.X.flags.c_contiguous:
-            points = np.empty((len(columns), len(self.X)))
-            _gather(read_only(self.X), columns, points)
-        else:
-            points = np.ascontiguousarray(self.X.T[columns], np.float64)
+        points = gather_columns(self.X, columns)
         standardise(points, self.width, winsorise=self.robust)
         return points
 
     def similarity(self, first: Ints, second: Ints) -> Floats:
         """The normalised HSIC of columns `first[i]` and `second[i]`, for a few pairs."""
         columns, pairs = np.unique([first, second], return_inverse=True)
-        rows, starts = column_factors(self.points(columns))
+        rows, starts = column_factors(self.points(columns), self.epsilon)
         products = np.empty(len(first))
         pair_products(rows, normalise(rows, starts), starts, pairs.reshape(2, -1), products)
         return np.minimum(products, 1)
 
-    def same(self, first: Ints, second: Ints) -> Bools:
+    def duplicates(self, profile: ColumnProfile) -> Ints:
+        """For each column, the first column that has the same kernel; else -1."""
+        duplicate_of = find_duplicates(self.X, profile)
+        # A row of huge values makes all columns look alike, until it is clipped.
+        copies = np.flatnonzero(duplicate_of >= 0)
+        duplicate_of[copies[~self._same(copies, duplicate_of[copies])]] = -1
+        return duplicate_of
+
+    def _same(self, first: Ints, second: Ints) -> Bools:
         """Whether columns `first[i]` and `second[i]` are equal once scaled, up to sign."""
         same = np.empty(len(first), bool)
         for part in blocks(len(first), self._block_columns):
@@ -85,15 +92,27 @@ class FeatureKernels:
 
         def measure(part: slice) -> None:
             points = self.points(np.arange(part.start, part.stop))
-            relevance.measure(points, panels, n_target_panels, results[part])
+            relevance.measure(points, self.epsilon, panels, n_target_panels, results[part])
 
         parallel_map(measure, blocks(n_columns, self._block_columns))
         dependence, norm, whole_norm = results.T
         # A kernel that varies at all has a norm far above this; a constant's is rounding.
-        usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > 1e-8 * n_rows / self.width**2)
+        least = 1e-8 / self.width**2 * (1 / self.epsilon if self.epsilon else n_rows)
+        usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > least)
         inverse = np.divide(1, norm, out=np.zeros(n_columns), where=usable)
-        error = relevance.ERROR * whole_norm * inverse
+        error = (
+            (relevance.WHITENED_ERROR if self.epsilon else relevance.ERROR) * whole_norm * inverse
+        )
         return Survey(np.minimum(dependence * inverse, 1), norm * usable, error)
+
+
+def gather_columns(X: Floats, columns: Ints) -> Floats:
+    """A copy of some columns, as rows in double precision."""
+    if not X.flags.c_contiguous:
+        return np.ascontiguousarray(X.T[columns], np.float64)
+    points = np.empty((len(columns), len(X)))
+    _gather(read_only(X), columns, points)
+    return points
 
 
 @kernel

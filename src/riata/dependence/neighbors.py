@@ -23,7 +23,9 @@ _BLOCK_COLUMNS = 1024
 
 def search_neighbors(kernels: FeatureKernels, column: int) -> Neighbors:
     """All other columns, by their normalised HSIC with `column` over all rows."""
-    target = numeric_target(kernels.points(np.array([column])), kernels.width, robust=False)
+    target = numeric_target(
+        kernels.points(np.array([column])), kernels.width, robust=False, epsilon=kernels.epsilon
+    )
     similarity = kernels.survey(target).relevance
     order = np.argsort(-similarity, kind="stable")
     return order[order != column], similarity[order[order != column]]

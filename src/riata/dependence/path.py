@@ -29,13 +29,18 @@ class Solution(NamedTuple):
     path: HSICPath
     relevance: Floats
     neighbors: dict[int, Neighbors]
-    """Of each column that is in at the last knot."""
+    """Of the `n_selected` columns with the largest coefficients at the last knot."""
 
 
 def solve_path(
-    kernels: FeatureKernels, target: Target, scale: Floats, eligible: Bools, n_features: int
+    kernels: FeatureKernels,
+    target: Target,
+    scale: Floats,
+    eligible: Bools,
+    max_active: int,
+    n_selected: int,
 ) -> Solution:
-    """Follow the path until more than `n_features` of the eligible columns would be in.
+    """Follow the path until more than `max_active` of the eligible columns would be in.
 
     `scale` is each column's standard deviation.
     """
@@ -45,20 +50,22 @@ def solve_path(
     columns = np.flatnonzero(eligible & (relevance > FLOOR))
     columns = columns[np.argsort(-ceiling[columns])]
 
-    max_active = min(n_features, len(columns))
+    max_active = min(max_active, len(columns))
     store = FactorStore(kernels, target, survey, columns, max_active)
     screening = Screening(store, ceiling[columns], max_active)
     knots = nonnegative_path(screening, max_active, start=1.01)
     relevance[columns] = np.minimum(store.relevance, 1)
 
-    seen = slice(screening.n_seen)
+    path = tabulate(knots, columns, len(relevance))
+    active, seen = columns[screening.active], slice(screening.n_seen)
+    best = np.lexsort((active, -path.coef[[-1]].toarray()[0, active]))[:n_selected]
     neighbors = close_neighbors(
-        kernels, scale, columns[screening.active], columns[seen], screening.redundancy[seen]
+        kernels, scale, active[best], columns[seen], screening.redundancy[seen].take(best, 1)
     )
-    return Solution(_tabulate(knots, columns, len(relevance)), relevance, neighbors)
+    return Solution(path, relevance, neighbors)
 
 
-def _tabulate(knots: list[Knot], columns: Ints, n_columns: int) -> HSICPath:
+def tabulate(knots: list[Knot], columns: Ints, n_columns: int) -> HSICPath:
     row_starts = np.cumsum([0, *(len(knot.coef) for knot in knots)])
     places = columns[np.concatenate([knot.variables for knot in knots])]
     entries = np.concatenate([knot.coef for knot in knots]), places, row_starts

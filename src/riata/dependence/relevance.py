@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riata.dependence.factors import ALL, factor_directions
 from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.lanes import LANES, add, fma, load, multiply, splat, store, total, widen
 from riata.runtime.arrays import Floats, Ints
@@ -9,6 +10,8 @@ from riata.runtime.compiled import kernel
 
 ERROR = 5e-4
 """A generous bound on the relative error of a relevance or a norm from this pass."""
+WHITENED_ERROR = 5e-3
+"""The same after whitening, which gives more weight to the components that bend most."""
 
 # Sums run in single precision over this many rows, and then move to double precision.
 _RUN = 2048
@@ -24,7 +27,9 @@ _CUBICS = _best_cubics()
 
 
 @kernel
-def measure(points: Floats, panels: Floats, n_target_panels: int, results: Floats) -> None:
+def measure(
+    points: Floats, epsilon: float, panels: Floats, n_target_panels: int, results: Floats
+) -> None:
     """For each row of `points`: its HSIC with the target, its norm, and its norm before covariates.
 
     `panels[k, i]` holds eight components for row i of the data: the target's, then the covariates'.
@@ -35,19 +40,52 @@ def measure(points: Floats, panels: Floats, n_target_panels: int, results: Float
         moments = bin_moments(points[j], bins, offsets)
         covariance = bump_covariance(moments, n)
         width = len(covariance)
+        directions = covariance[:0]
+        if epsilon > 0:  # from here on, the whitened components stand in for the bumps
+            directions = factor_directions(covariance, epsilon * n, ALL)
+            covariance = _whitened_covariance(directions, epsilon * n)
         whole_norm = norm = np.sqrt(_sum_of_squares(covariance))
         dependence = 0.0
         for k in range(len(panels)):
             cross = _cross_products(bins, offsets, moments, panels[k], width)
+            if epsilon > 0:
+                cross = _combine(directions, cross)
             if k < n_target_panels:
                 dependence += _sum_of_squares(cross)
                 continue
-            for u in range(width):
-                for v in range(width):
+            for u in range(len(cross)):
+                for v in range(len(cross)):
                     for lane in range(LANES):
                         covariance[u, v] -= cross[u, lane] * cross[v, lane]
             norm = np.sqrt(_sum_of_squares(covariance))
         results[j, 0], results[j, 1], results[j, 2] = dependence, norm, whole_norm
+
+
+@kernel
+def _whitened_covariance(directions: Floats, ridge: float) -> Floats:
+    """W C W', given that W (C + ridge I) W' = I but for rows of W that are 0."""
+    rank, width = directions.shape
+    covariance = np.zeros((rank, -(-rank // LANES) * LANES))
+    for u in range(rank):
+        for v in range(u + 1):
+            sums = splat(0.0)
+            for at in range(0, width, LANES):
+                sums = fma(load(directions, u * width + at), load(directions, v * width + at), sums)
+            covariance[u, v] = covariance[v, u] = -ridge * total(sums)
+        covariance[u, u] += covariance[u, u] < 0
+    return covariance
+
+
+@kernel
+def _combine(directions: Floats, cross: Floats) -> Floats:
+    """directions @ cross"""
+    combined = np.empty((len(directions), LANES))
+    for k in range(len(directions)):
+        sums = splat(0.0)
+        for u in range(len(cross)):
+            sums = fma(directions[k, u], load(cross, LANES * u), sums)
+        store(combined, LANES * k, sums)
+    return combined
 
 
 @kernel

@@ -64,7 +64,9 @@ class FactorStore:
 
         def build(part: slice) -> None:
             rows = self.rows[first + TILE * part.start : first + TILE * part.stop]
-            write_sketches(self._kernels.points(self.columns[features[part]]), rows)
+            write_sketches(
+                self._kernels.points(self.columns[features[part]]), self._kernels.epsilon, rows
+            )
             self._remove_covariates(rows)
             by_feature = rows.reshape(part.stop - part.start, -1)
             by_feature *= self._unit[features[part], None]
@@ -73,7 +75,9 @@ class FactorStore:
 
     def _load_whole(self, features: Ints, task_size: int, keep: Ints) -> None:
         def build(part: Ints) -> tuple[Floats, Floats, Ints]:
-            rows, starts = column_factors(self._kernels.points(self.columns[part]))
+            rows, starts = column_factors(
+                self._kernels.points(self.columns[part]), self._kernels.epsilon
+            )
             self._remove_covariates(rows)
             variances = normalise(rows, starts)
             cross = rows[:, : self._n_rows] @ self._target.factor.T

@@ -43,13 +43,21 @@ def joint_classes(outputs: list[Variable]) -> Ints:
 
 
 def target_kernel(
-    outputs: list[Variable], kind: str, width: float, robust: bool, covariates: Floats | None = None
+    outputs: list[Variable],
+    kind: str,
+    width: float,
+    robust: bool,
+    covariates: Floats | None = None,
+    epsilon: float = 0.0,
 ) -> Target:
-    """The "delta" or "gaussian" kernel of the outputs together."""
+    """The "delta" or "gaussian" kernel of the outputs together.
+
+    The delta kernel's eigenvalues are all equal, so whitening by `epsilon` leaves it as it is.
+    """
     if kind == "delta":
         return class_target(joint_classes(outputs), covariates)
     numbers = np.array([output.values for output in outputs])
-    return numeric_target(numbers, width, robust=robust, covariates=covariates)
+    return numeric_target(numbers, width, robust=robust, covariates=covariates, epsilon=epsilon)
 
 
 def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | None:

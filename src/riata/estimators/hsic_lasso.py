@@ -8,20 +8,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riata.columns.profile import find_duplicates
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, search_neighbors
-from riata.dependence.path import solve_path
+from riata.dependence.path import Solution, solve_path
 from riata.dependence.target import Target
+from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector, check_classes
 from riata.estimators.hsic_inputs import (
-    check_varies,
     check_width,
-    joint_classes,
     read_covariates,
     target_kernel,
 )
-from riata.estimators.selector import Selector
-from riata.estimators.task import task_of
 from riata.estimators.validation import (
     check_choice,
     check_count,
@@ -30,15 +26,11 @@ from riata.estimators.validation import (
     column_names,
     profile_finite,
 )
-from riata.estimators.variables import Variable, read_variables
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats
 from riata.runtime.threads import parallel
 
-_MIN_ROWS = 3
-_RARE_CLASS = 2
 
-
-class HSICLasso(Selector):
+class HSICLasso(DependenceSelector):
     """Select the features that a target depends on, linearly or not, without redundant ones.
 
     Parameters
@@ -101,20 +93,23 @@ class HSICLasso(Selector):
         the target and from every feature.
         """
         self._check_options()
-        X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
+        X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
             profile = profile_finite(X, names)
             target = self._read_target(y, covariates, len(X))
             kernels = self._kernels(X)
-            duplicate_of = find_duplicates(X, profile)
-            # A row of huge values makes all columns look alike, until it is clipped.
-            copies = np.flatnonzero(duplicate_of >= 0)
-            duplicate_of[copies[~kernels.same(copies, duplicate_of[copies])]] = -1
+            duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
-            self.path_, self.relevance_, self._neighbors = solve_path(
-                kernels, target, profile.scale, eligible, int(self.n_features_to_select)
+            solution = solve_path(
+                kernels,
+                target,
+                profile.scale,
+                eligible,
+                self._max_active(),
+                self.n_features_to_select,
             )
-        self._set_selection(self.path_.coef[[-1]].toarray()[0], profile.constant, duplicate_of)
+        self.path_, self.relevance_, self._neighbors = solution
+        self._set_selection(self._scores(solution), profile.constant, duplicate_of)
         self._note_shortfall(int(eligible.sum()))
         return self
 
@@ -152,41 +147,43 @@ class HSICLasso(Selector):
 
     def _search_neighbors(self, X: Any, column: int) -> Neighbors:
         validate_data(self, X, reset=False, skip_check_array=True)
-        matrix = check_matrix(X, accept_sparse=False, min_rows=_MIN_ROWS)
+        matrix = check_matrix(X, accept_sparse=False, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
             if profile_finite(matrix, column_names(X)).constant[column]:
                 return np.empty(0, np.int64), np.empty(0)
             return search_neighbors(self._kernels(matrix), column)
 
     def _kernels(self, X: Floats) -> FeatureKernels:
-        return FeatureKernels(X, float(self.width), bool(self.robust))
+        return FeatureKernels(X, float(self.width), bool(self.robust), self._whitening())
+
+    def _whitening(self) -> float:
+        return 0.0
+
+    def _max_active(self) -> int:
+        return int(self.n_features_to_select)
+
+    def _scores(self, solution: Solution) -> Floats:
+        return solution.path.coef[[-1]].toarray()[0]
 
     def _check_options(self) -> None:
-        check_count("n_features_to_select", self.n_features_to_select)
-        check_choice("task", self.task, ("auto", "regression", "classification"))
+        super()._check_options()
         check_flag("robust", self.robust)
         check_width("width", self.width)
         check_choice("output_kernel", self.output_kernel, ("auto", "gaussian", "delta"))
         check_width("output_width", self.output_width)
 
     def _read_target(self, y: Any, covariates: Any, n_rows: int) -> Target:
-        outputs = read_variables(y, "y", n_rows)
-        check_varies(outputs)
-        self.task_ = task_of(outputs) if self.task == "auto" else self.task
-        self.__dict__.pop("classes_", None)
-        if self.task_ == "classification":
-            self._read_classes(outputs)
-        else:
-            self._read_numbers(outputs)
-
+        outputs = self._read_outputs(y, n_rows)
         kind = self.output_kernel
         if kind == "auto":
             kind = "delta" if self.task_ == "classification" else "gaussian"
         elif kind == "delta" and self.task_ == "regression":
-            _check_classes(outputs, "Use output_kernel='gaussian'.")
+            check_classes(outputs, "Use output_kernel='gaussian'.")
         robust = bool(self.robust) and self.task_ == "regression"
         basis = read_covariates(covariates, n_rows, self.notes_)
-        target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
+        target = target_kernel(
+            outputs, kind, float(self.output_width), robust, basis, self._whitening()
+        )
         if len(target.factor) == 0:
             raise ValueError("The covariates determine y, so nothing is left for X to explain.")
         if target.cut_short:
@@ -195,68 +192,6 @@ class HSICLasso(Selector):
                 f"{target.left_out:.2%} of its trace."
             )
         return target
-
-    def _read_classes(self, outputs: list[Variable]) -> None:
-        sizes = _check_classes(outputs, "Use task='regression'.")
-        if self.task == "auto":
-            self.notes_.append(f"y was taken as {len(sizes)} classes (task='classification').")
-        if len(outputs) == 1:
-            self.classes_ = np.asarray(outputs[0].as_categories().levels)
-            if not outputs[0].categorical:
-                self.classes_ = self.classes_.astype(np.int64)
-            rare = self.classes_[sizes <= _RARE_CLASS].tolist()
-            if rare:
-                more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
-                self._warn(
-                    f"Rare classes of y, with at most {_RARE_CLASS} rows, weigh as much as any "
-                    f"other: {', '.join(map(repr, rare[:5]))}{more}."
-                )
-
-    def _read_numbers(self, outputs: list[Variable]) -> None:
-        for output in outputs:
-            if output.levels is not None and len(output.levels) > 2:
-                raise ValueError(
-                    f"Regression needs numbers, but {output.label} holds categories. "
-                    "Use task='classification', or encode them as numbers."
-                )
-        if self.task == "auto":
-            self.notes_.append("y was taken as numbers (task='regression').")
-
-    def _note_shortfall(self, n_eligible: int) -> None:
-        n_selected = len(self.indices_)
-        if n_selected >= self.n_features_to_select or n_eligible == 0:
-            return
-        reason = (
-            "X has no more columns that vary and differ"
-            if n_selected == n_eligible
-            else "the path ended, as no other column adds anything to them"
-        )
-        self.notes_.append(
-            f"Selected {n_selected} features, fewer than the {self.n_features_to_select} "
-            f"asked for: {reason}."
-        )
-
-    def _summary_columns(self) -> dict[str, Any]:
-        return {"relevance": self.relevance_}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-
-def _check_classes(outputs: list[Variable], remedy: str) -> Ints:
-    """Refuse a target that cannot be classes. Returns the size of each class."""
-    for output in outputs:
-        if not output.whole:
-            raise ValueError(
-                f"There are fractional values in {output.label}, so it is continuous and "
-                f"cannot hold classes. {remedy}"
-            )
-    sizes = np.bincount(joint_classes(outputs))
-    if sizes.max() == 1:
-        raise ValueError("Every row of y is in a class of its own, so nothing can be learnt.")
-    return sizes
 
 
 def _find_column(feature: object, names: list[str]) -> int:

@@ -1,7 +1,7 @@
 """The whole path of min a'Qa/2 - r'a + alpha sum(a) over a >= 0, knot by knot.
 
-Q has a unit diagonal. The solver never sees it whole: along each straight piece of the path it asks
-the problem which variable enters first, so the problem is free to rule most of them out cheaply.
+The solver never sees Q whole: along each straight piece of the path it asks the problem
+which variable enters first, so the problem is free to rule most of them out cheaply.
 """
 
 from typing import NamedTuple, Protocol
@@ -48,6 +48,8 @@ class Entry(NamedTuple):
     """Its entry of r."""
     products: Floats
     """Its entries of Q with the active variables."""
+    diagonal: float = 1.0
+    """Its own entry of Q."""
 
 
 class Problem(Protocol):
@@ -104,7 +106,7 @@ def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Kn
             continue
 
         factor[size, :size] = entry.products
-        if not cholesky.append(factor, size, 1.0, _MIN_PIVOT):
+        if not cholesky.append(factor, size, entry.diagonal, _MIN_PIVOT):
             barred.append(entry.variable)  # it lies in the span of the active ones
         elif size < max_active:
             problem.activate(entry.variable)
@@ -127,7 +129,7 @@ def entry_step(alpha: float, linear: float, explained: float, rate: float, floor
     """
     gradient = linear - explained
     # One that would pass alpha by no more than rounding, even at alpha = 0, never enters.
-    if rate >= 1 or gradient - alpha * rate <= RESOLUTION * linear + floor:
+    if rate >= 1 or gradient - alpha * rate <= RESOLUTION * abs(linear) + floor:
         return np.inf
     return max(alpha - gradient, 0.0) / (1 - rate)
 

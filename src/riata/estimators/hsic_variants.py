@@ -1,0 +1,80 @@
+"""HSIC Lasso with whitened kernels, and without its penalty."""
+
+import numpy as np
+
+from riata.dependence.path import Solution
+from riata.estimators.hsic_lasso import HSICLasso
+from riata.estimators.validation import check_number
+from riata.runtime.arrays import Floats
+
+# Whitening magnifies the error of the low-rank factors by up to 1 / epsilon.
+_MIN_EPSILON = 1e-4
+# The time to the end of a path grows with the square of the features in it.
+_MAX_ALIGNED = 1000
+
+
+class NOCCOLasso(HSICLasso):
+    """HSIC Lasso with each centred kernel K replaced by K (K + epsilon n I)^-1.
+
+    That evens out a kernel's components, so the measure depends less on its width.
+
+    Parameters
+    ----------
+    epsilon : float
+        From 1e-4 to 1. The larger it is, the nearer the result is to HSIC Lasso's.
+
+    The other parameters and the attributes are those of `HSICLasso`, in this measure.
+    """
+
+    def __init__(
+        self,
+        n_features_to_select: int = 10,
+        task: str = "auto",
+        robust: bool = True,
+        *,
+        epsilon: float = 1e-3,
+        width: float = 1.0,
+        output_kernel: str = "auto",
+        output_width: float = 1.0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            n_features_to_select,
+            task,
+            robust,
+            width=width,
+            output_kernel=output_kernel,
+            output_width=output_width,
+            n_jobs=n_jobs,
+        )
+        self.epsilon = epsilon
+
+    def _whitening(self) -> float:
+        return float(self.epsilon)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_number("epsilon", self.epsilon, positive=True, at_most=1)
+        if self.epsilon < _MIN_EPSILON:
+            raise ValueError(f"epsilon must be at least {_MIN_EPSILON}; got {self.epsilon!r}.")
+
+
+class CKTA(HSICLasso):
+    """Centred kernel target alignment: the features with the largest coefficients at alpha = 0.
+
+    The parameters and attributes are those of `HSICLasso`, but `path_` runs on to alpha = 0, and
+    `scores_` keeps the largest `n_features_to_select` of its last coefficients.
+    """
+
+    def _max_active(self) -> int:
+        return max(int(self.n_features_to_select), _MAX_ALIGNED)
+
+    def _scores(self, solution: Solution) -> Floats:
+        if (alpha := solution.path.alphas[-1]) > 0:
+            self.notes_.append(
+                f"The path was stopped at alpha={alpha:.3g}, short of 0, where more than "
+                f"{self._max_active()} features would be in."
+            )
+        scores = super()._scores(solution)
+        scores[np.argsort(-scores, kind="stable")[self.n_features_to_select :]] = 0
+        return scores

@@ -1,6 +1,7 @@
 """Every selector with every kind of target, behind one `fit`, for tests that apply to them all."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,14 @@ import riata
 
 # A short grid and few folds keep a fit to a few milliseconds.
 _QUICK = {"alphas": 8, "alpha_min_ratio": 0.03, "cv": 3}
+DEPENDENCE_CLASSES = {
+    "hsic": riata.HSICLasso,
+    "nocco": riata.NOCCOLasso,
+    "ckta": riata.CKTA,
+    "fvm": riata.FVM,
+    "mrmr": riata.MRMR,
+    "mrmr_parzen": partial(riata.MRMR, criterion="miq", information="parzen"),
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Subject:
 
     @property
     def linear(self):
-        return self.method != "hsic"
+        return self.method in ("lasso", "adaptive")
 
     def data(self, *shape, **options):
         """By default 200 x 40 normal columns, and a y that depends on the first three."""
@@ -35,7 +44,9 @@ class Subject:
         if self.linear:
             return estimator_for(problem, self.method == "adaptive", **_QUICK | options)
         task = "classification" if problem.has_classes else "regression"
-        return riata.HSICLasso(**{"n_features_to_select": 5, "task": task} | options)
+        return DEPENDENCE_CLASSES[self.method](
+            **{"n_features_to_select": 5, "task": task} | options
+        )
 
     def fit(self, X, y, **options):
         names = options.keys() & {"sample_weight", "offset", "groups", "covariates"}
@@ -49,13 +60,18 @@ class Subject:
 
 LASSOS = [Subject("lasso", family) for family in FAMILIES]
 LINEAR = LASSOS + [Subject("adaptive", family) for family in MAIN_FAMILIES]
-KERNEL = [Subject("hsic", family) for family in ("gaussian", "multi_gaussian", "multinomial")]
-EVERY = LINEAR + KERNEL
+DEPENDENCE = [
+    Subject(method, family)
+    for method in DEPENDENCE_CLASSES
+    for family in ("gaussian", "multi_gaussian", "multinomial")
+]
+KERNEL = [subject for subject in DEPENDENCE if subject.method in ("hsic", "nocco", "ckta")]
+EVERY = LINEAR + DEPENDENCE
 # Each estimator class and each shape of y, for behaviour in which the family has no part.
 FEW_LINEAR = [Subject("lasso", family) for family in ("gaussian", "multinomial", "cox")] + [
     Subject("adaptive", family) for family in ("multi_gaussian", "binomial")
 ]
-FEW = FEW_LINEAR + KERNEL
+FEW = FEW_LINEAR + DEPENDENCE
 
 
 def for_each(subjects, *families):

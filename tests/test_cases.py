@@ -9,10 +9,10 @@ from glm import reference
 from glm.problems import TRUE_COLUMNS, assert_optimal, make_problem
 from numpy.testing import assert_allclose, assert_array_equal
 from selectors_under_test import (
+    DEPENDENCE,
     EVERY,
     FEW,
     FEW_LINEAR,
-    KERNEL,
     LASSOS,
     LINEAR,
     assert_same_selection,
@@ -66,7 +66,8 @@ def test_only_the_first_of_duplicate_columns_is_selected(subject):
     summary = model.summary()
     assert [summary["status"][j] for j in (7, 9)] == ["duplicate"] * 2
     assert [summary["duplicate_of"][j] for j in (7, 9)] == ["x0", "x1"]
-    assert not model.path_.coef.toarray()[..., [7, 9]].any()
+    if hasattr(model, "path_"):
+        assert not model.path_.coef.toarray()[..., [7, 9]].any()
 
 
 @for_each(FEW_LINEAR[:3])
@@ -109,9 +110,10 @@ def test_a_linear_model_names_a_wild_cell_of_y(subject):
     fit_with_warning(subject, X, y, r"(?=.*\by\b)(?=.*row 17\b)")
 
 
-@for_each(KERNEL)
-def test_a_kernel_method_sees_past_a_wild_cell(subject):
-    X, y = subject.data()
+@for_each(DEPENDENCE)
+def test_a_nonlinear_method_sees_past_a_wild_cell(subject):
+    # Four bins of 200 rows can miss the weakest true column even in clean data.
+    X, y = subject.data(300 if subject.method in ("fvm", "mrmr") else 200)
     X[17, 1] = 1e6
     if "gaussian" in subject.family:
         reference.as_columns(y)[40, -1] = 1e6

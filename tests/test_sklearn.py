@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from selectors_under_test import EVERY, FEW_LINEAR, LINEAR, for_each
+from selectors_under_test import DEPENDENCE_CLASSES, EVERY, FEW_LINEAR, LINEAR, for_each
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -28,7 +28,10 @@ ONE_OUTPUT = [s for s in EVERY if s.family in ("gaussian", "binomial", "multinom
 # The checks' tiny random data sets have rare classes and nothing to select.
 @pytest.mark.filterwarnings("ignore::riata.RiataWarning", "ignore:No features were selected")
 @parametrize_with_checks(
-    [riata.HSICLasso(), *(getattr(riata, name)(**QUICK) for name in LINEAR_NAMES)]
+    [
+        *(make() for make in DEPENDENCE_CLASSES.values()),
+        *(getattr(riata, name)(**QUICK) for name in LINEAR_NAMES),
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

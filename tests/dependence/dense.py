@@ -26,9 +26,9 @@ def unit(kernel, batches=None):
 
 def problem(X, target_kernel, width=1.0, batches=None, epsilon=0):
     """The matrix of redundancies and the vector of relevances; NOCCO's if `epsilon` is given."""
-    kernels = [*(gaussian_kernel(column, width) for column in X.T), target_kernel]
+    kernels = [gaussian_kernel(column, width) for column in X.T]
     flat = np.array([unit(whitened(k, epsilon) if epsilon else k, batches) for k in kernels])
-    return flat[:-1] @ flat[:-1].T, flat[:-1] @ flat[-1]
+    return flat @ flat.T, flat @ unit(target_kernel, batches)
 
 
 def solve(gram, linear, alpha):

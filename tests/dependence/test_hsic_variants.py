@@ -60,7 +60,7 @@ def test_nocco_with_several_outputs_and_batches(width):
 @pytest.mark.parametrize("epsilon", [1e-4, 1e-3])
 def test_the_whitened_survey_is_within_its_stated_error(epsilon):
     X, y = related_columns(60, 200)
-    target = numeric_target(y[None], 1.0, robust=False, epsilon=epsilon)
+    target = numeric_target(y[None], 1.0, robust=False)
     survey = FeatureKernels(X, 1.0, False, epsilon).survey(target)
     linear = dense.problem(X, dense.gaussian_kernel(y), epsilon=epsilon)[1]
     assert_allclose(survey.relevance, linear, rtol=relevance.WHITENED_ERROR)

@@ -138,9 +138,9 @@ def test_many_classes_and_several_outputs(information):
     classes = rank_bins(y, 40).astype(int)
     model = MRMR(2, "classification", information=information).fit(X, classes)
     assert_allclose(
-        model.relevance_, whole_problem(X, classes, "classification", information, 8)[1]
+        model.relevance_, whole_problem(X, classes, "classification", information, 5)[1]
     )
-    each = [whole_problem(X, output, "regression", information, 8)[1] for output in (y, X[:, 3])]
+    each = [whole_problem(X, output, "regression", information, 5)[1] for output in (y, X[:, 3])]
     model = MRMR(2, information=information).fit(X, np.c_[y, X[:, 3]])
     assert_allclose(model.relevance_, np.mean(each, axis=0))
 

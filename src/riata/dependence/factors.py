@@ -7,23 +7,10 @@ is the sum of the squares of F G', so any of their components give a lower bound
 import numpy as np
 
 from riata.dependence.grid import BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import (
-    LANES,
-    add,
-    eight,
-    empty_rows,
-    fma,
-    load,
-    multiply,
-    narrow,
-    powers,
-    splat,
-    store,
-    total,
-    totals,
-)
+from riata.dependence.lanes import LANES, eight, empty_rows, narrow, powers, totals
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
+from riata.runtime.simd import load, splat, store, total
 
 TOLERANCE = 1e-6
 """The share of a centred kernel's trace that a whole factor may leave out."""
@@ -122,20 +109,23 @@ def _whiten(directions: Floats, covariance: Floats, ridge: float) -> None:
         own = k * width
         _multiply(covariance, directions, k, image)
         for v in range(0, width, LANES):
-            store(image, v, fma(ridge, load(directions, own + v), load(image, v)))
-        square = _dot(directions, own, image)
+            store(image, v, load(image, v, LANES) + load(directions, own + v, LANES) * ridge)
+        square = dot(directions, own, image)
         for other in range(0, own, width):
-            shared = _dot(directions, other, image)
+            shared = dot(directions, other, image)
             square -= shared * shared
-            for v in range(0, width, LANES):
-                store(
-                    directions,
-                    own + v,
-                    fma(-shared, load(directions, other + v), load(directions, own + v)),
-                )
-        scale = splat(1 / np.sqrt(square) if square > 0 else 0.0)
+            _subtract(directions, own, directions, other, shared)
+        scale = splat(1 / np.sqrt(square) if square > 0 else 0.0, LANES)
         for v in range(0, width, LANES):
-            store(directions, own + v, multiply(scale, load(directions, own + v)))
+            store(directions, own + v, scale * load(directions, own + v, LANES))
+
+
+@inlined
+def _subtract(array: Floats, start: int, directions: Floats, other: int, times: float) -> None:
+    """From the row at `start`, take `times` the direction at `other`."""
+    for v in range(0, directions.shape[1], LANES):
+        part = load(directions, other + v, LANES) * times
+        store(array, start + v, load(array, start + v, LANES) - part)
 
 
 @inlined
@@ -143,12 +133,12 @@ def _multiply(covariance: Floats, directions: Floats, k: int, image: Floats) -> 
     """Set `image` to `covariance` times direction k."""
     width = len(covariance)
     for v in range(0, width, LANES):
-        even = odd = splat(0.0)
+        even = odd = splat(0.0, LANES)
         for u in range(0, width, 2):
             weights = directions[k, np.uint64(u)], directions[k, np.uint64(u + 1)]
-            even = fma(weights[0], load(covariance, u * width + v), even)
-            odd = fma(weights[1], load(covariance, (u + 1) * width + v), odd)
-        store(image, v, add(even, odd))
+            even += load(covariance, u * width + v, LANES) * weights[0]
+            odd += load(covariance, (u + 1) * width + v, LANES) * weights[1]
+        store(image, v, even + odd)
 
 
 @kernel
@@ -173,21 +163,19 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
         # Power iteration from the pivot, outside the earlier directions.
         for turn in range(_POWER_STEPS + 1):
             if turn > 0:
-                scale = splat(1 / np.sqrt(_dot(image, 0, image)))
+                scale = splat(1 / np.sqrt(dot(image, 0, image)), LANES)
                 for v in range(0, width, LANES):
-                    store(directions, own + v, multiply(scale, load(image, v)))
+                    store(directions, own + v, scale * load(image, v, LANES))
                 _multiply(covariance, directions, rank, image)
             for other in range(0, own, width):
-                shared = _dot(directions, other, image)
-                for v in range(0, width, LANES):
-                    store(image, v, fma(-shared, load(directions, other + v), load(image, v)))
-        variance = _dot(directions, own, image)
+                _subtract(image, 0, directions, other, dot(directions, other, image))
+        variance = dot(directions, own, image)
         if not variance > 0.05 * TOLERANCE * trace:
             break
         for v in range(0, width, LANES):
-            direction = load(directions, own + v)
-            change = fma(variance, direction, multiply(splat(-2.0), load(image, v)))
-            store(left, v, fma(direction, change, load(left, v)))
+            direction = load(directions, own + v, LANES)
+            change = load(image, v, LANES) * -2.0 + direction * variance
+            store(left, v, load(left, v, LANES) + direction * change)
         explained += variance
         rank += 1
 
@@ -199,10 +187,11 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
 
 
 @kernel
-def _dot(array: Floats, start: int, vector: Floats) -> float:
-    sums = splat(0.0)
+def dot(array: Floats, start: int, vector: Floats) -> float:
+    """The product of `vector` with as many numbers of `array`, from `start` on."""
+    sums = splat(0.0, LANES)
     for at in range(0, len(vector), LANES):
-        sums = fma(load(array, start + at), load(vector, at), sums)
+        sums += load(array, start + at, LANES) * load(vector, at, LANES)
     return total(sums)
 
 
@@ -214,17 +203,18 @@ def _evaluate(
     n_bins, length = len(moments), rows.shape[1]
     precise, table = np.empty((n_bins, LANES)), np.empty((len(rows), n_bins, LANES), np.float32)
     for k in range(len(rows)):
-        sums = splat(0.0)
+        sums = splat(0.0, LANES)
         for b in range(n_bins):
-            terms = splat(0.0)
+            terms = splat(0.0, LANES)
             for u in range(WINDOW):
                 weight = directions[k, np.uint64(b // 2 + u)]
-                terms = fma(weight, load(BUMPS, LANES * (WINDOW * (b & 1) + u)), terms)
+                terms += load(BUMPS, LANES * (WINDOW * (b & 1) + u), LANES) * weight
             store(precise, LANES * b, terms)
-            sums = fma(terms, load(moments, LANES * b), sums)
-        centring = multiply(splat(-total(sums) / n), powers(0.0))
+            sums += terms * load(moments, LANES * b, LANES)
+        centring = powers(0.0) * (-total(sums) / n)
         for b in range(n_bins):
-            store(table, LANES * (k * n_bins + b), narrow(add(load(precise, LANES * b), centring)))
+            centred = load(precise, LANES * b, LANES) + centring
+            store(table, LANES * (k * n_bins + b), narrow(centred))
 
     for i in range(0, n, LANES):
         t, at = eight(offsets, i), eight(bins, i)
@@ -233,14 +223,14 @@ def _evaluate(
         for k in range(len(rows)):
             own = k * n_bins
             cells = (
-                multiply(p0, load(table, LANES * (own + at[0]))),
-                multiply(p1, load(table, LANES * (own + at[1]))),
-                multiply(p2, load(table, LANES * (own + at[2]))),
-                multiply(p3, load(table, LANES * (own + at[3]))),
-                multiply(p4, load(table, LANES * (own + at[4]))),
-                multiply(p5, load(table, LANES * (own + at[5]))),
-                multiply(p6, load(table, LANES * (own + at[6]))),
-                multiply(p7, load(table, LANES * (own + at[7]))),
+                p0 * load(table, LANES * (own + at[0]), LANES),
+                p1 * load(table, LANES * (own + at[1]), LANES),
+                p2 * load(table, LANES * (own + at[2]), LANES),
+                p3 * load(table, LANES * (own + at[3]), LANES),
+                p4 * load(table, LANES * (own + at[4]), LANES),
+                p5 * load(table, LANES * (own + at[5]), LANES),
+                p6 * load(table, LANES * (own + at[6]), LANES),
+                p7 * load(table, LANES * (own + at[7]), LANES),
             )
             store(rows, k * length + i, totals(cells))
     for k in range(len(rows)):

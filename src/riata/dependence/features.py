@@ -7,12 +7,13 @@ import numpy as np
 from riata.columns.profile import ColumnProfile, find_duplicates
 from riata.dependence import relevance
 from riata.dependence.factors import column_factors
-from riata.dependence.lanes import LANES, empty_rows, padded, prefetch
+from riata.dependence.lanes import LANES, empty_rows
 from riata.dependence.products import normalise, pair_products
 from riata.dependence.scaling import standardise
 from riata.dependence.target import MIN_REMAINDER, Target
 from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import prefetch, round_up
 from riata.runtime.threads import parallel_map
 
 _BLOCK_CELLS = 2**16
@@ -87,7 +88,7 @@ class FeatureKernels:
         for panel, rows in zip(panels, groups, strict=True):
             panel[:, : len(rows)] = rows.T
             panel[:, len(rows) :] = 0
-        n_target_panels = padded(len(target.factor)) // LANES
+        n_target_panels = round_up(len(target.factor), LANES) // LANES
         results = np.empty((n_columns, 3))
 
         def measure(part: slice) -> None:

@@ -7,9 +7,10 @@ polynomial. So sums over the rows need only each bin's moments, and no exponenti
 
 import numpy as np
 
-from riata.dependence.lanes import LANES, add, fma, load, multiply, powers, splat, store
+from riata.dependence.lanes import LANES, powers
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import load, splat, store
 
 BIN_WIDTH = 0.3
 """Nodes are two bins apart."""
@@ -74,7 +75,7 @@ def bin_moments(points: Floats, bins: Ints, offsets: Floats) -> Floats:
     moments = np.zeros((n_bins, LANES))
     for i in range(n):
         at = LANES * bins[i]
-        store(moments, at, add(load(moments, at), powers(np.float64(offsets[i]))))
+        store(moments, at, load(moments, at, LANES) + powers(np.float64(offsets[i])))
     return moments
 
 
@@ -90,20 +91,20 @@ def bump_covariance(moments: Floats, n_points: int) -> Floats:
     for b in range(len(moments)):
         if moments[b, 0] == 0:
             continue
-        s0, s1 = load(sums, b // 2), load(sums, b // 2 + 8)
-        m0 = m1 = m2 = splat(0.0)
+        s0, s1 = load(sums, b // 2, LANES), load(sums, b // 2 + 8, LANES)
+        m0 = m1 = m2 = splat(0.0, LANES)
         for power in range(LANES):
             moment, at = moments[b, power], 16 * (LANES * (b % 2) + power)
-            s0 = fma(moment, load(_LONG_BUMPS, at), s0)
-            s1 = fma(moment, load(_LONG_BUMPS, at + 8), s1)
-            m0 = fma(moment, load(_MIDWAY, _REACH * power), m0)
-            m1 = fma(moment, load(_MIDWAY, _REACH * power + 8), m1)
-            m2 = fma(moment, load(_MIDWAY, _REACH * power + 16), m2)
+            s0 += load(_LONG_BUMPS, at, LANES) * moment
+            s1 += load(_LONG_BUMPS, at + 8, LANES) * moment
+            m0 += load(_MIDWAY, _REACH * power, LANES) * moment
+            m1 += load(_MIDWAY, _REACH * power + 8, LANES) * moment
+            m2 += load(_MIDWAY, _REACH * power + 16, LANES) * moment
         store(sums, b // 2, s0)
         store(sums, b // 2 + 8, s1)
-        store(midway, b, add(m0, load(midway, b)))
-        store(midway, b + 8, add(m1, load(midway, b + 8)))
-        store(midway, b + 16, add(m2, load(midway, b + 16)))
+        store(midway, b, m0 + load(midway, b, LANES))
+        store(midway, b + 8, m1 + load(midway, b + 8, LANES))
+        store(midway, b + 16, m2 + load(midway, b + 16, LANES))
 
     overlap = np.zeros(2 * width)
     for apart in range(len(_OVERLAP)):
@@ -112,6 +113,6 @@ def bump_covariance(moments: Floats, n_points: int) -> Floats:
     for u in range(width):
         minus_mean = -sums[u + 2] / n_points
         for v in range(0, width, LANES):
-            products = multiply(load(overlap, width + v - u), load(midway, u + v + 1))
-            store(covariance, u * width + v, fma(minus_mean, load(sums, v + 2), products))
+            products = load(overlap, width + v - u, LANES) * load(midway, u + v + 1, LANES)
+            store(covariance, u * width + v, products + load(sums, v + 2, LANES) * minus_mean)
     return covariance

@@ -23,7 +23,7 @@ PARZEN_EDGES = np.linspace(-2.8, 2.8, 15)
 
 _TASK_CELLS = 2**20
 # One pass over the rows counts this many bins in registers, in bytes that hold this many rows.
-_BINS_A_PASS = 5
+_BINS_A_PASS = 3
 _RUN = 255
 
 
@@ -149,13 +149,12 @@ def _sum_terms(
             for b in range(0, n_bins[k] - 1, _BINS_A_PASS):
                 counts[:] = 0
                 for first in range(start, stop, _RUN):
-                    c0 = c1 = c2 = c3 = c4 = splat(np.uint8(0), PANEL)
+                    c0 = c1 = c2 = splat(np.uint8(0), PANEL)
                     for i in range(first, min(first + _RUN, stop)):
                         row = load(panel, PANEL * by_class[np.uint64(i)], PANEL)
                         c0, c1 = _tally(c0, row, b), _tally(c1, row, b + 1)
-                        c2, c3 = _tally(c2, row, b + 2), _tally(c3, row, b + 3)
-                        c4 = _tally(c4, row, b + 4)
-                    for place, vector in enumerate((c0, c1, c2, c3, c4)):
+                        c2 = _tally(c2, row, b + 2)
+                    for place, vector in enumerate((c0, c1, c2)):
                         store(run, PANEL * place, vector)
                     for place in range(_BINS_A_PASS):
                         for j in range(PANEL):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from riata.dependence.features import FeatureKernels
-from riata.dependence.target import numeric_target
+from riata.dependence.target import column_target
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
@@ -23,9 +23,7 @@ _BLOCK_COLUMNS = 1024
 
 def search_neighbors(kernels: FeatureKernels, column: int) -> Neighbors:
     """All other columns, by their normalised HSIC with `column` over all rows."""
-    target = numeric_target(
-        kernels.points(np.array([column])), kernels.width, robust=False, epsilon=kernels.epsilon
-    )
+    target = column_target(kernels.points(np.array([column])), kernels.epsilon)
     similarity = kernels.survey(target).relevance
     order = np.argsort(-similarity, kind="stable")
     return order[order != column], similarity[order[order != column]]

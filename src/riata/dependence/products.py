@@ -5,20 +5,10 @@ from typing import Any
 import numpy as np
 
 from riata.dependence.factors import TILE
-from riata.dependence.lanes import (
-    LANES,
-    add,
-    fma,
-    load,
-    multiply,
-    splat,
-    store,
-    total,
-    totals,
-    widen,
-)
+from riata.dependence.lanes import LANES, totals, widen
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import load, splat, store, total
 
 # Sums run in single precision over this many cells, which fit in the nearest cache.
 _RUN = 512
@@ -28,11 +18,11 @@ _NEGLIGIBLE = 1e-6
 @kernel
 def sketch_product(rows: Floats, first: int, second: int) -> float:
     """The inner product of the single tiles that start at rows `first` and `second`."""
-    eight, ninth = splat(0.0), 0.0
+    eight, ninth = splat(0.0, LANES), 0.0
     for start in range(0, rows.shape[1], _RUN):
         more, one_more = _cross_tiles(rows, first, second, start)
-        eight, ninth = add(eight, more), ninth + one_more
-    return total(multiply(eight, eight)) + ninth * ninth
+        eight, ninth = eight + more, ninth + one_more
+    return total(eight * eight) + ninth * ninth
 
 
 @kernel
@@ -48,7 +38,7 @@ def inner_product(
                 # Two tiles add at most the product of their variances.
                 if _of_tile(variances, a) * _of_tile(variances, b) > _NEGLIGIBLE:
                     eight, ninth = _cross_tiles(rows, a, b, start)
-                    store(cross, at, add(eight, load(cross, at)))
+                    store(cross, at, eight + load(cross, at, LANES))
                     cross[at + LANES] += ninth
                 at += TILE * TILE
     result = 0.0
@@ -80,17 +70,17 @@ def normalise(rows: Floats, starts: Ints) -> Floats:
         start, rank = starts[j], starts[j + 1] - starts[j]
         rough_square = 0.0  # the norm's square if the rows were orthogonal, as they nearly are
         for k in range(start, start + rank):
-            sums = splat(np.float32(0))
+            sums = splat(np.float32(0), LANES)
             for at in range(k * length, (k + 1) * length, LANES):
-                sums = fma(load(rows, at), load(rows, at), sums)
+                sums += load(rows, at, LANES) * load(rows, at, LANES)
             variances[k] = total(sums)
             rough_square += variances[k] ** 2
         for k in range(start, start + rank):
             variances[k] /= np.sqrt(rough_square) if rough_square > 0 else 1.0
         square = inner_product(rows, variances, start, rank, start, rank)
-        scale = splat(np.float32(square**-0.25 if square > 0 else 0))
+        scale = splat(np.float32(square ** (-0.25) if square > 0 else 0), LANES)
         for at in range(start * length, (start + rank) * length, LANES):
-            store(rows, at, multiply(scale, load(rows, at)))
+            store(rows, at, scale * load(rows, at, LANES))
     return variances
 
 
@@ -99,13 +89,14 @@ def _cross_tiles(rows: Floats, first: int, second: int, start: int) -> tuple[Any
     """The nine products of three rows with three rows over one run: eight lanes and one more."""
     length = rows.shape[1]
     a, b = first * length, second * length
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = splat(np.float32(0))
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = splat(np.float32(0), LANES)
     for i in range(start, min(start + _RUN, length), LANES):
-        f0, f1, f2 = load(rows, a + i), load(rows, a + length + i), load(rows, a + 2 * length + i)
-        g = load(rows, b + i)
-        s0, s1, s2 = fma(f0, g, s0), fma(f1, g, s1), fma(f2, g, s2)
-        g = load(rows, b + length + i)
-        s3, s4, s5 = fma(f0, g, s3), fma(f1, g, s4), fma(f2, g, s5)
-        g = load(rows, b + 2 * length + i)
-        s6, s7, s8 = fma(f0, g, s6), fma(f1, g, s7), fma(f2, g, s8)
+        f0, f1 = load(rows, a + i, LANES), load(rows, a + length + i, LANES)
+        f2 = load(rows, a + 2 * length + i, LANES)
+        g = load(rows, b + i, LANES)
+        s0, s1, s2 = s0 + f0 * g, s1 + f1 * g, s2 + f2 * g
+        g = load(rows, b + length + i, LANES)
+        s3, s4, s5 = s3 + f0 * g, s4 + f1 * g, s5 + f2 * g
+        g = load(rows, b + 2 * length + i, LANES)
+        s6, s7, s8 = s6 + f0 * g, s7 + f1 * g, s8 + f2 * g
     return widen(totals((s0, s1, s2, s3, s4, s5, s6, s7))), total(s8)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from riata.dependence.factors import ALL, factor_directions
+from riata.dependence.factors import ALL, dot, factor_directions
 from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES, add, fma, load, multiply, splat, store, total, widen
+from riata.dependence.lanes import LANES, widen
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import load, splat, store, total
 
 ERROR = 5e-4
 """A generous bound on the relative error of a relevance or a norm from this pass."""
@@ -68,10 +69,7 @@ def _whitened_covariance(directions: Floats, ridge: float) -> Floats:
     covariance = np.zeros((rank, -(-rank // LANES) * LANES))
     for u in range(rank):
         for v in range(u + 1):
-            sums = splat(0.0)
-            for at in range(0, width, LANES):
-                sums = fma(load(directions, u * width + at), load(directions, v * width + at), sums)
-            covariance[u, v] = covariance[v, u] = -ridge * total(sums)
+            covariance[u, v] = covariance[v, u] = -ridge * dot(directions, u * width, directions[v])
         covariance[u, u] += covariance[u, u] < 0
     return covariance
 
@@ -81,18 +79,18 @@ def _combine(directions: Floats, cross: Floats) -> Floats:
     """directions @ cross"""
     combined = np.empty((len(directions), LANES))
     for k in range(len(directions)):
-        sums = splat(0.0)
+        sums = splat(0.0, LANES)
         for u in range(len(cross)):
-            sums = fma(directions[k, u], load(cross, LANES * u), sums)
+            sums += load(cross, LANES * u, LANES) * directions[k, u]
         store(combined, LANES * k, sums)
     return combined
 
 
 @kernel
 def _sum_of_squares(matrix: Floats) -> float:
-    sums = splat(0.0)
+    sums = splat(0.0, LANES)
     for at in range(0, matrix.size, LANES):
-        sums = fma(load(matrix, at), load(matrix, at), sums)
+        sums += load(matrix, at, LANES) * load(matrix, at, LANES)
     return total(sums)
 
 
@@ -106,31 +104,32 @@ def _cross_products(
     for start in range(0, len(bins), _RUN):
         for i in range(start, min(start + _RUN, len(bins))):
             row = np.uint64(i)  # unsigned, or Numba checks for a negative index
-            at, t, terms = 4 * LANES * bins[row], splat(offsets[row]), load(panel, LANES * i)
+            at, t = 4 * LANES * bins[row], splat(offsets[row], LANES)
+            terms = load(panel, LANES * i, LANES)
             for power in range(4):
-                store(run, at + LANES * power, add(terms, load(run, at + LANES * power)))
-                terms = multiply(t, terms)
+                store(run, at + LANES * power, terms + load(run, at + LANES * power, LANES))
+                terms = t * terms
         for at in range(0, len(run), LANES):
-            store(sums, at, add(load(sums, at), widen(load(run, at))))
-            store(run, at, splat(np.float32(0)))
+            store(sums, at, load(sums, at, LANES) + widen(load(run, at, LANES)))
+            store(run, at, splat(np.float32(0), LANES))
 
     # The components sum to 0. Any remainder is rounding, nearly all of it from the fullest bin.
-    fullest, remainder = 0, splat(0.0)
+    fullest, remainder = 0, splat(0.0, LANES)
     for b in range(n_bins):
-        remainder = add(remainder, load(sums, 4 * LANES * b))
+        remainder += load(sums, 4 * LANES * b, LANES)
         fullest = b if moments[b, 0] > moments[fullest, 0] else fullest
-    store(sums, 4 * LANES * fullest, fma(-1.0, remainder, load(sums, 4 * LANES * fullest)))
+    store(sums, 4 * LANES * fullest, load(sums, 4 * LANES * fullest, LANES) - remainder)
 
     cross = np.zeros((n_nodes, LANES))
     for b in range(n_bins):
         if moments[b, 0] == 0:
             continue
         at = 4 * LANES * b
-        s0, s1 = load(sums, at), load(sums, at + 8)
-        s2, s3 = load(sums, at + 16), load(sums, at + 24)
+        s0, s1 = load(sums, at, LANES), load(sums, at + 8, LANES)
+        s2, s3 = load(sums, at + 16, LANES), load(sums, at + 24, LANES)
         for u in range(WINDOW):
             at = LANES * (b // 2 + u)
-            value = fma(_CUBICS[b & 1, u, 1], s1, multiply(splat(_CUBICS[b & 1, u, 0]), s0))
-            value = fma(_CUBICS[b & 1, u, 3], s3, fma(_CUBICS[b & 1, u, 2], s2, value))
-            store(cross, at, add(value, load(cross, at)))
+            value = s0 * _CUBICS[b & 1, u, 0] + s1 * _CUBICS[b & 1, u, 1]
+            value += s2 * _CUBICS[b & 1, u, 2] + s3 * _CUBICS[b & 1, u, 3]
+            store(cross, at, value + load(cross, at, LANES))
     return cross

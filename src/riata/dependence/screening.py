@@ -9,11 +9,12 @@ feature stays out: from sketches, then from more components, and at last from wh
 import numpy as np
 
 from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES, fma, load, padded, splat, total
+from riata.dependence.lanes import LANES
 from riata.dependence.products import inner_product, sketch_product
 from riata.dependence.store import SKETCH, WHOLE, FactorStore
 from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
+from riata.runtime.simd import load, round_up, splat, total
 from riata.runtime.threads import parallel_map
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_step
 
@@ -33,7 +34,7 @@ class Screening:
 
     def __init__(self, store: FactorStore, ceiling: Floats, max_active: int) -> None:
         self._store, self._ceiling, self._negated_ceiling = store, ceiling, -ceiling
-        shape = len(ceiling), padded(max_active)
+        shape = len(ceiling), round_up(max_active, LANES)
         self.redundancy = np.zeros(shape, np.float32)
         """Lower bounds, with a row for each feature and a column for each active one."""
         self._depth = np.zeros(shape, np.int8)
@@ -167,9 +168,9 @@ def _tighten(
         end[k] = coef[k] + step * direction[k] if k < size else 0.0
 
     for j in features:
-        sums = splat(np.float32(0))
+        sums = splat(np.float32(0), LANES)
         for k in range(0, size, LANES):
-            sums = fma(load(redundancy, j * stride + k), load(end, k), sums)
+            sums += load(redundancy, j * stride + k, LANES) * load(end, k, LANES)
         excess = ceiling[j] - total(sums) - (alpha - step)
         if excess <= 0 or closed[j]:
             continue

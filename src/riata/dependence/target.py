@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from riata.dependence.factors import column_factors, delta_factor, joint_factor
 from riata.dependence.scaling import normal_scores, standardise
@@ -51,25 +50,21 @@ def joint_points(outputs: Floats, width: float, *, robust: bool) -> Floats:
 
 
 def numeric_target(
-    outputs: Floats,
-    width: float,
-    *,
-    robust: bool,
-    covariates: Floats | None = None,
-    epsilon: float = 0.0,
+    outputs: Floats, width: float, *, robust: bool, covariates: Floats | None = None
 ) -> Target:
-    """One Gaussian kernel on all the rows of `outputs`, whitened if `epsilon` is above 0."""
+    """One Gaussian kernel on all the rows of `outputs`."""
     points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
-        factor = column_factors(points, epsilon)[0]
-        return _adjusted(factor[factor.any(axis=1), : points.shape[1]], covariates, 0.0)
+        return column_target(points, 0.0, covariates)
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
     factor, left_out = joint_factor(points, max_rank)
-    if epsilon > 0:
-        factor -= factor.mean(axis=1, keepdims=True)
-        shifted = factor @ factor.T + epsilon * factor.shape[1] * np.eye(len(factor))
-        factor = solve_triangular(np.linalg.cholesky(shifted), factor, lower=True)
     return _adjusted(factor, covariates, left_out)
+
+
+def column_target(points: Floats, epsilon: float, covariates: Floats | None = None) -> Target:
+    """The kernel that `column_factors` gives the one row of `points`."""
+    factor = column_factors(points, epsilon)[0]
+    return _adjusted(factor[factor.any(axis=1), : points.shape[1]], covariates, 0.0)
 
 
 def covariate_basis(categories: Sequence[Ints], numbers: Sequence[Floats], n_rows: int) -> Floats:

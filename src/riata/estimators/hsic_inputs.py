@@ -43,21 +43,13 @@ def joint_classes(outputs: list[Variable]) -> Ints:
 
 
 def target_kernel(
-    outputs: list[Variable],
-    kind: str,
-    width: float,
-    robust: bool,
-    covariates: Floats | None = None,
-    epsilon: float = 0.0,
+    outputs: list[Variable], kind: str, width: float, robust: bool, covariates: Floats | None = None
 ) -> Target:
-    """The "delta" or "gaussian" kernel of the outputs together.
-
-    The delta kernel's eigenvalues are all equal, so whitening by `epsilon` leaves it as it is.
-    """
+    """The "delta" or "gaussian" kernel of the outputs together."""
     if kind == "delta":
         return class_target(joint_classes(outputs), covariates)
     numbers = np.array([output.values for output in outputs])
-    return numeric_target(numbers, width, robust=robust, covariates=covariates, epsilon=epsilon)
+    return numeric_target(numbers, width, robust=robust, covariates=covariates)
 
 
 def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | None:

@@ -181,9 +181,7 @@ class HSICLasso(DependenceSelector):
             check_classes(outputs, "Use output_kernel='gaussian'.")
         robust = bool(self.robust) and self.task_ == "regression"
         basis = read_covariates(covariates, n_rows, self.notes_)
-        target = target_kernel(
-            outputs, kind, float(self.output_width), robust, basis, self._whitening()
-        )
+        target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
         if len(target.factor) == 0:
             raise ValueError("The covariates determine y, so nothing is left for X to explain.")
         if target.cut_short:

@@ -14,9 +14,10 @@ _MAX_ALIGNED = 1000
 
 
 class NOCCOLasso(HSICLasso):
-    """HSIC Lasso with each centred kernel K replaced by K (K + epsilon n I)^-1.
+    """HSIC Lasso with each feature's centred kernel K replaced by K (K + epsilon n I)^-1.
 
-    That evens out a kernel's components, so the measure depends less on its width.
+    That evens out a kernel's components, so the measure depends less on its width. The target's
+    kernel is left as it is.
 
     Parameters
     ----------

@@ -22,9 +22,6 @@ from riata.estimators.variables import Variable
 from riata.runtime.arrays import Bools, Floats
 from riata.runtime.threads import parallel
 
-_MAX_AUTO_BINS = 10
-_ROWS_A_CELL = 5
-
 
 class _InformationSelector(DependenceSelector):
     information: str
@@ -71,7 +68,7 @@ class _InformationSelector(DependenceSelector):
         if self.information == "parzen":
             return ParzenInformation(X)
         if self.information == "bins":
-            automatic = np.clip(round((len(X) / _ROWS_A_CELL) ** 0.5), 2, _MAX_AUTO_BINS)
+            automatic = max(np.ceil(np.log2(len(X)) / 2), 2)
             return CountedInformation(X, int(automatic if self.bins == "auto" else self.bins))
 
         # Values that hardly repeat would seem to tell everything about any other variable.
@@ -106,7 +103,7 @@ class MRMR(_InformationSelector):
         Mutual information from bins of equal frequency, from each value as a category, or from a
         Parzen density.
     bins : int or "auto"
-        "auto" is the square root of a fifth of the rows, from 2 to 10.
+        "auto" is the logarithm of the rows to base 4, rounded up.
     n_jobs : int
         Threads to use; -1 is all cores. The result does not depend on it.
 

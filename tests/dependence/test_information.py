@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm, rankdata
 
 from riata import CKTA, FVM, MRMR, NOCCOLasso
+from riata.dependence.binning import bin_columns
 from riata.dependence.signed import signed_path
 
 
@@ -54,6 +55,30 @@ def make(n_rows, n_columns, task, seed=0, whole=False):
     if whole:
         X, y = np.round(X), np.round(y)
     return X, rank_bins(y, 3).astype(int) if task == "classification" else y
+
+
+@settings(max_examples=30)
+@given(st.integers(3, 6000), st.integers(2, 12), st.integers(0, 999))
+def test_bins_are_those_of_mean_ranks(n_rows, n_bins, seed):
+    z = np.random.default_rng(seed).standard_normal(n_rows)
+    wild = np.r_[1e30, z[1:]]
+    tied = [np.round(z * steps) for steps in (0.5, 3, 30, 300)]
+    X = np.transpose(
+        [
+            z,
+            z * 1e-300,
+            np.tanh(z) * 1.7e308,
+            z + 1e9,
+            np.exp(z),
+            np.exp(30 * z),
+            wild,
+            z * (z > 1),
+            *tied,
+        ]
+    )
+    binned = bin_columns(X.copy(), n_bins, keep_levels=False)
+    for j, column in enumerate(X.T):
+        assert_array_equal(binned.column(j), rank_bins(column, n_bins))
 
 
 @st.composite

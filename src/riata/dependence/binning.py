@@ -15,14 +15,15 @@ PANEL = 64
 MAX_BINS = 255
 
 _GATHER_CELLS = 2**16
+_WORD = 8
+# In shorter columns a vectorised sort finds the edges sooner than a histogram.
+_MIN_ROWS_A_BIN_TO_SELECT = 256
 
 
 @dataclass(frozen=True)
 class BinnedColumns:
     panels: Ints
     """The bin of row i in column j is `panels[j // PANEL, i, j % PANEL]`."""
-    n_values: Ints
-    """Each column's number of distinct values."""
     n_bins: Ints
     """Above each column's highest bin."""
 
@@ -38,70 +39,137 @@ def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool) -> BinnedColumns:
     n_rows, n_columns = X.shape
     panels = aligned((-(-n_columns // PANEL), n_rows, PANEL), np.uint8)
     panels[-1] = 0
-    n_values = np.empty(n_columns, np.int64)
-    at_once = max(_GATHER_CELLS // n_rows // 8 * 8, 8)
+    used = np.empty(n_columns, np.int64)
+    at_once = max(_GATHER_CELLS // n_rows // _WORD, 1) * _WORD
 
     def cut(part: slice) -> None:
         for first in range(part.start, part.stop, at_once):
-            values = gather_columns(X, np.arange(first, min(first + at_once, part.stop)))
-            _cut(values, np.sort(values), n_bins, keep_levels, first, panels, n_values)
+            columns = np.arange(first, min(first + at_once, part.stop))
+            values = gather_columns(X, columns)
+            edges, used[columns] = _edges(values, n_bins, keep_levels)
+            _write_bins(values, edges, used[columns], first // _WORD, panels.view(np.uint64))
 
     parallel_map(cut, blocks(n_columns, PANEL * max(at_once // PANEL, 1)))
-    used = np.minimum(n_values, n_bins) if keep_levels else np.full(n_columns, n_bins)
-    return BinnedColumns(panels, n_values, used)
+    return BinnedColumns(panels, used)
+
+
+def _edges(values: Floats, n_bins: int, keep_levels: bool) -> tuple[Floats, Ints]:
+    """For each row: where each bin but the first starts, then infinity; and its bins."""
+    edges, used = np.full((len(values), n_bins + 2), np.inf), np.zeros(len(values), np.int64)
+    if values.shape[1] >= _MIN_ROWS_A_BIN_TO_SELECT * n_bins:
+        _select_edges(values, n_bins, edges, used)
+    rest = np.flatnonzero(used == 0)
+    in_order = values[rest]
+    in_order.sort()
+    _read_edges(in_order, rest, n_bins, keep_levels, edges, used)
+    return edges, used
 
 
 @kernel
-def _cut(
-    values: Floats,
-    in_order: Floats,
-    n_bins: int,
-    keep_levels: bool,
-    first: int,
-    panels: Ints,
-    n_values: Ints,
+def _read_edges(
+    in_order: Floats, places: Ints, n_bins: int, keep_levels: bool, edges: Floats, used: Ints
 ) -> None:
-    n = values.shape[1]
-    edges, bins = np.empty(n_bins + 3), np.empty(n, np.uint8)
-    for k in range(len(values)):
-        column, ordered, j = values[k], in_order[k], first + k
-        later, distinct = ordered[1:], 1
+    n = in_order.shape[1]
+    for k, place in enumerate(places):
+        ordered, later, distinct = in_order[k], in_order[k, 1:], 1
         for i in range(n - 1):
             distinct += later[i] != ordered[i]
-        n_values[j] = distinct
-
-        edges[:] = np.inf  # each is the least value of a bin, from bin 1 on
         if keep_levels and distinct <= n_bins:
-            n_edges = 0
+            used[place] = 1
             for i in range(n - 1):
                 if later[i] != ordered[i]:
-                    edges[n_edges] = later[i]
-                    n_edges += 1
+                    edges[place, used[place] - 1] = later[i]
+                    used[place] += 1
         else:
-            n_edges = n_bins - 1
+            used[place] = n_bins
             for b in range(1, n_bins):
-                edges[b - 1] = _quantile_edge(ordered, b, n_bins)
-
-        bins[:] = 0
-        for b in range(0, n_edges, 3):
-            e0, e1, e2 = edges[b], edges[b + 1], edges[b + 2]
-            for i in range(n):
-                bins[i] += (column[i] >= e0) + (column[i] >= e1) + (column[i] >= e2)
-        lane = panels[j // PANEL, :, j % PANEL]
-        for i in range(n):
-            lane[i] = bins[i]
+                edges[place, b - 1] = _quantile_edge(ordered, 0, n, b, n_bins)
 
 
 @kernel
-def _quantile_edge(ordered: Floats, b: int, n_bins: int) -> float:
-    """The least value whose mean rank is at least the share b / `n_bins` of the rows."""
-    n = len(ordered)
-    low = b * n // n_bins
+def _select_edges(values: Floats, n_bins: int, edges: Floats, used: Ints) -> None:
+    """Find the edges from a fine histogram, sorting only the buckets that they fall in.
+
+    Rows that crowd into few buckets are left as they are, with 0 in `used`.
+    """
+    n = values.shape[1]
+    n_buckets = min(n // 4, 2**14)
+    bucket_of, sizes = np.empty(n, np.uint16), np.empty(n_buckets + 1, np.uint32)
+    holds_edge, members = np.empty(n_buckets + 1, np.uint8), np.empty(n + 1)
+    skipped = np.empty(n_bins, np.int64)  # the cells below each edge that are not members
+    for k in range(len(values)):
+        _fill_buckets(values[k], bucket_of, sizes)
+        holds_edge[:] = 0
+        bucket, below, n_members = -1, 0, 0
+        for b in range(1, n_bins):
+            while below <= b * n // n_bins:
+                bucket += 1
+                below += sizes[np.uint64(bucket)]
+            n_members += 0 if holds_edge[bucket] else sizes[bucket]
+            holds_edge[bucket], skipped[b] = 1, below - n_members
+        if n_members > n // 16 or np.count_nonzero(sizes) <= n_bins:
+            continue
+
+        column, at = values[k], 0
+        for i in range(n):
+            if holds_edge[bucket_of[i]]:
+                members[at] = column[i]
+                at += 1
+        members[:at].sort()
+        for b in range(1, n_bins):
+            edges[k, b - 1] = _quantile_edge(members[:at], skipped[b], n, b, n_bins)
+        used[k] = n_bins
+
+
+@kernel
+def _fill_buckets(column: Floats, bucket_of: Ints, sizes: Ints) -> None:
+    """Buckets are even steps about the mean, and the outer two take all that lies far out."""
+    n, top = len(column), len(sizes) - 1
+    mean = spread = 0.0
+    for i in range(n):
+        mean += column[i] / n
+    for i in range(n):
+        spread += abs(column[i] - mean) / n
+    scale = top / (6 * spread + 1e-300)
+    for i in range(n):
+        place = (column[i] - mean) * scale + top / 2
+        bucket_of[i] = np.int32(min(place, top) if place > 0 else 0.0)  # NaN too, after overflow
+    sizes[:] = 0
+    for i in range(n):
+        sizes[bucket_of[i]] += 1
+
+
+@kernel
+def _quantile_edge(ordered: Floats, skipped: int, n: int, b: int, n_bins: int) -> float:
+    """The value from which on mean ranks are at least the share b / `n_bins` of the `n` rows.
+
+    Near that rank, `ordered` lacks `skipped` smaller values.
+    """
+    low = b * n // n_bins - skipped
     value, high = ordered[low], low + 1
     while low > 0 and ordered[low - 1] == value:
         low -= 1
-    while high < n and ordered[high] == value:
+    while high < len(ordered) and ordered[high] == value:
         high += 1
-    if (low + high) * n_bins >= 2 * b * n:
-        return value
-    return ordered[high] if high < n else np.inf
+    reaches = (low + high + 2 * skipped) * n_bins >= 2 * b * n
+    return value if reaches else np.nextafter(value, np.inf)
+
+
+@kernel
+def _write_bins(values: Floats, edges: Floats, used: Ints, first_word: int, words: Ints) -> None:
+    """`words` views the panels by eight columns, so that a row of them takes one write."""
+    n, words_a_row = words.shape[1:]
+    bins = np.empty(n, np.uint64)
+    for first in range(0, len(values), _WORD):
+        bins[:] = 0
+        for k in range(first, min(first + _WORD, len(values))):
+            column, shift = values[k], np.uint64(8 * (k - first))
+            for b in range(0, used[k] - 1, 3):
+                e0, e1, e2 = edges[k, b], edges[k, b + 1], edges[k, b + 2]
+                for i in range(n):
+                    passed = (column[i] >= e0) + (column[i] >= e1) + (column[i] >= e2)
+                    bins[i] += np.uint64(passed) << shift
+        word = first_word + first // _WORD
+        lane = words[word // words_a_row, :, word % words_a_row]
+        for i in range(n):
+            lane[i] = bins[i]

@@ -12,7 +12,7 @@ from scipy.special import entr, ndtr, ndtri
 
 from riata.dependence.binning import PANEL, bin_columns
 from riata.runtime.arrays import Floats, Ints, blocks
-from riata.runtime.compiled import kernel
+from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import aligned, broadcast, load, splat, store
 from riata.runtime.threads import parallel_map
 
@@ -137,36 +137,42 @@ def _sum_terms(
     panels: Ints, n_bins: Ints, by_class: Ints, sizes: Ints, terms: Ints, out: Floats
 ) -> None:
     """For each column, the sum of `terms[count]` over its table of counts against the classes."""
-    run = np.empty((_BINS_A_PASS, PANEL), np.uint8)
-    counts = np.empty((_BINS_A_PASS, PANEL), np.uint32)
+    run = np.empty((n_bins.max() + _BINS_A_PASS, PANEL), np.uint8)
+    counts = np.zeros(run.shape, np.uint32)
     left, sums = np.empty(PANEL, np.uint32), np.empty(PANEL, np.int64)
     for k in range(len(panels)):
-        panel, stop = panels[k], 0
+        panel, n_counted, stop = panels[k], n_bins[k] - 1, 0
         sums[:] = 0
         for size in sizes:
             start, stop = stop, stop + size
-            left[:] = size  # what is left at the end is the count of the last bin
-            for b in range(0, n_bins[k] - 1, _BINS_A_PASS):
-                counts[:] = 0
-                for first in range(start, stop, _RUN):
-                    c0 = c1 = c2 = splat(np.uint8(0), PANEL)
-                    for i in range(first, min(first + _RUN, stop)):
-                        row = load(panel, PANEL * by_class[np.uint64(i)], PANEL)
-                        c0, c1 = _tally(c0, row, b), _tally(c1, row, b + 1)
-                        c2 = _tally(c2, row, b + 2)
-                    for place, vector in enumerate((c0, c1, c2)):
-                        store(run, PANEL * place, vector)
-                    for place in range(_BINS_A_PASS):
-                        for j in range(PANEL):
-                            counts[place, j] += run[place, j]
-                for place in range(min(_BINS_A_PASS, n_bins[k] - 1 - b)):
+            for first in range(start, stop, _RUN):
+                _count_run(panel, by_class, first, min(first + _RUN, stop), n_counted, run)
+                for b in range(n_counted):
                     for j in range(PANEL):
-                        sums[j] += terms[counts[place, j]]
-                        left[j] -= counts[place, j]
+                        counts[b, j] += run[b, j]
+            left[:] = size  # what is left at the end is the count of the last bin
+            for b in range(n_counted):
+                for j in range(PANEL):
+                    sums[j] += terms[counts[b, j]]
+                    left[j] -= counts[b, j]
+                    counts[b, j] = 0
             for j in range(PANEL):
                 sums[j] += terms[left[j]]
         for j in range(PANEL):
             out[k, j] = sums[j]
+
+
+@inlined
+def _count_run(panel: Ints, rows: Ints, first: int, stop: int, n_bins: int, run: Ints) -> None:
+    """`run[b, j]` becomes the number of `rows[first:stop]` that column j has in bin b."""
+    for b in range(0, n_bins, _BINS_A_PASS):
+        c0 = c1 = c2 = splat(np.uint8(0), PANEL)
+        for i in range(first, stop):
+            row = load(panel, PANEL * rows[np.uint64(i)], PANEL)
+            c0, c1, c2 = _tally(c0, row, b), _tally(c1, row, b + 1), _tally(c2, row, b + 2)
+        store(run, PANEL * b, c0)
+        store(run, PANEL * (b + 1), c1)
+        store(run, PANEL * (b + 2), c2)
 
 
 @kernel

@@ -6,7 +6,10 @@ bound on the gradient. Bounds start at 0, and are tightened only while they fail
 feature stays out: from sketches, then from more components, and at last from whole factors.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from riata.dependence.factors import TILE
 from riata.dependence.lanes import LANES
@@ -23,6 +26,8 @@ _EXACT = 3
 # The cells in a first batch of factors, and in a scan that is worth a thread of its own.
 _FIRST_BATCH_CELLS = {SKETCH: 2**16, WHOLE: 2**10}
 _SCAN_CELLS = 2**18
+# The tables start with room for this many active features, and double when they are full.
+_FIRST_ROOM = 64
 
 
 class Screening:
@@ -34,7 +39,7 @@ class Screening:
 
     def __init__(self, store: FactorStore, ceiling: Floats, max_active: int) -> None:
         self._store, self._ceiling, self._negated_ceiling = store, ceiling, -ceiling
-        shape = len(ceiling), round_up(max_active, LANES)
+        shape = len(ceiling), round_up(min(max_active, _FIRST_ROOM), LANES)
         self.redundancy = np.zeros(shape, np.float32)
         """Lower bounds, with a row for each feature and a column for each active one."""
         self._depth = np.zeros(shape, np.int8)
@@ -48,16 +53,18 @@ class Screening:
     def activate(self, variable: int) -> None:
         self._closed[variable] = True
         self.active = np.concatenate([self.active, [variable]])
+        if len(self.active) > self.redundancy.shape[1]:
+            self.redundancy, self._depth = map(self._doubled, (self.redundancy, self._depth))
+
+    def _doubled(self, table: NDArray[Any]) -> NDArray[Any]:
+        wider = np.zeros((len(table), 2 * table.shape[1]), table.dtype)
+        wider[: self.n_seen, : table.shape[1]] = table[: self.n_seen]
+        return wider
 
     def deactivate(self, position: int) -> None:
         self._closed[self.active[position]] = False
         self.active = np.delete(self.active, position)
-        for table in (self.redundancy[: self.n_seen], self._depth[: self.n_seen]):
-            # One flat shift moves the later columns; the earlier ones are then put back.
-            earlier, cells = table[:, :position].copy(), table.reshape(-1)
-            cells[:-1] = cells[1:]
-            table[:, :position] = earlier
-            table[:, len(self.active) :] = 0
+        _close_gap(self.redundancy[: self.n_seen], self._depth, position, len(self.active))
 
     def first_entry(self, segment: Segment, barred: list[int]) -> Entry | None:
         store = self._store
@@ -133,6 +140,16 @@ class Screening:
             if store.columns[j] < store.columns[rival] if tied else step < self._step:
                 self._step, self._entering = min(step, self._step), j
         return suspects[suspects[:, 1] <= self._step] if len(suspects) > 0 else suspects
+
+
+@kernel
+def _close_gap(redundancy: Floats, depth: Ints, position: int, size: int) -> None:
+    """Delete a column of both tables, which leaves `size` in use."""
+    for j in range(len(redundancy)):
+        for k in range(np.uint64(position), np.uint64(size)):
+            later = k + np.uint64(1)
+            redundancy[j, k], depth[j, k] = redundancy[j, later], depth[j, later]
+        redundancy[j, size], depth[j, size] = 0, 0
 
 
 @kernel

@@ -14,7 +14,7 @@ NOTHING, SKETCH, WHOLE = 0, 1, 2
 """What is held of a feature. A sketch is the first tile of its factor."""
 
 _SHARE_OF_X = 0.15
-_MIN_BUDGET = 2**25
+_MIN_BUDGET = 2**26
 # Cells that one task factors: enough to be worth handing to another thread.
 _TASK_CELLS = {SKETCH: 2**14, WHOLE: 2**12}
 

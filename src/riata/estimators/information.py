@@ -74,13 +74,12 @@ class _InformationSelector(DependenceSelector):
         # Values that hardly repeat would seem to tell everything about any other variable.
         most = min(MAX_BINS, max(len(X) // 2, 2))
         information = CountedInformation(X, most)
-        n_values = information.binned.n_values
-        widest = int(n_values.argmax())
-        sizes = {f"{column_label(names, widest)} of X": n_values[widest]}
+        full = np.flatnonzero(information.binned.n_bins == most)
+        suspects = {f"{column_label(names, j)} of X": X[:, j] for j in full}
         if self.task_ == "regression":
-            sizes |= {output.label: len(np.unique(output.values)) for output in outputs}
-        for label, size in sizes.items():
-            if size > most:
+            suspects |= {output.label: output.values for output in outputs}
+        for label, values in suspects.items():
+            if (size := len(np.unique(values))) > most:
                 raise ValueError(
                     f"There are {size} different values in {label}, and information='counts' "
                     f"takes at most {most} for {len(X)} rows. Use information='bins'."

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from scipy import sparse
 
-from benchmarks import accuracy, runner, table
+from benchmarks import accuracy, runner, selections, table
 from benchmarks.cases import Case, all_cases
 from benchmarks.job import read
 from benchmarks.tools import TOOLS, is_peer
@@ -45,7 +45,7 @@ def _run_case(case: Case, tools: list[str], results: dict, args) -> Iterator[dic
     job = case.job(problem, args.seed)
     X = job.X
     input_bytes = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
-    wanted = cache(lambda: problem.true_features or accuracy.dense_hsic_selection(job))
+    wanted = cache(lambda: problem.true_features or selections.BY_TASK[case.task](job))
     for name in tools:
         results.pop(name, None)  # an earlier time must not become a limit
     with tempfile.TemporaryDirectory() as temporary:

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 
 import numpy as np
-from scipy import linalg
-from sklearn.linear_model import lars_path
 
 from benchmarks import losses
 from benchmarks.job import Job
@@ -46,26 +44,3 @@ def worst_gap(result: dict, results: Collection[dict]) -> float:
         value / min(other.get(position, np.inf) for other in objectives) - 1
         for position, value in result["objective"].items()
     )
-
-
-def dense_hsic_selection(job: Job) -> list[int]:
-    """HSIC Lasso for classes from whole float64 kernel matrices, as pyHSICLasso defines it."""
-    upper = np.triu_indices(len(job.y))
-    multiplicity = np.where(upper[0] == upper[1], 1, np.sqrt(2))
-
-    def unit_vector(kernel):
-        kernel = kernel - kernel.mean(axis=0)
-        vector = (kernel - kernel.mean(axis=1, keepdims=True))[upper] * multiplicity
-        return vector / linalg.norm(vector)
-
-    kernels = np.empty((job.X.shape[1], len(multiplicity)))
-    for j, column in enumerate(job.X.T / job.X.std(axis=0)[:, None]):
-        kernels[j] = unit_vector(np.exp(-(np.subtract.outer(column, column) ** 2) / 2))
-    same_class = job.y[:, None] == job.y
-    # lars_path divides by the number of rows and stops at small values, so scale the target up.
-    target = unit_vector(same_class / same_class.sum(axis=0)) * len(multiplicity)
-    knots = lars_path(
-        kernels.T, target, method="lasso", positive=True, max_iter=2 * job.n_select, copy_X=False
-    )[2].T
-    first_too_large = np.flatnonzero(np.count_nonzero(knots > 0, axis=1) > job.n_select)[0]
-    return np.flatnonzero(knots[first_too_large - 1] > 0).tolist()

@@ -80,11 +80,12 @@ class Case:
         if sparse.issparse(like.X):
             small = replace(small, X=sparse.csc_matrix(small.X))
         job = self.job(small, seed=0)
-        return replace(job, alphas=job.alphas[:50:5])
+        return replace(job, alphas=job.alphas[:50:5], n_select=min(job.n_select, shape[1]))
 
 
 def all_cases(data: Path, seed: int) -> Iterator[Case]:
     yield from _hsic_cases(data, seed)
+    yield from _other_selector_cases(data, seed)
     yield from _gaussian_cases(data, seed)
     yield from _family_cases(seed)
     yield from _special_cases(data, seed)
@@ -102,6 +103,20 @@ def _hsic_cases(data: Path, seed: int) -> Iterator[Case]:
     ):
         problem = partial(problems.nonlinear, n, p, seed)
         yield Case(f"hsic-{n}x{p}", "hsic", problem, target, peer, n_select=n_select)
+
+
+def _other_selector_cases(data: Path, seed: int) -> Iterator[Case]:
+    real = {name: partial(problems.labelled, data / f"{name}.mat") for name in PAPER_SETS}
+    tall = partial(problems.nonlinear, 10_000, 1000, seed)
+    for name, problem in ("TOX-171", real["TOX-171"]), ("10000x1000", tall):
+        yield Case(f"mrmr-{name}", "mrmr", problem, 100, "fast-select mrmr-selection", n_select=50)
+    for task, target, tools in (
+        ("nocco", 1 / 3, "riata-plain riata-hsic"),
+        ("fvm", 1 / 3, "riata-hsic"),
+        ("ckta", 1 / 10, "riata-plain riata-hsic"),
+    ):
+        for name, problem in real.items():
+            yield Case(f"{task}-{name}", task, problem, target, tools, n_select=50)
 
 
 def _gaussian_cases(data: Path, seed: int) -> Iterator[Case]:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 @dataclass
 class Job:
-    task: str  # "path", "cv", "adaptive" or "hsic"
+    task: str  # "path", "cv", "adaptive", or a selector: "hsic", "nocco", "ckta", "fvm", "mrmr"
     family: str
     l1_ratio: float
     group_size: int

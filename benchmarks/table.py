@@ -73,6 +73,8 @@ def _speed_up(ours: dict, peer: dict, target: float) -> str:
 def _ratio(ratio: float) -> str:
     if ratio < 0.1:
         return f"1/{1 / ratio:.0f}"
+    if ratio < 0.5:
+        return f"1/{1 / ratio:.1f}"
     return f"{ratio:.{1 if ratio < 10 else 0}f}x"
 
 

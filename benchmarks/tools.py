@@ -13,9 +13,12 @@ class Tool:
 TOOLS = {
     "riata": Tool("riata", "own"),
     "riata-plain": Tool("riata", "own", {"robust": False}),
+    "riata-hsic": Tool("hsic_lasso", "own"),
     "one-read": Tool("one_read", "own"),
     "pyHSICLasso-block": Tool("pyhsiclasso", "peers"),
     "pyHSICLasso-exact": Tool("pyhsiclasso", "peers", {"B": 0}),
+    "fast-select": Tool("fast_select", "peers"),
+    "mrmr-selection": Tool("mrmr_selection", "peers"),
     "glmnet": Tool("glmnet", "r"),
     "adelie-1": Tool("adelie", "adelie", {"n_threads": 1}),
     "adelie-2": Tool("adelie", "adelie", {"n_threads": 2}),

@@ -3,13 +3,20 @@ import numpy as np
 import riata
 
 ORDER = "C"
+SELECTORS = {
+    "hsic": "HSICLasso",
+    "nocco": "NOCCOLasso",
+    "ckta": "CKTA",
+    "fvm": "FVM",
+    "mrmr": "MRMR",
+}
 
 
 def fit(job, **options):
     X, y = job.X, job.y
-    if job.task == "hsic":
+    if job.task in SELECTORS:
         task = "regression" if job.family == "gaussian" else "classification"
-        return riata.HSICLasso(job.n_select, task=task, **options).fit(X, y)
+        return getattr(riata, SELECTORS[job.task])(job.n_select, task=task, **options).fit(X, y)
     if job.task == "adaptive":
         return riata.AdaptiveLasso(cv=job.splits).fit(X, y)
     family = "gaussian" if job.family == "mgaussian" else job.family
@@ -23,6 +30,6 @@ def fit(job, **options):
 
 
 def answer(job, fitted):
-    if job.task in ("hsic", "adaptive"):
+    if job.task in (*SELECTORS, "adaptive"):
         return {"selected": fitted.indices_}
     return {"alphas": fitted.alphas, "intercept": fitted.intercept, "coef": fitted.coef.toarray()}

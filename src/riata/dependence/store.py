@@ -14,7 +14,7 @@ NOTHING, SKETCH, WHOLE = 0, 1, 2
 """What is held of a feature. A sketch is the first tile of its factor."""
 
 _SHARE_OF_X = 0.15
-_MIN_BUDGET = 2**26
+_MIN_BUDGET = 2**25
 # Cells that one task factors: enough to be worth handing to another thread.
 _TASK_CELLS = {SKETCH: 2**14, WHOLE: 2**12}
 
@@ -38,7 +38,9 @@ class FactorStore:
         self.start, self.rank = np.zeros((2, len(columns)), np.int64)
 
         self._n_rows = n_rows = len(kernels.X)
-        budget = max(_SHARE_OF_X * kernels.X.nbytes, _MIN_BUDGET) // (4 * n_rows)
+        # A sketch tells less of a whitened kernel, so many more factors are needed whole.
+        least = _MIN_BUDGET * (2 if kernels.epsilon else 1)
+        budget = max(_SHARE_OF_X * kernels.X.nbytes, least) // (4 * n_rows)
         self._spare = max(min(int(budget), len(columns) * (TILE + USUAL_RANK)), 4 * USUAL_RANK)
         self.rows = empty_rows(self._spare + n_kept * USUAL_RANK, n_rows)
         self.variances = np.empty(len(self.rows))

@@ -10,6 +10,7 @@ from riata.estimators.task import task_of
 from riata.estimators.validation import check_choice, check_count
 from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.messages import quote_names
 
 MIN_ROWS = 3
 _RARE_CLASS = 2
@@ -48,10 +49,9 @@ class DependenceSelector(Selector):
                 self.classes_ = self.classes_.astype(np.int64)
             rare = self.classes_[sizes <= _RARE_CLASS].tolist()
             if rare:
-                more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
                 self._warn(
                     f"Rare classes of y, with at most {_RARE_CLASS} rows, can sway the "
-                    f"selection: {', '.join(map(repr, rare[:5]))}{more}."
+                    f"selection: {quote_names(rare)}."
                 )
 
     def _read_numbers(self, outputs: list[Variable]) -> None:

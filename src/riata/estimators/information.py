@@ -1,5 +1,6 @@
 """The selectors that measure dependence by mutual information: mRMR and FVM."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from riata.estimators.validation import (
     check_choice,
     check_count,
     column_label,
-    list_columns,
     profile_finite,
 )
 from riata.estimators.variables import Variable
@@ -43,14 +43,14 @@ class _InformationSelector(DependenceSelector):
             self.relevance_ = np.where(profile.constant, 0, relevance)
             duplicate_of = FeatureKernels(X, width=1.0, robust=True).duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
-            scores = self._select(information, eligible, names)
+            scores = self._select(information, eligible)
         self._set_selection(scores, profile.constant, duplicate_of)
         self._note_shortfall(int(eligible.sum()))
         return self
 
-    def _select(self, information: Information, eligible: Bools, names: list[str] | None) -> Floats:
+    @abstractmethod
+    def _select(self, information: Information, eligible: Bools) -> Floats:
         """Each column's score."""
-        raise NotImplementedError
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -141,7 +141,7 @@ class MRMR(_InformationSelector):
         super()._check_options()
         check_choice("criterion", self.criterion, ("mid", "miq"))
 
-    def _select(self, information: Information, eligible: Bools, names: list[str] | None) -> Floats:
+    def _select(self, information: Information, eligible: Bools) -> Floats:
         chosen, self.merits_ = select_greedily(
             self.relevance_,
             information.with_column,
@@ -193,13 +193,13 @@ class FVM(_InformationSelector):
         self.bins = bins
         self.n_jobs = n_jobs
 
-    def _select(self, information: Information, eligible: Bools, names: list[str] | None) -> Floats:
+    def _select(self, information: Information, eligible: Bools) -> Floats:
         self.path_, set_aside = signed_path(
             self.relevance_, information.with_column, eligible, int(self.n_features_to_select)
         )
         if len(set_aside) > 0:
             self.notes_.append(
                 "Columns were set aside because the path has no single way on with them: "
-                f"{list_columns(names, set_aside)}."
+                f"{self._quote_columns(set_aside)}."
             )
         return np.abs(self.path_.coef[[-1]].toarray()[0])

@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riata.estimators.validation import check_matrix, column_names, frame_library, list_columns
+from riata.estimators.validation import check_matrix, column_names, frame_library
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.errors import RiataWarning
+from riata.runtime.messages import quote_names
 
 
 class Selector(SelectorMixin, BaseEstimator):
@@ -39,20 +40,23 @@ class Selector(SelectorMixin, BaseEstimator):
         self.notes_.append(message)
         warnings.warn(message, RiataWarning, stacklevel=3)
 
+    def _quote_columns(self, columns: Ints) -> str:
+        names = getattr(self, "feature_names_in_", None)
+        return quote_names((columns if names is None else names[columns]).tolist())
+
     def _set_selection(self, scores: Floats, constant: Bools, duplicate_of: Ints) -> None:
         """Select the columns with a positive score, and note those that were set aside."""
         self.scores_ = scores
         self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         self._constant = constant
         self._duplicate_of = np.where(scores > 0, -1, duplicate_of)
-        names = getattr(self, "feature_names_in_", None)
         if constant.all():
             self._warn("Every column of X is constant, so nothing is selected.")
         elif constant.any():
-            listed = list_columns(names, np.flatnonzero(constant))
+            listed = self._quote_columns(np.flatnonzero(constant))
             self.notes_.append(f"Constant columns are never selected: {listed}.")
         if (self._duplicate_of >= 0).any():
-            listed = list_columns(names, np.flatnonzero(self._duplicate_of >= 0))
+            listed = self._quote_columns(np.flatnonzero(self._duplicate_of >= 0))
             self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
 
     def _summary_columns(self) -> dict[str, Any]:

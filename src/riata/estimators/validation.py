@@ -64,13 +64,6 @@ def column_label(names: Sequence[str] | None, column: int) -> str:
     return f"column {column}" if names is None else f"column {str(names[column])!r}"
 
 
-def list_columns(names: Sequence[str] | None, columns: Any, limit: int = 5) -> str:
-    """The first few of `columns`, for a message."""
-    shown = [str(j) if names is None else repr(str(names[j])) for j in columns[:limit]]
-    more = f" and {len(columns) - limit} more" if len(columns) > limit else ""
-    return ", ".join(shown) + more
-
-
 def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     """X as a contiguous float32 or float64 array, or a CSC matrix; copied only if it is not one.
 

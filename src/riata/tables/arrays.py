@@ -10,7 +10,8 @@ import scipy.io
 import scipy.sparse as sp
 
 from riata.runtime.arrays import Matrix
-from riata.tables.table import Table, quote_names
+from riata.runtime.messages import quote_names
+from riata.tables.table import Table
 
 _FEATURE_NAMES = "feature_names"
 _REAL_KINDS = "biuf"

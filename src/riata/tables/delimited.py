@@ -16,9 +16,10 @@ import numpy as np
 import polars as pl
 
 from riata.runtime.arrays import Bools, Ints
+from riata.runtime.messages import quote_names
 from riata.tables import cells
 from riata.tables.layout import Layout, find_layout, split_rows
-from riata.tables.table import Table, fold_name, quote_names
+from riata.tables.table import Table, fold_name
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # What R and pandas write above row names, and what pandas and readr make of that on a round trip.

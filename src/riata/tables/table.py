@@ -10,6 +10,7 @@ from typing import NoReturn
 import polars as pl
 
 from riata.runtime.arrays import Matrix
+from riata.runtime.messages import quote_names
 from riata.tables import cells
 
 # Text with more distinct values than this, most of them starting with a digit, is a measurement
@@ -20,12 +21,6 @@ _MOST_NUMBERED_CLASSES = 20
 def fold_name(name: str) -> str:
     """A column name without what people vary unawares: padding, case and accents' encoding."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
-
-
-def quote_names(names: Sequence[str], limit: int = 5) -> str:
-    """The first few names, for a message."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + more
 
 
 class Table(ABC):

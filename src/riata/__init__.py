@@ -4,6 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from riata.estimators.kernel_lasso import KernelLasso as KernelLasso
+    from riata.estimators.kernel_ridge import KernelLogisticRegression as KernelLogisticRegression
+    from riata.estimators.kernel_ridge import KernelRidgeRegression as KernelRidgeRegression
+    from riata.estimators.spam import SpAM as SpAM
+    from riata.evaluation.comparison import compare as compare
+    from riata.evaluation.generators import make_data1 as make_data1
+    from riata.evaluation.generators import make_data2 as make_data2
+    from riata.evaluation.generators import make_zou as make_zou
     from riata.estimators.adaptive import AdaptiveLasso as AdaptiveLasso
     from riata.estimators.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
     from riata.estimators.hsic_lasso import HSICLasso as HSICLasso
@@ -36,6 +44,9 @@ _HOMES = {
     "Gamma": "glm.families",
     "Gaussian": "glm.families",
     "HSICLasso": "estimators.hsic_lasso",
+    "KernelLasso": "estimators.kernel_lasso",
+    "KernelLogisticRegression": "estimators.kernel_ridge",
+    "KernelRidgeRegression": "estimators.kernel_ridge",
     "Lasso": "estimators.lasso",
     "LassoClassifier": "estimators.lasso",
     "MRMR": "estimators.information",
@@ -43,8 +54,13 @@ _HOMES = {
     "NOCCOLasso": "estimators.hsic_variants",
     "Poisson": "glm.families",
     "RiataWarning": "runtime.errors",
+    "SpAM": "estimators.spam",
+    "compare": "evaluation.comparison",
     "fit_path": "estimators.linear_path",
     "hsic": "estimators.hsic_measure",
+    "make_data1": "evaluation.generators",
+    "make_data2": "evaluation.generators",
+    "make_zou": "evaluation.generators",
 }
 
 __all__ = list(_HOMES)

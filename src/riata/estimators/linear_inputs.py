@@ -77,7 +77,7 @@ def build_problem(
         bool(options.fit_intercept) and not is_cox,
         bool(options.standardize),
     )
-    _warn_of_rare_classes(response, warn)
+    warn_of_rare_classes(response, warn)
     _warn_of_far_cells(problem, names, response, warn)
     duplicate_of = find_duplicates(X, profile, response.weights)
     interchangeable = problem.standardize and (problem.fit_intercept or is_cox)
@@ -161,7 +161,7 @@ def _point_at_cheapest(duplicate_of: Ints, factors: Floats) -> Ints:
     return np.where(keeper[original] == columns, -1, keeper[original])
 
 
-def _warn_of_rare_classes(response: Response, warn: Callable[[str], None]) -> None:
+def warn_of_rare_classes(response: Response, warn: Callable[[str], None]) -> None:
     if response.classes is None:
         return
     rare = response.classes[response.memberships.sum(axis=1) <= _RARE_CLASS].tolist()

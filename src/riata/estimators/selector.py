@@ -59,6 +59,9 @@ class Selector(SelectorMixin, BaseEstimator):
             listed = self._quote_columns(np.flatnonzero(self._duplicate_of >= 0))
             self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
 
+    def _feature_names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", map("x{}".format, range(len(self.scores_)))))
+
     def _summary_columns(self) -> dict[str, Any]:
         """The method's own columns of `summary()`."""
         return {}
@@ -70,8 +73,7 @@ class Selector(SelectorMixin, BaseEstimator):
         `status` is "selected", "not selected", "constant" or "duplicate".
         """
         check_is_fitted(self)
-        default_names = [f"x{j}" for j in range(len(self.scores_))]
-        names = list(getattr(self, "feature_names_in_", default_names))
+        names = self._feature_names()
         ranks = np.zeros(len(names), np.int64)
         ranks[self.indices_] = np.arange(len(self.indices_)) + 1
         status = np.select(

@@ -120,3 +120,16 @@ def check_finite(values: Floats, label: str) -> None:
             f"There is {what} in {label}, at row {rows[0]} (counting from 0). "
             "Fill it in or drop the row."
         )
+
+
+def find_column(feature: object, names: list[str]) -> int:
+    """The position of a column that is given by its index or its name."""
+    if isinstance(feature, Integral) and not isinstance(feature, bool):
+        if not 0 <= int(feature) < len(names):
+            raise ValueError(f"There is no column {feature}; X has {len(names)} columns.")
+        return int(feature)
+    if feature not in names:
+        nearest = get_close_matches(str(feature), names, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise ValueError(f"There is no column named {feature!r}.{hint}")
+    return names.index(feature)

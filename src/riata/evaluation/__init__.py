@@ -1,1 +1,1 @@
-"""Example data and synthetic problems."""
+"""Example data, synthetic problems, and the comparison of selectors."""

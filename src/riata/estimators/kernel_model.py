@@ -1,0 +1,110 @@
+"""What the models on a Gaussian kernel between rows share."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import validate_data
+
+from riata.estimators.linear_model import read_candidates
+from riata.estimators.linear_targets import Response
+from riata.estimators.smooth_inputs import read_new_rows, read_splits, read_target, read_task
+from riata.estimators.validation import (
+    check_count,
+    check_matrix,
+    check_number,
+    column_names,
+    list_columns,
+    profile_finite,
+)
+from riata.glm.families import Multinomial
+from riata.glm.workspace import Split
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.errors import RiataWarning
+from riata.runtime.threads import parallel
+from riata.smoothing.gaussian import KernelSum, RowSpace, choose_centres, squared_distances
+
+
+class KernelModel(BaseEstimator):
+    """See `KernelLogisticRegression` for the parameters."""
+
+    cv: Any
+    max_centers: Any
+    n_jobs: Any
+    random_state: Any
+    width: Any
+    width_: float
+    dual_coef_: Floats
+    intercept_: Any
+    support_: Ints
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune and fit. Rows with one label in `groups` are never on both sides of a split."""
+        widths = sorted(read_positive("width", self.width), reverse=True)
+        needs_splits = self._tunes_alpha() or len(widths) > 1
+        check_count("max_centers", self.max_centers)
+        validate_data(self, X, y, skip_check_array=True)
+        names, X = column_names(X), check_matrix(X, accept_sparse=False, min_rows=2)
+        self.notes_: list[str] = []
+        with parallel(self.n_jobs):
+            profile = profile_finite(X, names)
+            task = read_task("classification" if is_classifier(self) else "regression", y, len(X))
+            response = read_target(y, task, len(X), self._warn, Multinomial())
+            splits = []
+            if needs_splits:
+                splits = read_splits(
+                    self.cv, response, groups, self.random_state, self.notes_.append
+                )
+            space = RowSpace.of(X, profile)
+            self._note_columns(space, names)
+            points = space.points(X)
+            centres = choose_centres(points, int(self.max_centers))
+            distances = squared_distances(points, points[centres])
+            self._solve(distances, centres, widths, response, splits)
+        weights, intercept = np.atleast_2d(self.dual_coef_), np.atleast_1d(self.intercept_)
+        self._function = KernelSum(space, points[self.support_], self.width_, weights, intercept)
+        return self
+
+    def _tunes_alpha(self) -> bool:
+        """Check the penalty's options, and say whether they leave a choice."""
+        raise NotImplementedError
+
+    def _solve(
+        self,
+        distances: Floats,
+        centres: Ints,
+        widths: list[float],
+        response: Response,
+        splits: list[Split],
+    ) -> None:
+        """Set `width_`, `support_`, `dual_coef_` and `intercept_`. Distances are squared."""
+        raise NotImplementedError
+
+    def _values(self, X: Any) -> Floats:
+        """The fitted function, as (rows, outputs)."""
+        with parallel(self.n_jobs):
+            rows = read_new_rows(self, X)
+            return self._function.at(rows)
+
+    def _warn(self, message: str) -> None:
+        self.notes_.append(message)
+        warnings.warn(message, RiataWarning, stacklevel=3)
+
+    def _note_columns(self, space: RowSpace, names: list[str] | None) -> None:
+        constant = np.flatnonzero(space.unit == 0)
+        if len(constant) == len(space.unit):
+            self._warn("Every column of X is constant, so the model is a constant too.")
+        elif len(constant) > 0:
+            self.notes_.append(f"Constant columns are left out: {list_columns(names, constant)}.")
+        wild = np.flatnonzero(np.isfinite(space.limits).any(axis=0))
+        if len(wild) > 0:
+            self.notes_.append(f"Wild values were clipped in: {list_columns(names, wild)}.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_function")
+
+
+def read_positive(name: str, given: Any) -> list[float]:
+    """A number above 0, or a list of them to choose from."""
+    return read_candidates(name, given, lambda *option: check_number(*option, positive=True))

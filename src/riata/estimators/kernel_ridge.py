@@ -1,0 +1,118 @@
+"""Kernel logistic regression and kernel ridge regression, with width and penalty tuned."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from riata.estimators.kernel_model import KernelModel, read_positive
+from riata.estimators.linear_targets import Response
+from riata.glm.workspace import Split
+from riata.runtime.arrays import Floats, Ints
+from riata.smoothing.gaussian import KernelFactor
+from riata.smoothing.ridge import RidgeFits
+from riata.smoothing.tuning import validation_losses
+
+_TOLERANCE = 1e-10
+
+
+class _RidgeModel(KernelModel):
+    def __init__(
+        self,
+        alpha: Any = (1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5),
+        width: Any = (0.25, 0.5, 1.0, 2.0, 4.0),
+        cv: Any = 3,
+        *,
+        max_centers: int = 500,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.width = width
+        self.cv = cv
+        self.max_centers = max_centers
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _tunes_alpha(self) -> bool:
+        return len(read_positive("alpha", self.alpha)) > 1
+
+    def _solve(
+        self,
+        distances: Floats,
+        centres: Ints,
+        widths: list[float],
+        response: Response,
+        splits: list[Split],
+    ) -> None:
+        alphas = sorted(read_positive("alpha", self.alpha), reverse=True)
+        y, has_classes = response.y, response.classes is not None
+        factors = [KernelFactor(distances[centres], width) for width in widths]
+        best_width = best_alpha = 0
+        self.cv_results_ = None
+        if splits:
+            losses = validation_losses(distances, factors, alphas, y, has_classes, splits)
+            best_width, best_alpha = divmod(int(np.nanargmin(losses)), len(alphas))
+            self.cv_results_ = {"width": np.array(widths), "alpha": np.array(alphas), "mean": losses}
+        factor, self.alpha_ = factors[best_width], alphas[best_alpha]
+        fits = RidgeFits(factor.features(distances), y, has_classes)
+        coef, self.intercept_ = fits.solve(self.alpha_, _TOLERANCE)
+        self.width_, self.support_ = factor.width, centres[factor.kept]
+        self.dual_coef_ = factor.dual(coef)
+        if has_classes:
+            self.classes_: Any = response.classes
+
+
+class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
+    """Multinomial logistic regression on a Gaussian kernel, tuned by cross-validated log loss.
+
+    Parameters
+    ----------
+    alpha : float or list
+        The penalty, or those to choose from. The objective is the summed log loss plus alpha / 2
+        times the squared kernel norm of each class's function.
+    width : float or list
+        The kernel is exp(-d / (2 width^2)), with d the mean squared difference of two rows over the
+        standardised columns.
+    cv : int, splitter or list of splits
+        A number gives shuffled, stratified folds.
+    max_centers : int
+        With more rows than this, the function is a sum of kernels around this many of them.
+    n_jobs : int
+        Threads to use; -1 is all cores. The result does not depend on it.
+    random_state : int
+        Seeds the folds.
+
+    Attributes
+    ----------
+    alpha_, width_ : float
+    support_ : ndarray
+        The training rows that are centres of kernels.
+    dual_coef_, intercept_ : ndarray
+        (classes, centres) and (classes,).
+    cv_results_ : dict or None
+        "width", "alpha", and the loss "mean" as (widths, alphas). It is NaN for the small alphas
+        that were skipped because the loss had already turned upwards.
+    classes_ : ndarray
+    notes_ : list of str
+    """
+
+    def decision_function(self, X: Any) -> Floats:
+        """A column for each class; for two classes, the log odds of the second."""
+        values = self._values(X)
+        return values[:, 1] - values[:, 0] if values.shape[1] == 2 else values
+
+    def predict_proba(self, X: Any) -> Floats:
+        return softmax(self._values(X), axis=1)
+
+    def predict(self, X: Any) -> Any:
+        best = self._values(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class KernelRidgeRegression(RegressorMixin, _RidgeModel):
+    """`KernelLogisticRegression` for numbers: the loss is half the squared error."""
+
+    def predict(self, X: Any) -> Floats:
+        return self._values(X)[:, 0]

@@ -1,0 +1,138 @@
+"""Driving any scikit-learn selector or model from `compare`."""
+
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from riata.estimators.kernel_ridge import KernelLogisticRegression, KernelRidgeRegression
+from riata.estimators.selector import Selector
+from riata.estimators.task import Task
+from riata.estimators.validation import check_choice
+from riata.runtime.arrays import Ints, Matrix
+
+_SIZE_PARAMETERS = ("n_features_to_select", "k", "max_features")
+
+
+class Rows(NamedTuple):
+    X: Matrix
+    y: Any
+    groups: Ints | None
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.X[rows], self.y[rows], None if self.groups is None else self.groups[rows])
+
+
+class Choice(NamedTuple):
+    size: int | None
+    """How many columns were asked for; None if the selector takes no such request."""
+    columns: Ints
+    seconds: float
+
+
+def name_selectors(selectors: Any) -> dict[str, Any]:
+    """One selector, a list of them or of (name, selector) pairs, or a dictionary, by name."""
+    if isinstance(selectors, Mapping):
+        selectors = list(selectors.items())
+    named: dict[str, Any] = {}
+    for entry in selectors if isinstance(selectors, list | tuple) else [selectors]:
+        is_pair = isinstance(entry, tuple) and len(entry) == 2
+        name, selector = entry if is_pair else (type(entry).__name__, entry)
+        if isinstance(selector, type) or not hasattr(selector, "get_support"):
+            raise ValueError(
+                "selectors must be scikit-learn selectors, which have get_support, such as "
+                f"HSICLasso(); got {selector!r}."
+            )
+        names = (f"{name} {copy}" if copy > 1 else str(name) for copy in range(1, len(named) + 2))
+        named[next(name for name in names if name not in named)] = selector
+    if not named:
+        raise ValueError("selectors is empty, so there is nothing to compare.")
+    return named
+
+
+def read_model(model: Any, task: Task) -> Any:
+    """The estimator that judges a selection."""
+    has_classes = task == "classification"
+    if isinstance(model, str):
+        check_choice("model", model, ("kernel", "boosting"))
+        if model == "kernel":
+            return (KernelLogisticRegression if has_classes else KernelRidgeRegression)(n_jobs=1)
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+        booster = HistGradientBoostingClassifier if has_classes else HistGradientBoostingRegressor
+        # At the default of 20 rows a leaf, a small table would hardly be split.
+        return booster(min_samples_leaf=5)
+    if isinstance(model, type) or not hasattr(model, "predict"):
+        raise ValueError(f"model must be 'kernel', 'boosting' or an estimator; got {model!r}.")
+    if (is_regressor if has_classes else is_classifier)(model):
+        raise ValueError(
+            f"The task is {task}, which {type(model).__name__} is not for. Change model or task."
+        )
+    return model
+
+
+def fit_copy(estimator: Any, rows: Rows, task: Task, seed: int, **options: Any) -> Any:
+    """Fit a clone. It is told the task, and seeded if it would use NumPy's global generator."""
+    estimator = clone(estimator)
+    for name, value in estimator.get_params().items():
+        if name.split("__")[-1] == "random_state" and value is None:
+            options[name] = seed
+        elif name == "task" and value == "auto" and isinstance(estimator, Selector):
+            options[name] = task
+    takes_groups = rows.groups is not None and has_fit_parameter(estimator, "groups")
+    groups = {"groups": rows.groups} if takes_groups else {}
+    return estimator.set_params(**options).fit(as_accepted(rows.X, estimator), rows.y, **groups)
+
+
+def as_accepted(X: Matrix, estimator: Any) -> Matrix:
+    return X.toarray() if sp.issparse(X) and not get_tags(estimator).input_tags.sparse else X
+
+
+def choose(selector: Any, rows: Rows, sizes: list[int], task: Task, seed: int) -> list[Choice]:
+    """The selector's best columns for each of the rising `sizes`.
+
+    One that ranks its selection is fitted once. One that does not is fitted for each size.
+    """
+    parameter = _size_parameter(selector)
+
+    def fit(size: int) -> tuple[Ints, bool, float]:
+        start = perf_counter()
+        fitted = fit_copy(selector, rows, task, seed, **({parameter: size} if parameter else {}))
+        return *_best_first(fitted), perf_counter() - start
+
+    columns, is_ranked, seconds = fit(sizes[-1])
+    if is_ranked:
+        return [Choice(size, columns[:size], seconds) for size in sizes]
+    if parameter is None:
+        return [Choice(None, columns, seconds)]
+    smaller = [Choice(size, *fit(size)[::2]) for size in sizes[:-1]]
+    return [*smaller, Choice(sizes[-1], columns, seconds)]
+
+
+def _size_parameter(selector: Any) -> str | None:
+    parameters = selector.get_params(deep=False)
+    if isinstance(selector, Selector) and (
+        parameters.get("alpha", "1se") != "1se"
+        or parameters.get("max_features") is not None
+        or parameters.get("l1_ratio") == 0
+        or parameters.get("relax") is True
+        or np.size(parameters.get("relax", 0)) > 1
+    ):
+        return None  # its own options choose the model, and they exclude a size
+    return next((name for name in _SIZE_PARAMETERS if name in parameters), None)
+
+
+def _best_first(fitted: Any) -> tuple[Ints, bool]:
+    """The selected columns, and whether their order means anything."""
+    if isinstance(fitted, Selector):
+        return fitted.indices_, True
+    support = np.asarray(fitted.get_support())
+    columns, scores = np.flatnonzero(support), getattr(fitted, "scores_", None)
+    if not isinstance(scores, np.ndarray) or scores.shape != support.shape:
+        return columns, False
+    return columns[np.argsort(-scores[columns], kind="stable")], True

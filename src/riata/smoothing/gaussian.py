@@ -1,0 +1,117 @@
+"""The Gaussian kernel between rows, held against a limited number of centres.
+
+Nothing here sees the target.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from riata.columns.profile import ColumnProfile, profile_columns
+from riata.runtime.arrays import Floats, Ints, blocks
+from riata.smoothing.limits import sorted_columns, tame_limits
+
+# A centre is dropped once the others leave less than this of its kernel unexplained.
+_SPANNED = 1e-9
+_SAME_RADIUS = 1e-9
+_FAR_AWAY = 1e100
+_BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    """Takes rows to points: standardised, and scaled so that their mean squared length is 1."""
+
+    limits: Floats
+    """(2, columns). Infinite where the training column had no wild cell."""
+    mean: Floats
+    unit: Floats
+    """0 for a constant column."""
+
+    @classmethod
+    def of(cls, X: Floats, profile: ColumnProfile) -> "RowSpace":
+        ordered = sorted_columns(X)
+        limits = tame_limits(ordered)
+        limits = np.where(limits == ordered[:, [0, -1]].T, [[-np.inf], [np.inf]], limits)
+        del ordered
+        if np.isfinite(limits).any():
+            profile = profile_columns(np.clip(X, *limits))
+        varying = ~profile.constant
+        unit = np.zeros(len(varying))
+        unit[varying] = 1 / (profile.scale[varying] * np.sqrt(varying.sum()))
+        return cls(limits, profile.mean, unit)
+
+    def points(self, X: Floats) -> Floats:
+        points = np.clip(X, *self.limits)
+        points -= self.mean
+        points *= self.unit
+        return points.clip(-_FAR_AWAY, _FAR_AWAY, out=points)
+
+
+def choose_centres(points: Floats, most: int) -> Ints:
+    """Every row, or `most` of them at evenly spaced ranks of their distance from the mean.
+
+    That is a stratified sample that does not depend on the order of rows or columns.
+    """
+    if len(points) <= most:
+        return np.arange(len(points))
+    # Rows of 0/1 columns often tie in distance. A skewed function of the cells parts most of them.
+    radii = np.einsum("ij,ij->i", points, points) + _SAME_RADIUS * np.sin(points + 1).sum(axis=1)
+    ranks = ((np.arange(most) + 0.5) * len(points) / most).astype(np.int64)
+    return np.sort(np.argsort(radii, kind="stable")[ranks])
+
+
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    distances = points @ centres.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", points, points)[:, None]
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances.clip(0, out=distances)
+
+
+def gaussian(distances: Floats, width: float) -> Floats:
+    # The floor keeps subnormal numbers, which are slow to multiply, out of all that follows.
+    exponents = np.maximum(distances * (-0.5 / width**2), -100)
+    return np.exp(exponents, out=exponents)
+
+
+class KernelFactor:
+    """Features F with F F' equal to the kernel on the centres, and near it elsewhere (Nystrom)."""
+
+    def __init__(self, centre_distances: Floats, width: float) -> None:
+        lower, pivots, rank, _ = lapack.dpstrf(gaussian(centre_distances, width), _SPANNED, True)
+        self.width = width
+        self.kept = pivots[:rank] - 1
+        self._lower = np.asfortranarray(lower[:rank, :rank])
+
+    def features(self, distances: Floats) -> Floats:
+        """(rows, rank), from the rows' squared distances to all centres."""
+        kernel = gaussian(distances.take(self.kept, axis=1), self.width).T
+        return solve_triangular(
+            self._lower, kernel, lower=True, overwrite_b=True, check_finite=False
+        ).T
+
+    def dual(self, coef: Floats) -> Floats:
+        """Coefficients on the features, (outputs, rank), as weights on the kept centres."""
+        return solve_triangular(self._lower, coef.T, "T", lower=True, check_finite=False).T
+
+
+@dataclass(frozen=True)
+class KernelSum:
+    """A fitted function: an intercept plus weighted kernels around some points."""
+
+    space: RowSpace
+    centres: Floats
+    width: float
+    weights: Floats
+    """(outputs, centres)."""
+    intercept: Floats
+
+    def at(self, X: Floats) -> Floats:
+        """(rows, outputs)."""
+        values = np.empty((len(X), len(self.weights)))
+        for part in blocks(len(X), _BLOCK_CELLS // max(self.centres.shape) + 1):
+            distances = squared_distances(self.space.points(X[part]), self.centres)
+            values[part] = gaussian(distances, self.width) @ self.weights.T + self.intercept
+        return values

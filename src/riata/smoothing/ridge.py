@@ -1,0 +1,146 @@
+"""Ridge fits on a kernel's features: the summed loss plus alpha / 2 times the squared norm.
+
+Tuning one model takes about a hundred small fits, and `compare` tunes thousands of models. So the
+fits work on principal axes, where least squares is a division and the softmax's Hessian is nearly
+diagonal. The path engine, which is made for sparse models, takes some fifty times as long.
+"""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from riata.runtime.arrays import Floats
+from riata.runtime.compiled import kernel
+from riata.runtime.elementary import exp, log
+
+_NO_VARIANCE = 1e-10
+_MAX_NEWTON_STEPS = 200
+_MAX_CONJUGATE_STEPS = 250
+_MAX_HALVINGS = 40
+
+
+class RidgeFits:
+    """Each call of `solve` starts from the one before."""
+
+    def __init__(self, features: Floats, y: Floats, has_classes: bool) -> None:
+        """`y` is (outputs, rows); for classes, a 0/1 row for each. `features` is overwritten."""
+        self._y, self._has_classes = np.ascontiguousarray(y), has_classes
+        self._mean = features.mean(axis=0)
+        features -= self._mean
+        is_wide = len(features) <= features.shape[1]
+        gram = features @ features.T if is_wide else features.T @ features
+        sizes, vectors = eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+        sizes, vectors = sizes[sizes > _NO_VARIANCE], vectors[:, sizes > _NO_VARIANCE]
+        self._axes = (vectors / np.sqrt(sizes)).T @ features if is_wide else vectors.T
+        # The last row of the design is the intercept's.
+        self._design = np.ones((len(sizes) + 1, len(features)))
+        np.matmul(self._axes, features.T, out=self._design[:-1])
+        self._sizes = np.append(sizes, len(features))
+        self._coef = np.zeros((len(y), len(self._sizes)))
+
+    def solve(self, alpha: float, tolerance: float) -> tuple[Floats, Floats]:
+        """The coefficients, (outputs, features), and the intercepts.
+
+        The objective is within about the share `tolerance` of its minimum.
+        """
+        penalty = np.full(len(self._sizes), alpha)
+        penalty[-1] = 0
+        if self._has_classes:
+            _minimise_softmax(self._design, self._sizes, penalty, self._y, self._coef, tolerance)
+        else:
+            mean = self._y.mean(axis=1)
+            self._coef = (self._y - mean[:, None]) @ self._design.T / (self._sizes + penalty)
+            self._coef[:, -1] = mean
+        coef = self._coef[:, :-1] @ self._axes
+        return coef, self._coef[:, -1] - coef @ self._mean
+
+
+@kernel
+def _minimise_softmax(
+    design: Floats, sizes: Floats, penalty: Floats, y: Floats, coef: Floats, tolerance: float
+) -> None:
+    """Newton's method, in place. The rows of `design` are orthogonal, with squared norms `sizes`."""
+    eta, p = coef @ design, np.empty(y.shape)
+    objective = _softmax_loss(y, eta, p) + 0.5 * np.vdot(coef.ravel(), (coef * penalty).ravel())
+    for _ in range(_MAX_NEWTON_STEPS):
+        gradient = (p - y) @ design.T + coef * penalty
+        step = _newton_step(design, sizes, penalty, p, gradient)
+        slope = np.vdot(gradient.ravel(), step.ravel())
+        change, length = step @ design, 1.0
+        for _ in range(_MAX_HALVINGS):
+            trial = coef + length * step
+            value = _softmax_loss(y, eta + length * change, p)
+            value += 0.5 * np.vdot(trial.ravel(), (trial * penalty).ravel())
+            if value <= objective + 1e-4 * length * slope + 1e-14 * objective:
+                break
+            length /= 2
+        coef += length * step
+        eta += length * change
+        objective = value
+        if -slope <= tolerance * objective:
+            return
+
+
+@kernel
+def _newton_step(
+    design: Floats, sizes: Floats, penalty: Floats, p: Floats, gradient: Floats
+) -> Floats:
+    """By conjugate gradients, preconditioned as if every row and class had the mean curvature."""
+    n_classes, n = p.shape
+    curvature = (n - np.vdot(p.ravel(), p.ravel())) / (n * (n_classes - 1))
+    inverse = 1 / (max(curvature, 1e-12) * sizes + penalty)
+    step, residual = np.zeros_like(gradient), -gradient
+    direction, product = residual * inverse, np.empty_like(gradient)
+    change, mean = np.empty_like(p), np.empty(n)
+    size = first_size = np.vdot(residual.ravel(), direction.ravel())
+    for _ in range(_MAX_CONJUGATE_STEPS):
+        if size <= 0.01 * first_size:
+            break
+        np.dot(direction, design, change)
+        mean[:] = 0
+        for k in range(n_classes):
+            for i in range(n):
+                mean[i] += p[k, i] * change[k, i]
+        for k in range(n_classes):
+            for i in range(n):
+                change[k, i] = p[k, i] * (change[k, i] - mean[i])
+        np.dot(change, design.T, product)
+        bend = 0.0
+        for k in range(n_classes):
+            for j in range(len(sizes)):
+                product[k, j] += penalty[j] * direction[k, j]
+                bend += product[k, j] * direction[k, j]
+        if bend <= 0:  # only rounding is left
+            break
+        length, new_size = size / bend, 0.0
+        for k in range(n_classes):
+            for j in range(len(sizes)):
+                step[k, j] += length * direction[k, j]
+                residual[k, j] -= length * product[k, j]
+                new_size += residual[k, j] ** 2 * inverse[j]
+        for k in range(n_classes):
+            for j in range(len(sizes)):
+                direction[k, j] = residual[k, j] * inverse[j] + new_size / size * direction[k, j]
+        size = new_size
+    return step
+
+
+@kernel
+def _softmax_loss(y: Floats, eta: Floats, p: Floats) -> float:
+    """The summed loss. The probabilities go to `p`."""
+    n_classes, n = eta.shape
+    top, total, loss = eta[0].copy(), np.zeros(n), 0.0
+    for k in range(n_classes):
+        for i in range(n):
+            top[i] = max(top[i], eta[k, i])
+    for k in range(n_classes):
+        for i in range(n):
+            p[k, i] = exp(eta[k, i] - top[i])
+        for i in range(n):
+            total[i] += p[k, i]
+            loss += y[k, i] * (top[i] - eta[k, i])
+    for i in range(n):
+        loss += log(total[i])
+    for k in range(n_classes):
+        for i in range(n):
+            p[k, i] /= total[i]
+    return loss

@@ -4,14 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from riata.estimators.kernel_lasso import KernelLasso as KernelLasso
-    from riata.estimators.kernel_ridge import KernelLogisticRegression as KernelLogisticRegression
-    from riata.estimators.kernel_ridge import KernelRidgeRegression as KernelRidgeRegression
-    from riata.estimators.spam import SpAM as SpAM
-    from riata.evaluation.comparison import compare as compare
-    from riata.evaluation.generators import make_data1 as make_data1
-    from riata.evaluation.generators import make_data2 as make_data2
-    from riata.evaluation.generators import make_zou as make_zou
     from riata.estimators.adaptive import AdaptiveLasso as AdaptiveLasso
     from riata.estimators.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
     from riata.estimators.hsic_lasso import HSICLasso as HSICLasso
@@ -20,9 +12,17 @@ if TYPE_CHECKING:
     from riata.estimators.hsic_variants import NOCCOLasso as NOCCOLasso
     from riata.estimators.information import FVM as FVM
     from riata.estimators.information import MRMR as MRMR
+    from riata.estimators.kernel_lasso import KernelLasso as KernelLasso
+    from riata.estimators.kernel_ridge import KernelLogisticRegression as KernelLogisticRegression
+    from riata.estimators.kernel_ridge import KernelRidgeRegression as KernelRidgeRegression
     from riata.estimators.lasso import Lasso as Lasso
     from riata.estimators.lasso import LassoClassifier as LassoClassifier
     from riata.estimators.linear_path import fit_path as fit_path
+    from riata.estimators.spam import SpAM as SpAM
+    from riata.evaluation.comparison import compare as compare
+    from riata.evaluation.generators import make_data1 as make_data1
+    from riata.evaluation.generators import make_data2 as make_data2
+    from riata.evaluation.generators import make_zou as make_zou
     from riata.glm.families import Binomial as Binomial
     from riata.glm.families import Cox as Cox
     from riata.glm.families import Family as Family

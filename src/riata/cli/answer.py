@@ -1,4 +1,4 @@
-"""The result of a selection, ready to print."""
+"""The result of a command, ready to print."""
 
 import json
 from dataclasses import dataclass, field
@@ -23,3 +23,20 @@ class Answer:
     def to_json(self) -> str:
         fields = {k: v for k, v in vars(self).items() if k not in ("model", "warnings", "selected")}
         return json.dumps({**fields, **self.model, "selected": self.selected}, indent=2)
+
+
+@dataclass
+class Standings:
+    task: str
+    target: list[str]
+    n_samples: int
+    n_features: int
+    n_splits: int
+    model: str
+    results: list[dict[str, Any]]
+    """The rows of `compare`'s table."""
+    notes: list[str]
+    warnings: set[str]
+
+    def to_json(self) -> str:
+        return json.dumps({k: v for k, v in vars(self).items() if k != "warnings"}, indent=2)

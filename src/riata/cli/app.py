@@ -10,7 +10,7 @@ import typer
 
 import riata
 from riata.cli import terminal
-from riata.cli.request import Decimal, Family, Method, Pilot, Request, Task
+from riata.cli.request import Comparison, Decimal, Family, Method, Pilot, Request, Task
 
 app = typer.Typer(
     help="Which columns of my table matter?",
@@ -20,7 +20,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_HSIC, _LINEAR, _COX, _FILE = "HSIC Lasso", "Linear methods", "Survival (Cox)", "Text files"
+_LINEAR = "Linear methods; spam takes --alpha, --folds, --groups and --seed"
+_HSIC, _COX, _FILE = "hsic, nocco and ckta", "Survival (Cox)", "Text files"
 _RIDGE_ROWS = 50
 _EXAMPLES = """Examples:
 
@@ -30,6 +31,17 @@ riata select houses.csv --target price --method adaptive-lasso
 
 riata select trial.csv --time days --event died --method lasso --keep age
 """
+_COMPARE_EXAMPLES = """Examples:
+
+riata compare genes.csv --target disease --drop sample_id
+
+riata compare houses.csv --target price --method hsic --method lasso -k 3 -k 6 --boosting
+"""
+_COMPARED = (Method.HSIC, Method.NOCCO, Method.MRMR, Method.LASSO)
+_METHODS = (
+    "hsic, nocco, ckta, fvm, mrmr or spam, which find nonlinear effects too; or lasso, "
+    "adaptive-lasso, elastic-net or ridge."
+)
 Text = str | None
 Texts = list[str] | None
 
@@ -40,6 +52,21 @@ def _option(text: str, panel: Text = None, metavar: Text = None, *flags: str, **
 
 def _column(text: str, panel: Text = None) -> Any:
     return _option(text, panel, "COLUMN")
+
+
+FileArgument = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, .mat or .npz file; a row a sample.")
+]
+DropOption = Annotated[Texts, _column("Leave a column out. Repeatable.")]
+TaskOption = Annotated[
+    Task | None,
+    _option("regression or classification. Default: told from the target.", metavar="NAME"),
+]
+JsonOption = Annotated[bool, _option("Print one JSON object.", None, None, "--json")]
+EncodingOption = Annotated[Text, _option("Such as cp1252. Default: utf-8.", _FILE, "NAME")]
+DecimalOption = Annotated[
+    Decimal | None, _option("point or comma. Default: told from the numbers.", _FILE, "MARK")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -60,30 +87,23 @@ def _top_level(
 # Defaults are None where the method decides, so that an option it would ignore can be refused.
 @app.command(epilog=_EXAMPLES)
 def select(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A CSV, TSV, .mat or .npz file; a row a sample.")
-    ],
+    file: FileArgument,
     target: Annotated[Texts, _column("What to explain. Repeat it for several outputs.")] = None,
     method: Annotated[
         Method,
-        _option(
-            "hsic (finds nonlinear effects too), lasso, adaptive-lasso, elastic-net or ridge.",
-            metavar="NAME",
-        ),
+        _option(_METHODS, metavar="NAME"),
     ] = Method.HSIC,
     k: Annotated[
         int | None,
         _option(
-            "How many features to select. Default: 10 for hsic, else by cross-validation.",
+            "How many features to select. Default: cross-validated for spam and the linear "
+            "methods, else 10.",
             *(None, "N", "-k"),
         ),
     ] = None,
-    drop: Annotated[Texts, _column("Leave a column out. Repeatable.")] = None,
-    task: Annotated[
-        Task | None,
-        _option("regression or classification. Default: told from the target.", metavar="NAME"),
-    ] = None,
-    as_json: Annotated[bool, _option("Print one JSON object.", None, None, "--json")] = False,
+    drop: DropOption = None,
+    task: TaskOption = None,
+    as_json: JsonOption = False,
     covariate: Annotated[
         Texts, _column("Adjust for a column, such as a batch. Repeatable.", _HSIC)
     ] = None,
@@ -116,10 +136,8 @@ def select(
     time: Annotated[Text, _column("Time to the event or to censoring.", _COX)] = None,
     event: Annotated[Text, _column("1 if the event happened, 0 if censored.", _COX)] = None,
     strata: Annotated[Text, _column("A baseline hazard for each value here.", _COX)] = None,
-    encoding: Annotated[Text, _option("Such as cp1252. Default: utf-8.", _FILE, "NAME")] = None,
-    decimal: Annotated[
-        Decimal | None, _option("point or comma. Default: told from the numbers.", _FILE, "MARK")
-    ] = None,
+    encoding: EncodingOption = None,
+    decimal: DecimalOption = None,
 ) -> None:
     """Select the columns of a table that matter for a target."""
     options = {name: value for name, value in locals().items() if name != "as_json"}
@@ -134,6 +152,55 @@ def select(
         print(answer.to_json())
     else:
         terminal.print_answer(answer, _RIDGE_ROWS if method == Method.RIDGE and not k else None)
+
+
+@app.command(epilog=_COMPARE_EXAMPLES)
+def compare(
+    file: FileArgument,
+    target: Annotated[Texts, _column("What to predict.")] = None,
+    method: Annotated[
+        list[Method] | None,
+        _option(f"{_METHODS} Repeatable. Default: {', '.join(_COMPARED)}.", metavar="NAME"),
+    ] = None,
+    k: Annotated[
+        list[int] | None,
+        _option("A number of features to score. Repeatable. Default: up to 50.", None, "N", "-k"),
+    ] = None,
+    drop: DropOption = None,
+    task: TaskOption = None,
+    splits: Annotated[int, _option("Splits into training and test rows.", metavar="N")] = 20,
+    groups: Annotated[Text, _column("Rows with one value here stay on one side.")] = None,
+    seed: Annotated[int, _option("Shuffles the splits.", metavar="N")] = 0,
+    boosting: Annotated[
+        bool, _option("Score by gradient boosting, not a kernel model.", None, None, "--boosting")
+    ] = False,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+    decimal: DecimalOption = None,
+) -> None:
+    """Score several methods by how well their features predict held-out rows."""
+    with _reporting_bad_input():
+        # Any method that takes --groups would do here.
+        data = Request(
+            file,
+            Method.SPAM,
+            target or (),
+            drop=drop or (),
+            task=task,
+            groups=groups,
+            encoding=encoding,
+            decimal=decimal,
+        )
+        request = Comparison(data, method or _COMPARED, k or (), splits, seed, boosting)
+        _import_polars()
+        from riata.cli.comparison import run
+
+        standings = run(request)
+    terminal.print_notes(standings)
+    if as_json:
+        print(standings.to_json())
+    else:
+        terminal.print_standings(standings)
 
 
 @app.command()

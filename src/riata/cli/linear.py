@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-import riata
 from riata.cli.answer import Answer
-from riata.cli.request import CV_RULES, Family, Method, Request, Task
+from riata.cli.methods import selector_for
+from riata.cli.request import CV_RULES, Family, Request, Task
 from riata.cli.roles import Roles
 from riata.estimators.task import infer_task
 from riata.tables.table import Table
-
-_L1_RATIOS = {Method.ELASTIC_NET: 0.5, Method.RIDGE: 0.0}
 
 
 def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
@@ -82,23 +80,19 @@ def _pick_family(y: pl.DataFrame, table: Table, request: Request, notes: list[st
 
 
 def _estimator(family: Family, roles: Roles, request: Request) -> Any:
-    name = "AdaptiveLasso" if request.method == Method.ADAPTIVE_LASSO else "Lasso"
-    if family.task == Task.CLASSIFICATION:
-        name += "Classifier"
     kept = roles.of["keep"]
     options = {
         "family": str(family),
         "alpha": request.penalty,
-        "l1_ratio": _L1_RATIOS.get(request.method)
-        if request.l1_ratio is None
-        else request.l1_ratio,
+        "l1_ratio": request.l1_ratio,
         "pilot": request.pilot and str(request.pilot),
         "n_features_to_select": request.model_size,
         "penalty_factor": np.where(np.isin(roles.features, kept), 0.0, 1.0) if kept else None,
         "cv": request.folds,
         "random_state": request.seed,
     }
-    return getattr(riata, name)(**{k: v for k, v in options.items() if v is not None})
+    model = selector_for(request.method, family.task)
+    return model.set_params(**{k: v for k, v in options.items() if v is not None})
 
 
 def _whole_if_classes(target: pl.Series, family: Family) -> pl.Series:

@@ -1,4 +1,4 @@
-"""What `riata select` was asked to do, checked before any file is read."""
+"""What a command was asked to do, checked before any file is read."""
 
 import math
 from collections.abc import Sequence
@@ -9,10 +9,19 @@ from pathlib import Path
 
 class Method(StrEnum):
     HSIC = auto()
+    NOCCO = auto()
+    CKTA = auto()
+    FVM = auto()
+    MRMR = auto()
+    SPAM = auto()
     LASSO = auto()
     ADAPTIVE_LASSO = "adaptive-lasso"
     ELASTIC_NET = "elastic-net"
     RIDGE = auto()
+
+
+LINEAR = (Method.LASSO, Method.ADAPTIVE_LASSO, Method.ELASTIC_NET, Method.RIDGE)
+KERNEL = (Method.HSIC, Method.NOCCO, Method.CKTA)
 
 
 class Task(StrEnum):
@@ -48,16 +57,21 @@ class Decimal(StrEnum):
 CV_RULES = ("1se", "min")
 _CRITERIA = ("aic", "bic", "ebic")
 _CV_OPTIONS = ("folds", "groups", "seed")
-_LINEAR = tuple(method for method in Method if method != Method.HSIC)
 # The options that only some methods take, and those methods.
 _METHODS_OF = {
-    **dict.fromkeys(("covariate", "no_robust"), (Method.HSIC,)),
-    **dict.fromkeys(("family", "alpha", "keep", "weights", "offset", *_CV_OPTIONS), _LINEAR),
-    **dict.fromkeys(("time", "event", "strata"), _LINEAR),
+    **dict.fromkeys(("covariate", "no_robust"), KERNEL),
+    **dict.fromkeys(("alpha", *_CV_OPTIONS), (*LINEAR, Method.SPAM)),
+    **dict.fromkeys(("family", "keep", "weights", "offset", "time", "event", "strata"), LINEAR),
     "l1_ratio": (Method.ELASTIC_NET,),
     "pilot": (Method.ADAPTIVE_LASSO,),
 }
-_RANGES = {"k": (1, math.inf), "folds": (2, math.inf), "seed": (0, 2**32 - 1), "l1_ratio": (0, 1)}
+_RANGES = {
+    "k": (1, math.inf),
+    "folds": (2, math.inf),
+    "seed": (0, 2**32 - 1),
+    "l1_ratio": (0, 1),
+    "splits": (2, math.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -95,16 +109,17 @@ class Request:
                     f"{_flag(name)} does not apply to --method {self.method}. "
                     f"Leave it out, or use --method {' or '.join(methods)}."
                 )
-        for name, (low, high) in _RANGES.items():
-            if self._given(name) and not low <= getattr(self, name) <= high:
-                allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
-                raise ValueError(f"{_flag(name)} must be {allowed}; got {getattr(self, name)}.")
+        for name in ("k", "folds", "seed", "l1_ratio"):
+            if self._given(name):
+                _check_range(name, getattr(self, name))
         self._check_survival()
         self._check_penalty()
         family = self.stated_family
         if family and self.task and family.task != self.task:
             raise ValueError(f"The {family} family is not for {self.task}. Leave out --task.")
-        if len(self.target) > 1 and self.method != Method.HSIC:
+        if self.method == Method.SPAM and self.penalty in (0, *_CRITERIA):
+            raise ValueError("--method spam takes an --alpha above 0, 1se or min.")
+        if len(self.target) > 1 and self.method in LINEAR:
             numeric = family in (None, Family.GAUSSIAN) and self.task != Task.CLASSIFICATION
             if not numeric:
                 raise ValueError("Only the gaussian family takes more than one --target.")
@@ -162,6 +177,32 @@ class Request:
                     f"{_flag(name)} is for cross-validation, which {cause} replaces. "
                     "Leave one of them out."
                 )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The options of `riata compare`."""
+
+    data: Request
+    """Those that it shares with `select`, which say how to read the file."""
+    methods: Sequence[Method]
+    sizes: Sequence[int]
+    splits: int
+    seed: int
+    boosting: bool
+
+    def __post_init__(self) -> None:
+        for size in self.sizes:
+            _check_range("k", size)
+        _check_range("splits", self.splits)
+        _check_range("seed", self.seed)
+
+
+def _check_range(name: str, value: float) -> None:
+    low, high = _RANGES[name]
+    if not low <= value <= high:
+        allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{_flag(name)} must be {allowed}; got {value}.")
 
 
 def _flag(name: str) -> str:

@@ -15,11 +15,16 @@ from rich.measure import Measurement
 from rich.table import Column, Table
 from rich.text import Text
 
-from riata.cli.answer import Answer
+from riata.cli.answer import Answer, Standings
 from riata.cli.request import Method
 
 _TITLES = {
     Method.HSIC: "HSIC Lasso",
+    Method.NOCCO: "NOCCO Lasso",
+    Method.CKTA: "cKTA",
+    Method.FVM: "FVM",
+    Method.MRMR: "mRMR",
+    Method.SPAM: "SpAM",
     Method.LASSO: "Lasso",
     Method.ADAPTIVE_LASSO: "Adaptive Lasso",
     Method.ELASTIC_NET: "Elastic net",
@@ -76,7 +81,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], name_colu
     console.print(table)
 
 
-def print_notes(answer: Answer) -> None:
+def print_notes(answer: Answer | Standings) -> None:
     for note in answer.notes:
         print_message("Warning" if note in answer.warnings else "Note", note)
 
@@ -107,6 +112,39 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
         print_line()
         for line in _describe_model(model):
             print_line(line)
+
+
+def print_standings(standings: Standings) -> None:
+    has_classes = standings.task == "classification"
+    model = f"kernel {'logistic' if has_classes else 'ridge'} regression"
+    if standings.model == "boosting":
+        model = "gradient boosting"
+    print_line(
+        f"Selectors for {standings.target[0]} ({standings.task}): "
+        f"{standings.n_features:,} features, {standings.n_samples:,} rows",
+        "bold",
+    )
+    formats = {"accuracy": ".3f"} if has_classes else {"mse": "#.4g", "correlation": ".3f"}
+    plain_formats = {"redundancy": "z.2f", "stability": "z.2f", "seconds": ".3f"}
+    rows: list[list[str]] = []
+    for result in standings.results:
+        if rows and rows[-1][0] != result["method"]:
+            rows.append([])
+        size = f"{result['m']:,}"
+        if result["n_selected"] < result["m"]:
+            size += f" ({result['n_selected']:.1f})"
+        scores = [f"{result[n]:z{f}} +/- {result[f'{n}_se']:{f}}" for n, f in formats.items()]
+        rest = ["" if result[n] is None else f"{result[n]:{f}}" for n, f in plain_formats.items()]
+        rows.append([result["method"], size, *scores, *rest])
+    print_line()
+    print_table(["method", "features", *formats, *plain_formats], rows, name_column=0)
+    print_line()
+    print_line(
+        f"Scored by {model} on the held-out fifth of the rows: the mean of "
+        f"{standings.n_splits} splits +/- its standard error."
+    )
+    if any(result["n_selected"] < result["m"] for result in standings.results):
+        print_line("In brackets is the mean number of features of a method that gave fewer.")
 
 
 def _cells(entry: dict[str, Any]) -> dict[str, float]:

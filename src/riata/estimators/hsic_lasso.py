@@ -1,7 +1,5 @@
 """HSIC Lasso as a scikit-learn selector."""
 
-from difflib import get_close_matches
-from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,6 +22,7 @@ from riata.estimators.validation import (
     check_flag,
     check_matrix,
     column_names,
+    find_column,
     profile_finite,
 )
 from riata.runtime.arrays import Floats
@@ -125,10 +124,8 @@ class HSICLasso(DependenceSelector):
         """
         check_is_fitted(self)
         check_count("n_neighbors", n_neighbors)
-        names = list(
-            getattr(self, "feature_names_in_", map("x{}".format, range(len(self.scores_))))
-        )
-        column = _find_column(feature, names)
+        names = self._feature_names()
+        column = find_column(feature, names)
         if X is not None:
             columns, similarity = self._search_neighbors(X, column)
         elif self.scores_[column] > 0:
@@ -190,15 +187,3 @@ class HSICLasso(DependenceSelector):
                 f"{target.left_out:.2%} of its trace."
             )
         return target
-
-
-def _find_column(feature: object, names: list[str]) -> int:
-    if isinstance(feature, Integral) and not isinstance(feature, bool):
-        if not 0 <= int(feature) < len(names):
-            raise ValueError(f"There is no column {feature}; X has {len(names)} columns.")
-        return int(feature)
-    if feature not in names:
-        nearest = get_close_matches(str(feature), names, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-        raise ValueError(f"There is no column named {feature!r}.{hint}")
-    return names.index(feature)

@@ -14,7 +14,7 @@ from riata.glm.workspace import Split, Workspace
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import gaussian
 
-_MIN_RATIO = 1e-3
+_MIN_RATIO = 1e-5
 
 
 class KernelLasso(RegressorMixin, KernelModel):
@@ -47,7 +47,7 @@ class KernelLasso(RegressorMixin, KernelModel):
         self,
         alpha: float | str = "1se",
         width: Any = (0.25, 0.5, 1.0, 2.0),
-        alphas: Any = 30,
+        alphas: Any = 40,
         cv: Any = 5,
         *,
         max_centers: int = 500,

@@ -54,7 +54,11 @@ class _RidgeModel(KernelModel):
         if splits:
             losses = validation_losses(distances, factors, alphas, y, has_classes, splits)
             best_width, best_alpha = divmod(int(np.nanargmin(losses)), len(alphas))
-            self.cv_results_ = {"width": np.array(widths), "alpha": np.array(alphas), "mean": losses}
+            self.cv_results_ = {
+                "width": np.array(widths),
+                "alpha": np.array(alphas),
+                "mean": losses,
+            }
         factor, self.alpha_ = factors[best_width], alphas[best_alpha]
         fits = RidgeFits(factor.features(distances), y, has_classes)
         coef, self.intercept_ = fits.solve(self.alpha_, _TOLERANCE)

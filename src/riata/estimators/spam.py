@@ -193,9 +193,7 @@ class SpAM(Selector):
             return plan
         check_count("n_features_to_select", self.n_features_to_select)
         if self.alpha != "1se":
-            raise ValueError(
-                "n_features_to_select chooses the model itself, so it cannot be combined with alpha."
-            )
+            raise ValueError("n_features_to_select chooses the model itself. Leave alpha out.")
         return replace(plan, n_features=int(self.n_features_to_select) * int(self.n_basis))
 
     def _keep_classes(self, classes: Any) -> None:

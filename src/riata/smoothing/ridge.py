@@ -58,7 +58,7 @@ class RidgeFits:
 def _minimise_softmax(
     design: Floats, sizes: Floats, penalty: Floats, y: Floats, coef: Floats, tolerance: float
 ) -> None:
-    """Newton's method, in place. The rows of `design` are orthogonal, with squared norms `sizes`."""
+    """Newton's method, in place. `design` has orthogonal rows with squared norms `sizes`."""
     eta, p = coef @ design, np.empty(y.shape)
     objective = _softmax_loss(y, eta, p) + 0.5 * np.vdot(coef.ravel(), (coef * penalty).ravel())
     for _ in range(_MAX_NEWTON_STEPS):

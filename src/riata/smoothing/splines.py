@@ -95,7 +95,9 @@ def _write_terms(values: Floats, limits: Floats, knots: Floats, terms: Floats) -
         for i in range(len(values)):
             # Past the outer knot the cubes would cancel, so the tangent there takes over.
             x = min(line[i], outer)
-            cubic = max(x - knot, 0) ** 3 / (outer - knot) - max(x - inner, 0) ** 3 / (outer - inner)
+            cubic = max(x - knot, 0) ** 3 / (outer - knot) - max(x - inner, 0) ** 3 / (
+                outer - inner
+            )
             term[i] = cubic + 3 * (inner - knot) * (line[i] - x)
 
 

@@ -1,0 +1,129 @@
+"""Each experiment yields the rows of a table, its header first."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import ShuffleSplit
+
+import riata
+from benchmarks import problems
+from benchmarks.paper import published
+from benchmarks.paper.published import ROWS, SETS, SIZES
+
+METHODS = {
+    "HSIC Lasso": riata.HSICLasso,
+    "NOCCO Lasso": riata.NOCCOLasso,
+    "SpAM": riata.SpAM,
+    "FVM": riata.FVM,
+    "mRMR": riata.MRMR,
+    "cKTA": riata.CKTA,
+}
+GAUSSIAN_OUTPUT = "HSIC Lasso, Gaussian output"
+VARIANTS = {GAUSSIAN_OUTPUT: partial(riata.HSICLasso, output_kernel="gaussian")}
+GENERATORS = {"Data1": riata.make_data1, "Data2": riata.make_data2}
+SYNTHETIC_RUNS = 100
+SPLITS = {"HSIC Lasso": 50, "NOCCO Lasso": 50, "FVM": 15, "mRMR": 15}
+SLOW_SPLITS = 10  # for the other methods
+SPARE_FEATURES = 10
+
+Table = Iterator[list[str]]
+
+
+def recovery(data: Path, scale: float) -> Table:
+    """The share of the true features among the top 4 (Data1) or 3 (Data2)."""
+    yield ["data", "method", "runs", *(f"n = {n}" for n in ROWS)]
+    runs = _scaled(SYNTHETIC_RUNS, scale)
+    for name, by_method in published.RECOVERY.items():
+        for method, figures in by_method.items():
+            shares = (_recovered(name, method, n, runs) for n in ROWS)
+            yield [name, method, str(runs), *map(_cell, shares, figures)]
+
+
+def widths(data: Path, scale: float) -> Table:
+    """HSIC Lasso's recovery with other widths of the kernel on a feature."""
+    yield ["data", "width", "runs", *(f"n = {n}" for n in ROWS)]
+    runs = _scaled(SYNTHETIC_RUNS, scale)
+    for name in GENERATORS:
+        for width in 0.5, 1.0, 1.5:
+            options = {} if width == 1 else {"width": width}
+            shares = (_recovered(name, "HSIC Lasso", n, runs, **options) for n in ROWS)
+            yield [name, str(width), str(runs), *map(_cell, shares)]
+
+
+def accuracy(data: Path, scale: float) -> Table:
+    """Held-out accuracy for each number of features m, and its mean over them."""
+    yield ["data", "method", "splits", *(f"m = {m}" for m in SIZES), "mean"]
+    for place, name in enumerate(SETS):
+        for method, figures in published.ACCURACY.items():
+            scores = _held_out(data / f"{name}.mat", method, scale)
+            yield [name, method, *_by_size(scores, figures[place])]
+
+
+def trim32(data: Path, scale: float) -> Table:
+    """The correlation of TRIM32's held-out expression with its prediction."""
+    yield ["method", "splits", *(f"m = {m}" for m in SIZES), "mean"]
+    for method in METHODS:
+        scores = _held_out(data / "trim32.npz", method, scale)
+        yield [method, *_by_size(scores, published.TRIM32_CORRELATION.get(method))]
+
+
+def output_kernel(data: Path, scale: float) -> Table:
+    """HSIC Lasso's mean accuracy with the delta kernel, and with a Gaussian on the class codes."""
+    yield ["data", "splits", "delta", "Gaussian", "difference"]
+    for name in SETS:
+        gaussian = _held_out(data / f"{name}.mat", GAUSSIAN_OUTPUT, scale).mean(axis=0)
+        delta = _held_out(data / f"{name}.mat", "HSIC Lasso", scale).mean(axis=0)[: len(gaussian)]
+        yield [name, str(len(gaussian)), *map(_cell, (delta, gaussian, delta - gaussian))]
+
+
+EXPERIMENTS = {e.__name__: e for e in (recovery, widths, accuracy, trim32, output_kernel)}
+
+
+@cache
+def _recovered(name: str, method: str, n_rows: int, runs: int, **options) -> np.ndarray:
+    shares = []
+    for seed in range(runs):
+        X, y, true = GENERATORS[name](n_rows, random_state=seed)
+        selector = METHODS[method](len(true) + SPARE_FEATURES, "regression", **options).fit(X, y)
+        shares.append(np.isin(true, selector.indices_[: len(true)]).mean())
+    return np.array(shares)
+
+
+@cache
+def _held_out(file: Path, method: str, scale: float) -> np.ndarray:
+    """Scores as (sizes, splits). The splits are not stratified, and every method gets the same."""
+    has_classes = file.suffix == ".mat"
+    problem = (problems.labelled if has_classes else problems.regression)(file)
+    n_splits = _scaled(SPLITS.get(method, SLOW_SPLITS), scale)
+    table = riata.compare(
+        (METHODS | VARIANTS)[method](),
+        problem.X,
+        problem.y,
+        SIZES,
+        cv=ShuffleSplit(n_splits, test_size=0.2, random_state=0),
+        task="classification" if has_classes else "regression",
+        baselines=False,
+        per_split=True,
+        progress=False,
+    )
+    return table["accuracy" if has_classes else "correlation"].to_numpy().reshape(len(SIZES), -1)
+
+
+def _scaled(runs: int, scale: float) -> int:
+    return max(round(runs * scale), 2)
+
+
+def _by_size(scores: np.ndarray, figure: float | None) -> list[str]:
+    means = [f"{mean:.3f}" for mean in scores.mean(axis=1)]
+    return [str(scores.shape[1]), *means, _cell(scores.mean(axis=0), figure)]
+
+
+def _cell(values: np.ndarray, figure: float | None = None) -> str:
+    """The mean, its standard error and the published figure; bold if two errors short of that."""
+    mean, error = values.mean(), values.std(ddof=1) / np.sqrt(len(values))
+    text = f"{mean:.3f} ± {error:.3f}"
+    if figure is None:
+        return text
+    return f"**{text}** ({figure})" if mean + 2 * error < figure else f"{text} ({figure})"

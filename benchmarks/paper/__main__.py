@@ -1,6 +1,7 @@
 """Repeat the experiments of the HSIC Lasso paper, and print each as a Markdown table."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 from benchmarks.paper.experiments import EXPERIMENTS
@@ -15,6 +16,7 @@ def main() -> None:
     args = parser.parse_args()
     if not args.data.is_dir():
         parser.error(f"{args.data} is not a folder")
+    warnings.filterwarnings("ignore", "Wild values of y")  # Data2 has them by design
     for name in args.only:
         print(f"\n{EXPERIMENTS[name].__doc__}\n")
         for number, row in enumerate(EXPERIMENTS[name](args.data, args.scale)):

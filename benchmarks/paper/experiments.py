@@ -24,8 +24,8 @@ GAUSSIAN_OUTPUT = "HSIC Lasso, Gaussian output"
 VARIANTS = {GAUSSIAN_OUTPUT: partial(riata.HSICLasso, output_kernel="gaussian")}
 GENERATORS = {"Data1": riata.make_data1, "Data2": riata.make_data2}
 SYNTHETIC_RUNS = 100
-SPLITS = {"HSIC Lasso": 50, "NOCCO Lasso": 50, "FVM": 15, "mRMR": 15}
-SLOW_SPLITS = 10  # for the other methods
+SPLITS = {"HSIC Lasso": 100, "NOCCO Lasso": 100, "FVM": 15, "mRMR": 15, "cKTA": 15}
+FEW_SPLITS = 10  # for the rest
 SPARE_FEATURES = 10
 
 Table = Iterator[list[str]]
@@ -96,7 +96,7 @@ def _held_out(file: Path, method: str, scale: float) -> np.ndarray:
     """Scores as (sizes, splits). The splits are not stratified, and every method gets the same."""
     has_classes = file.suffix == ".mat"
     problem = (problems.labelled if has_classes else problems.regression)(file)
-    n_splits = _scaled(SPLITS.get(method, SLOW_SPLITS), scale)
+    n_splits = _scaled(SPLITS.get(method, FEW_SPLITS), scale)
     table = riata.compare(
         (METHODS | VARIANTS)[method](),
         problem.X,

@@ -20,6 +20,7 @@ _AS_OPTIONS = {
     r"Treat it as (regression|classification)": r"Use --task \1",
     r"^y must be one column; got": "Give one --target, not",
     r"(?<=values of )y(?= were)|(?<=values in )y(?=, so)": "the target",
+    r", or set clip_y=False": "",
     r"^Unknown label type: there": "There",
     r"(?<=needs )y(?= to be)|(?<=correct )y(?=\.$)": "the target",
     r"(?<=, but )y(?= is)": "it",

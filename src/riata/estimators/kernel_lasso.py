@@ -28,6 +28,8 @@ class KernelLasso(RegressorMixin, KernelModel):
         As in `KernelLogisticRegression`. Of a list, the one with the least error is taken.
     alphas : int or array
         The length of each width's grid, or the grid.
+    clip_y : bool
+        As in `SpAM`.
     cv, max_centers, n_jobs, random_state
         As in `KernelLogisticRegression`.
 
@@ -50,6 +52,7 @@ class KernelLasso(RegressorMixin, KernelModel):
         alphas: Any = 40,
         cv: Any = 5,
         *,
+        clip_y: bool = True,
         max_centers: int = 500,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -58,6 +61,7 @@ class KernelLasso(RegressorMixin, KernelModel):
         self.width = width
         self.alphas = alphas
         self.cv = cv
+        self.clip_y = clip_y
         self.max_centers = max_centers
         self.n_jobs = n_jobs
         self.random_state = random_state

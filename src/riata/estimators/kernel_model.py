@@ -29,6 +29,7 @@ from riata.smoothing.gaussian import KernelSum, RowSpace, choose_centres, square
 class KernelModel(BaseEstimator):
     """See `KernelLogisticRegression` for the parameters."""
 
+    clip_y: Any = False
     cv: Any
     max_centers: Any
     n_jobs: Any
@@ -50,7 +51,7 @@ class KernelModel(BaseEstimator):
         with parallel(self.n_jobs):
             profile = profile_finite(X, names)
             task = read_task("classification" if is_classifier(self) else "regression", y, len(X))
-            response = read_target(y, task, len(X), self._warn, Multinomial())
+            response = read_target(y, task, len(X), self.clip_y, self._warn, Multinomial())
             splits = []
             if needs_splits:
                 splits = read_splits(

@@ -12,16 +12,18 @@ from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import KernelFactor
 from riata.smoothing.ridge import RidgeFits
-from riata.smoothing.tuning import validation_losses
+from riata.smoothing.tuning import smoothest_good, validation_losses
 
+_ALPHAS = (1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+_WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)  # the last is as good as linear
 _TOLERANCE = 1e-10
 
 
 class _RidgeModel(KernelModel):
     def __init__(
         self,
-        alpha: Any = (1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5),
-        width: Any = (0.25, 0.5, 1.0, 2.0, 4.0),
+        alpha: Any = _ALPHAS,
+        width: Any = _WIDTHS,
         cv: Any = 3,
         *,
         max_centers: int = 500,
@@ -53,11 +55,11 @@ class _RidgeModel(KernelModel):
         self.cv_results_ = None
         if splits:
             losses = validation_losses(distances, factors, alphas, y, has_classes, splits)
-            best_width, best_alpha = divmod(int(np.nanargmin(losses)), len(alphas))
+            best_width, best_alpha = smoothest_good(losses)
             self.cv_results_ = {
                 "width": np.array(widths),
                 "alpha": np.array(alphas),
-                "mean": losses,
+                "mean": losses.mean(axis=2),
             }
         factor, self.alpha_ = factors[best_width], alphas[best_alpha]
         fits = RidgeFits(factor.features(distances), y, has_classes)
@@ -70,6 +72,8 @@ class _RidgeModel(KernelModel):
 
 class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
     """Multinomial logistic regression on a Gaussian kernel, tuned by cross-validated log loss.
+
+    It takes the widest kernel, and then the largest alpha, within one standard error of the best.
 
     Parameters
     ----------
@@ -116,7 +120,26 @@ class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
 
 
 class KernelRidgeRegression(RegressorMixin, _RidgeModel):
-    """`KernelLogisticRegression` for numbers: the loss is half the squared error."""
+    """`KernelLogisticRegression` for numbers: the loss is half the squared error.
+
+    `clip_y` is as in `SpAM`.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = _ALPHAS,
+        width: Any = _WIDTHS,
+        cv: Any = 3,
+        *,
+        clip_y: bool = True,
+        max_centers: int = 500,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            alpha, width, cv, max_centers=max_centers, n_jobs=n_jobs, random_state=random_state
+        )
+        self.clip_y = clip_y
 
     def predict(self, X: Any) -> Floats:
         return self._values(X)[:, 0]

@@ -11,7 +11,13 @@ from riata.estimators.linear_inputs import PenaltyOptions, build_problem, warn_o
 from riata.estimators.linear_splits import make_splits
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.task import Task, task_of
-from riata.estimators.validation import check_choice, check_matrix, column_names, profile_finite
+from riata.estimators.validation import (
+    check_choice,
+    check_flag,
+    check_matrix,
+    column_names,
+    profile_finite,
+)
 from riata.estimators.variables import read_variables
 from riata.glm.families import Family, Gaussian
 from riata.glm.problem import Problem
@@ -43,14 +49,17 @@ def read_task(task: Any, y: Any, n_rows: int) -> Task:
 
 
 def read_target(
-    y: Any, task: Task, n_rows: int, warn: Report, class_family: Family | None = None
+    y: Any, task: Task, n_rows: int, clip: Any, warn: Report, class_family: Family | None = None
 ) -> Response:
-    """Classes, or numbers with their wild cells brought in."""
+    """Classes, or numbers. `clip` brings their wild cells in."""
+    check_flag("clip_y", clip)
     if task == "classification":
         response = read_response(class_family, y, None, None, None, n_rows, as_classes=True)
         warn_of_rare_classes(response, warn)
         return response
     response = read_response(Gaussian(), y, None, None, None, n_rows)
+    if not clip:
+        return response
     tamed = np.clip(response.y, *tame_limits(sorted_columns(response.y.T)))
     wild = np.flatnonzero(tamed != response.y)
     if len(wild) > 0:
@@ -58,7 +67,7 @@ def read_target(
         warn(
             f"Wild values of {response.labels[0]} were taken as the nearest other value: "
             f"{response.y[0, wild[0]]:g} at row {wild[0]} (counting from 0){more}. If they are "
-            "real, take the logarithm of the target."
+            "real, take the logarithm of the target, or set clip_y=False."
         )
     return replace(response, y=tamed)
 

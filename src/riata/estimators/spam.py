@@ -64,6 +64,8 @@ class SpAM(Selector):
     alphas : int or array
         The length of the grid, or the grid.
     cv : int, splitter or list of splits
+    clip_y : bool
+        Take a wild value of a numeric y as the nearest other value, with a warning.
     n_jobs : int
         Threads to use; -1 is all cores. The result does not depend on it.
     random_state : int
@@ -95,6 +97,7 @@ class SpAM(Selector):
         n_basis: int = 4,
         alphas: Any = 50,
         cv: Any = 5,
+        clip_y: bool = True,
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
@@ -104,6 +107,7 @@ class SpAM(Selector):
         self.n_basis = n_basis
         self.alphas = alphas
         self.cv = cv
+        self.clip_y = clip_y
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -114,7 +118,7 @@ class SpAM(Selector):
         with parallel(self.n_jobs):
             profile_finite(X, names)
             self.task_ = read_task(self.task, y, len(X))
-            response = read_target(y, self.task_, len(X), self._warn)
+            response = read_target(y, self.task_, len(X), self.clip_y, self._warn)
             self._keep_classes(response.classes)
             splits = []
             if plan.n_features is None and isinstance(plan.rule, str):

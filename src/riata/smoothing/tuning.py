@@ -26,7 +26,7 @@ def validation_losses(
     has_classes: bool,
     splits: Sequence[tuple[Ints, Ints]],
 ) -> Floats:
-    """The mean held-out log loss or squared error, as (factors, falling alphas); NaN if untried."""
+    """Each held-out log loss or squared error, as (factors, falling alphas, rows), or NaN."""
     splits = [(_thinned(train, y), _thinned(test, y)) for train, test in splits]
     n_tested = sum(len(test) for _, test in splits)
     rows = np.unique(np.concatenate([side for split in splits for side in split]))
@@ -39,18 +39,31 @@ def validation_losses(
             (RidgeFits(features[train], y[:, train], has_classes), features[test].T, y[:, test])
             for train, test in splits
         ]
-        losses = np.full(len(alphas), np.nan)
-        for index, alpha in enumerate(alphas):
-            total = 0.0
+        losses, least = np.full((len(alphas), n_tested), np.nan), np.inf
+        for row, alpha in zip(losses, alphas, strict=True):
+            by_fold = []
             for fits, held_out, truth in folds:
                 coef, intercept = fits.solve(alpha, _TOLERANCE)
-                total += _loss(truth, coef @ held_out + intercept[:, None], has_classes)
-            losses[index] = total / n_tested
-            if losses[index] > _OVERFITTED * losses[: index + 1].min():
+                by_fold.append(_losses(truth, coef @ held_out + intercept[:, None], has_classes))
+            np.concatenate(by_fold, out=row)
+            least = min(least, row.sum())
+            if row.sum() > _OVERFITTED * least:
                 break
         return losses
 
     return np.array(parallel_map(losses_of, factors))
+
+
+def smoothest_good(losses: Floats) -> tuple[int, int]:
+    """The first model whose loss is within one standard error of the least, paired row by row.
+
+    Widths and alphas both fall, so the first is the smoothest. Among many candidates the least
+    loss is often a rough model's luck.
+    """
+    by_model = losses.reshape(-1, losses.shape[2])
+    excess = by_model - by_model[np.nanargmin(by_model.mean(axis=1))]
+    good = excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(losses.shape[2])
+    return divmod(int(good.argmax()), losses.shape[1])
 
 
 def _thinned(rows: Ints, y: Floats) -> Ints:
@@ -61,9 +74,8 @@ def _thinned(rows: Ints, y: Floats) -> Ints:
     return rows[np.lexsort(y[:, rows])[ranks]]
 
 
-def _loss(y: Floats, eta: Floats, has_classes: bool) -> float:
+def _losses(y: Floats, eta: Floats, has_classes: bool) -> Floats:
     if not has_classes:
-        return float(np.square(y - eta).sum())
+        return np.square(y - eta)[0]
     eta = eta - eta.max(axis=0)
-    losses = np.log(np.exp(eta).sum(axis=0)) - (y * eta).sum(axis=0)
-    return float(np.minimum(losses, _WORST_LOG_LOSS).sum())
+    return np.minimum(np.log(np.exp(eta).sum(axis=0)) - (y * eta).sum(axis=0), _WORST_LOG_LOSS)

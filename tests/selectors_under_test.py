@@ -44,9 +44,9 @@ class Subject:
         if self.linear:
             return estimator_for(problem, self.method == "adaptive", **_QUICK | options)
         task = "classification" if problem.has_classes else "regression"
-        return DEPENDENCE_CLASSES[self.method](
-            **{"n_features_to_select": 5, "task": task} | options
-        )
+        make = partial(riata.SpAM, alphas=12) if self.method == "spam" else None
+        make = make or DEPENDENCE_CLASSES[self.method]
+        return make(**{"n_features_to_select": 5, "task": task} | options)
 
     def fit(self, X, y, **options):
         names = options.keys() & {"sample_weight", "offset", "groups", "covariates"}
@@ -66,12 +66,13 @@ DEPENDENCE = [
     for family in ("gaussian", "multi_gaussian", "multinomial")
 ]
 KERNEL = [subject for subject in DEPENDENCE if subject.method in ("hsic", "nocco", "ckta")]
-EVERY = LINEAR + DEPENDENCE
+ADDITIVE = [Subject("spam", family) for family in ("gaussian", "multinomial")]
+EVERY = LINEAR + DEPENDENCE + ADDITIVE
 # Each estimator class and each shape of y, for behaviour in which the family has no part.
 FEW_LINEAR = [Subject("lasso", family) for family in ("gaussian", "multinomial", "cox")] + [
     Subject("adaptive", family) for family in ("multi_gaussian", "binomial")
 ]
-FEW = FEW_LINEAR + DEPENDENCE
+FEW = FEW_LINEAR + DEPENDENCE + ADDITIVE
 
 
 def for_each(subjects, *families):

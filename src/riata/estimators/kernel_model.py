@@ -15,13 +15,13 @@ from riata.estimators.validation import (
     check_matrix,
     check_number,
     column_names,
-    list_columns,
     profile_finite,
 )
 from riata.glm.families import Multinomial
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.errors import RiataWarning
+from riata.runtime.messages import quote_names
 from riata.runtime.threads import parallel
 from riata.smoothing.gaussian import KernelSum, RowSpace, choose_centres, squared_distances
 
@@ -93,14 +93,15 @@ class KernelModel(BaseEstimator):
         warnings.warn(message, RiataWarning, stacklevel=3)
 
     def _note_columns(self, space: RowSpace, names: list[str] | None) -> None:
-        constant = np.flatnonzero(space.unit == 0)
+        labels = np.array(names or range(len(space.unit)))
+        constant = labels[space.unit == 0].tolist()
         if len(constant) == len(space.unit):
             self._warn("Every column of X is constant, so the model is a constant too.")
         elif len(constant) > 0:
-            self.notes_.append(f"Constant columns are left out: {list_columns(names, constant)}.")
-        wild = np.flatnonzero(np.isfinite(space.limits).any(axis=0))
+            self.notes_.append(f"Constant columns are left out: {quote_names(constant)}.")
+        wild = labels[np.isfinite(space.limits).any(axis=0)].tolist()
         if len(wild) > 0:
-            self.notes_.append(f"Wild values were clipped in: {list_columns(names, wild)}.")
+            self.notes_.append(f"Wild values were clipped in: {quote_names(wild)}.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_function")

@@ -1,16 +1,15 @@
 """The Lasso, elastic net and ridge as scikit-learn estimators."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from riata.estimators.linear_model import LinearModel
 from riata.estimators.linear_targets import Response, read_codes, read_family, read_response
+from riata.estimators.validation import warn_of_column_vector
 from riata.glm.concordance import concordance
 from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
@@ -215,9 +214,7 @@ class LassoClassifier(ClassifierMixin, LinearModel):
         assert response.classes is not None
         self.task_ = "classification"
         given = np.asarray(y)
-        if given.ndim == 2:
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        warn_of_column_vector(given)
         # Each class's label is taken from one of its rows, so that it keeps its type.
         self.classes_ = given.ravel()[response.memberships.argmax(axis=1)]
 

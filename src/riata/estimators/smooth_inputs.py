@@ -17,6 +17,7 @@ from riata.estimators.validation import (
     check_matrix,
     column_names,
     profile_finite,
+    warn_of_column_vector,
 )
 from riata.estimators.variables import read_variables
 from riata.glm.families import Family, Gaussian
@@ -53,6 +54,7 @@ def read_target(
 ) -> Response:
     """Classes, or numbers. `clip` brings their wild cells in."""
     check_flag("clip_y", clip)
+    warn_of_column_vector(y)
     if task == "classification":
         response = read_response(class_family, y, None, None, None, n_rows, as_classes=True)
         warn_of_rare_classes(response, warn)

@@ -1,5 +1,6 @@
 """Checks on what callers pass in. Each error names its cause."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
 from riata.columns.profile import ColumnProfile, dense_columns, profile_columns
@@ -40,6 +42,13 @@ def check_number(name: str, value: Any, *, positive: bool = False, at_most: floa
         low = "above 0" if positive else "0 or more"
         high = f" and at most {at_most:g}" if np.isfinite(at_most) else ""
         raise ValueError(f"{name} must be a number, {low}{high}; got {value!r}.")
+
+
+def warn_of_column_vector(y: Any) -> None:
+    """scikit-learn expects this of a predictor of one output."""
+    if isinstance(y, np.ndarray) and y.ndim == 2:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
 
 
 def column_names(table: Any) -> list[str] | None:

@@ -52,6 +52,7 @@ class Case:
     tools: str  # besides riata, fastest first; those after a bar run only on request
     l1_ratio: float = 1.0
     n_select: int = 0
+    n_splits: int = 0
 
     def tool_names(self, everything: bool) -> list[str]:
         leading, _, slower = self.tools.partition("|")
@@ -70,6 +71,8 @@ class Case:
             y=problem.y,
             alphas=problems.alpha_grid(problem, self.l1_ratio),
             folds=problems.fold_labels(len(problem.y), seed),
+            n_splits=self.n_splits,
+            unexpanded=problem.unexpanded,
         )
 
     def warm_up(self, like: Problem) -> Job:
@@ -79,13 +82,16 @@ class Case:
         small = problems.correlated(*shape, like.family, group_size=like.group_size)
         if sparse.issparse(like.X):
             small = replace(small, X=sparse.csc_matrix(small.X))
-        job = self.job(small, seed=0)
+        if like.unexpanded is not None:
+            small = problems.additive(partial(problems.correlated, *shape, like.family))
+        job = replace(self, n_splits=min(self.n_splits, 1)).job(small, seed=0)
         return replace(job, alphas=job.alphas[:50:5], n_select=min(job.n_select, shape[1]))
 
 
 def all_cases(data: Path, seed: int) -> Iterator[Case]:
     yield from _hsic_cases(data, seed)
     yield from _other_selector_cases(data, seed)
+    yield from _spam_and_compare_cases(data, seed)
     yield from _gaussian_cases(data, seed)
     yield from _family_cases(seed)
     yield from _special_cases(data, seed)
@@ -117,6 +123,21 @@ def _other_selector_cases(data: Path, seed: int) -> Iterator[Case]:
     ):
         for name, problem in real.items():
             yield Case(f"{task}-{name}", task, problem, target, tools, n_select=50)
+
+
+def _spam_and_compare_cases(data: Path, seed: int) -> Iterator[Case]:
+    tox = partial(problems.labelled, data / "TOX-171.mat")
+    for name, problem in (
+        ("200x1000", partial(problems.nonlinear, 200, 1000, seed)),
+        ("1000x2500", partial(problems.nonlinear, 1000, 2500, seed)),
+        ("20000x100", partial(problems.nonlinear, 20_000, 100, seed)),
+        ("TOX-171", tox),
+    ):
+        yield Case(
+            f"spam-{name}", "path", partial(problems.additive, problem), 2, "adelie-2 adelie-1"
+        )
+    tools = PAPER_SETS["TOX-171"]
+    yield Case("compare-TOX-171", "compare", tox, 1 / 10, tools, n_select=50, n_splits=100)
 
 
 def _gaussian_cases(data: Path, seed: int) -> Iterator[Case]:

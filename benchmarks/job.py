@@ -14,7 +14,7 @@ from scipy import sparse
 
 @dataclass
 class Job:
-    task: str  # "path", "cv", "adaptive", or a selector: "hsic", "nocco", "ckta", "fvm", "mrmr"
+    task: str  # "path", "cv", "adaptive", "compare", or a selector such as "hsic" or "mrmr"
     family: str
     l1_ratio: float
     group_size: int
@@ -24,6 +24,8 @@ class Job:
     y: np.ndarray
     alphas: np.ndarray
     folds: np.ndarray
+    n_splits: int = 0
+    unexpanded: np.ndarray | None = None  # the columns of which X is the spline basis
 
     @property
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:

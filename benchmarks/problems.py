@@ -4,6 +4,7 @@ The linear problems come standardised, so that tools which standardise and tools
 minimise one objective.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +12,14 @@ import numpy as np
 from scipy import io, signal, sparse, special
 
 from benchmarks import losses
+from riata.smoothing.splines import spline_design
 
 CORRELATION = 0.5
 N_TRUE = 30
 N_OUTPUTS = 4  # classes or responses
 N_ALPHAS = 100
 N_FOLDS = 10
+N_BASIS = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Problem:
     family: str
     group_size: int = 1
     true_features: tuple[int, ...] = ()
+    unexpanded: np.ndarray | None = None
 
 
 def correlated(n: int, p: int, family="gaussian", seed=0, group_size=1) -> Problem:
@@ -59,6 +63,13 @@ def nonlinear(n: int, p: int, seed=0) -> Problem:
     a, b, c, d = X[:, true].T
     y = -2 * np.sin(2 * a) + b**2 + c + np.exp(-d) + rng.standard_normal(n)
     return Problem(X, y, "gaussian", true_features=tuple(true.tolist()))
+
+
+def additive(make: Callable[[], Problem]) -> Problem:
+    """Another problem on SpAM's spline basis, where SpAM is a group Lasso."""
+    raw = make()
+    X = np.ascontiguousarray(spline_design(raw.X, N_BASIS)[1])
+    return Problem(X, raw.y, raw.family, N_BASIS, unexpanded=raw.X)
 
 
 def labelled(file: Path) -> Problem:

@@ -1,4 +1,4 @@
-"""The examples in the linear models' manual run as printed."""
+"""The examples in the manual run as printed."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,22 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["linear-models.md", "glmnet.md"])
-def test_the_examples_run_and_fit_boston(page):
+def run_examples(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     names = {}
     exec("\n".join(examples), names)
-    assert names["model"].r2_ > 0.69
+    return names
+
+
+@pytest.mark.parametrize("page", ["linear-models.md", "glmnet.md"])
+def test_the_examples_run_and_fit_boston(page):
+    assert run_examples(page)["model"].r2_ > 0.69
+
+
+def test_the_example_of_the_kernel_models_finds_data1s_features():
+    assert sorted(run_examples("kernel-models.md")["spam"].indices_[:4]) == [0, 1, 2, 3]
+
+
+def test_the_example_of_compare_beats_random_features():
+    *selected, random, _ = run_examples("compare.md")["table"]["mse"]
+    assert max(selected) < random

@@ -14,8 +14,13 @@ SELECTORS = {
 
 def fit(job, **options):
     X, y = job.X, job.y
+    task = "regression" if job.family == "gaussian" else "classification"
+    if job.task == "compare":
+        return riata.compare(riata.HSICLasso(), X, y, n_splits=job.n_splits, task=task)
+    if job.unexpanded is not None:  # room for every feature, so the path runs down the whole grid
+        model = riata.SpAM(job.unexpanded.shape[1], task, alphas=job.alphas)
+        return model.fit(job.unexpanded, y).path_.on_basis
     if job.task in SELECTORS:
-        task = "regression" if job.family == "gaussian" else "classification"
         return getattr(riata, SELECTORS[job.task])(job.n_select, task=task, **options).fit(X, y)
     if job.task == "adaptive":
         return riata.AdaptiveLasso(cv=job.splits).fit(X, y)
@@ -30,6 +35,11 @@ def fit(job, **options):
 
 
 def answer(job, fitted):
+    if job.task == "compare":
+        return {}
+    if job.unexpanded is not None:
+        coef = fitted.coef_on(np.arange(job.X.shape[1]))
+        return {"alphas": fitted.alphas, "intercept": fitted.intercept, "coef": coef}
     if job.task in (*SELECTORS, "adaptive"):
         return {"selected": fitted.indices_}
     return {"alphas": fitted.alphas, "intercept": fitted.intercept, "coef": fitted.coef.toarray()}

@@ -15,6 +15,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import gaussian
 
 _MIN_RATIO = 1e-5
+_MOST_VIOLATION = 1e-3
 
 
 class KernelLasso(RegressorMixin, KernelModel):
@@ -93,9 +94,11 @@ class KernelLasso(RegressorMixin, KernelModel):
 
         fits = ((width, fit_at(width)) for width in widths)
         self.width_, tuned = min(fits, key=lambda fit: fit[1].score)
-        if not tuned.converged:
-            self._warn(NOT_CONVERGED)
         model = tuned.model
+        # Neighbouring kernels are so alike that their coefficients can still trade places when the
+        # function has settled. So optimality is judged, not the size of the last step.
+        if model.violation[0] > _MOST_VIOLATION * model.alphas[0] and not model.converged[0]:
+            self._warn(NOT_CONVERGED)
         order = np.argsort(-np.abs(model.coef[0, 0]), kind="stable")
         self.support_, self.dual_coef_ = centres[model.columns[order]], model.coef[0, 0, order]
         self.alpha_, self.intercept_ = float(model.alphas[0]), float(model.intercept[0, 0])

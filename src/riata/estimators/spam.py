@@ -42,6 +42,8 @@ class AdditivePath:
     coef: Matrix
     """Sparse, (alphas, features): the standard deviation of each feature's curve."""
     kkt_violation: Floats
+    on_basis: Solutions
+    """The group Lasso's own solutions."""
 
 
 def _may_classify(model: "SpAM") -> bool:
@@ -168,12 +170,13 @@ class SpAM(Selector):
         check_is_fitted(self)
         column = find_column(feature, self._feature_names())
         if values is None:
-            values = np.linspace(*self._limits[column], _CURVE_POINTS)
+            low, high = self._limits[column]
+            values = np.linspace(low, high, _CURVE_POINTS)
         given = read_variables(np.atleast_1d(values), "values")
         if len(given) > 1 or given[0].categorical:
             raise ValueError("values must be one column of numbers.")
-        effects = np.zeros((len(self.intercept_), len(given[0].values)))
-        for place in np.flatnonzero(self._columns == column):
+        effects: Floats = np.zeros((len(self.intercept_), len(given[0].values)))
+        for place in np.flatnonzero(self._columns == column).tolist():
             effects = self._curves.at(place, given[0].values)
         labels = [f"effect_{label}" for label in self.classes_] if len(effects) > 1 else ["effect"]
         table = {"value": given[0].values, **dict(zip(labels, effects, strict=True))}
@@ -201,7 +204,7 @@ class SpAM(Selector):
         return replace(plan, n_features=int(self.n_features_to_select) * int(self.n_basis))
 
     def _keep_classes(self, classes: Any) -> None:
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
         if self.task == "auto":
@@ -214,7 +217,7 @@ class SpAM(Selector):
             self._warn(NOT_CONVERGED)
         path, model = tuned.path, tuned.model
         sizes = self._curve_sizes(path, tuned.problem.X)
-        self.path_ = AdditivePath(path.alphas, sizes, path.violation)
+        self.path_ = AdditivePath(path.alphas, sizes, path.violation, path)
         self.cv_results_ = cv_results(tuned, n_features=np.diff(sizes.indptr))
         self.alpha_, self.intercept_ = float(model.alphas[0]), model.intercept[0]
         self._columns, coef = self._by_feature(model)

@@ -104,28 +104,38 @@ def _whiten(directions: Floats, covariance: Floats, ridge: float) -> None:
 
     The factor F then becomes L^-1 F with LL' = FF' + ridge I, so its first tile is still a sketch.
     """
-    width, image = len(covariance), np.empty(len(covariance))
+    width = len(covariance)
+    image, shared = np.empty(width), np.empty(len(directions))
     for k in range(len(directions)):
         own = k * width
         _multiply(covariance, directions, k, image)
         for v in range(0, width, LANES):
             store(image, v, load(image, v, LANES) + load(directions, own + v, LANES) * ridge)
         square = dot(directions, own, image)
-        for other in range(0, own, width):
-            shared = dot(directions, other, image)
-            square -= shared * shared
-            _subtract(directions, own, directions, other, shared)
+        square -= _deflate(directions, own, image, directions, k, shared)
         scale = splat(1 / np.sqrt(square) if square > 0 else 0.0, LANES)
         for v in range(0, width, LANES):
             store(directions, own + v, scale * load(directions, own + v, LANES))
 
 
 @inlined
-def _subtract(array: Floats, start: int, directions: Floats, other: int, times: float) -> None:
-    """From the row at `start`, take `times` the direction at `other`."""
-    for v in range(0, directions.shape[1], LANES):
-        part = load(directions, other + v, LANES) * times
-        store(array, start + v, load(array, start + v, LANES) - part)
+def _deflate(
+    array: Floats, start: int, vector: Floats, directions: Floats, rank: int, shared: Floats
+) -> float:
+    """From the row at `start`, take each direction before `rank` times its product with `vector`.
+
+    Returns the sum of the squares of those products, which are found first so that none waits.
+    """
+    width, squares = len(vector), 0.0
+    for k in range(rank):
+        shared[k] = product = dot(directions, k * width, vector)
+        squares += product * product
+    for v in range(0, width, LANES):
+        rest = load(array, start + v, LANES)
+        for k in range(rank):
+            rest -= load(directions, k * width + v, LANES) * shared[k]
+        store(array, start + v, rest)
+    return squares
 
 
 @inlined
@@ -147,7 +157,7 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
     width = len(covariance)
     directions = np.empty((min(max_rank, width + TILE), width))
     left, image = np.empty(width), np.empty(width)  # `left`: each bump's unexplained variance
-    trace = 0.0
+    shared, trace = np.empty(width), 0.0
     for u in range(width):
         left[u] = covariance[u, u]
         trace += left[u]
@@ -167,8 +177,7 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
                 for v in range(0, width, LANES):
                     store(directions, own + v, scale * load(image, v, LANES))
                 _multiply(covariance, directions, rank, image)
-            for other in range(0, own, width):
-                _subtract(image, 0, directions, other, dot(directions, other, image))
+            _deflate(image, 0, image, directions, rank, shared)
         variance = dot(directions, own, image)
         if not variance > 0.05 * TOLERANCE * trace:
             break
@@ -186,7 +195,7 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
     return directions[:rank]
 
 
-@kernel
+@inlined
 def dot(array: Floats, start: int, vector: Floats) -> float:
     """The product of `vector` with as many numbers of `array`, from `start` on."""
     sums = splat(0.0, LANES)

@@ -21,8 +21,9 @@ from riata.runtime.simd import load, round_up, splat, total
 from riata.runtime.threads import parallel_map
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_step
 
-# A bound of depth d is from the first d tiles of both factors, but the last depth is exact.
-_EXACT = 3
+# A bound of depth 1 is from the first tiles of both factors. Depth 2 adds the product of their
+# second tiles, and depth 3 that of each first with the other's second. The last depth is exact.
+_EXACT = 4
 # The cells in a first batch of factors, and in a scan that is worth a thread of its own.
 _FIRST_BATCH_CELLS = {SKETCH: 2**16, WHOLE: 2**10}
 _SCAN_CELLS = 2**18
@@ -194,17 +195,20 @@ def _tighten(
 
         deepest = _EXACT if held[j] == WHOLE else 1 if held[j] == SKETCH else 0
         for level in range(1, deepest + 1):
-            most = TILE * level if level < _EXACT else len(rows)
             for k in range(size):
                 if depth[j, k] < level and (excess > 0 or level == 1):
-                    a = active[k]
+                    own, other = start[j], start[active[k]]
+                    ranks = rank[j], rank[active[k]]
+                    product = np.float64(redundancy[j, k])
                     if level == 1:
-                        product = sketch_product(rows, start[j], start[a])
-                    else:
-                        ranks = min(rank[j], most), min(rank[a], most)
-                        product = inner_product(
-                            rows, variances, start[j], ranks[0], start[a], ranks[1]
-                        )
+                        product = sketch_product(rows, own, other)
+                    elif level == _EXACT:
+                        product = inner_product(rows, variances, own, ranks[0], other, ranks[1])
+                    elif level == 2 and min(ranks) > TILE:
+                        product += sketch_product(rows, own + TILE, other + TILE)
+                    elif min(ranks) > TILE:
+                        product += sketch_product(rows, own, other + TILE)
+                        product += sketch_product(rows, own + TILE, other)
                     excess -= (product - redundancy[j, k]) * end[k]
                     redundancy[j, k], depth[j, k] = product, level
         if excess <= 0:

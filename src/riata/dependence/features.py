@@ -7,13 +7,13 @@ import numpy as np
 from riata.columns.profile import ColumnProfile, find_duplicates
 from riata.dependence import relevance
 from riata.dependence.factors import column_factors
-from riata.dependence.lanes import LANES, empty_rows
+from riata.dependence.lanes import LANES
 from riata.dependence.products import normalise, pair_products
 from riata.dependence.scaling import standardise
 from riata.dependence.target import MIN_REMAINDER, Target
 from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import prefetch, round_up
+from riata.runtime.simd import aligned, prefetch, round_up
 from riata.runtime.threads import parallel_map
 
 _BLOCK_CELLS = 2**16
@@ -84,7 +84,7 @@ class FeatureKernels:
             for rows in (target.factor, target.covariates)
             for part in blocks(len(rows), LANES)
         ]
-        panels = empty_rows(len(groups) * n_rows, LANES).reshape(len(groups), n_rows, LANES)
+        panels = aligned((len(groups), n_rows, LANES), np.float32)
         for panel, rows in zip(panels, groups, strict=True):
             panel[:, : len(rows)] = rows.T
             panel[:, len(rows) :] = 0

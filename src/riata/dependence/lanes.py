@@ -8,14 +8,24 @@ from numba import types
 from numba.extending import intrinsic
 
 from riata.runtime.arrays import Floats
-from riata.runtime.simd import Vector, address, aligned, broadcast, round_up, shuffle
+from riata.runtime.simd import (
+    REGISTER_BYTES,
+    Vector,
+    address,
+    aligned,
+    broadcast,
+    round_up,
+    shuffle,
+)
 
 LANES = 8
+WIDE = REGISTER_BYTES // 4
+"""The single-precision numbers in a register: one vector of `LANES`, or two."""
 
 
 def empty_rows(n_rows: int, length: int) -> Floats:
-    """Single-precision rows of whole vectors, none of which straddles two cache lines."""
-    return aligned((n_rows, round_up(length, LANES)), np.float32)
+    """Single-precision rows of whole registers, none of which straddles two cache lines."""
+    return aligned((n_rows, round_up(length, WIDE)), np.float32)
 
 
 @intrinsic
@@ -64,10 +74,13 @@ def powers(_: Any, number: Any) -> Any:
 
 @intrinsic
 def totals(_: Any, vectors: Any) -> Any:
-    """The sum of each of a tuple of eight vectors, as one vector."""
+    """The sum of each of a tuple of eight vectors, `LANES` or `WIDE` long, as one vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = [builder.extract_value(args[0], i) for i in range(LANES)]
+        if vectors.dtype.width > LANES:
+            ends = list(range(LANES)), list(range(LANES, 2 * LANES))
+            parts = [builder.fadd(*(shuffle(builder, v, v, end) for end in ends)) for v in parts]
         neighbours = [0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]
         halves = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
         for orders in (neighbours, neighbours, halves):
@@ -77,4 +90,4 @@ def totals(_: Any, vectors: Any) -> Any:
             ]
         return parts[0]
 
-    return vectors.dtype(vectors), emit
+    return Vector(vectors.dtype.dtype, LANES)(vectors), emit

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES, totals, widen
+from riata.dependence.lanes import LANES, WIDE, totals, widen
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compiled import kernel
+from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import load, splat, store, total
 
 # Sums run in single precision over this many cells, which fit in the nearest cache.
@@ -15,7 +15,7 @@ _RUN = 512
 _NEGLIGIBLE = 1e-6
 
 
-@kernel
+@inlined
 def sketch_product(rows: Floats, first: int, second: int) -> float:
     """The inner product of the single tiles that start at rows `first` and `second`."""
     eight, ninth = splat(0.0, LANES), 0.0
@@ -47,7 +47,7 @@ def inner_product(
     return result
 
 
-@kernel
+@inlined
 def _of_tile(variances: Floats, start: int) -> float:
     return variances[start] + variances[start + 1] + variances[start + 2]
 
@@ -84,19 +84,19 @@ def normalise(rows: Floats, starts: Ints) -> Floats:
     return variances
 
 
-@kernel
+@inlined
 def _cross_tiles(rows: Floats, first: int, second: int, start: int) -> tuple[Any, float]:
     """The nine products of three rows with three rows over one run: eight lanes and one more."""
     length = rows.shape[1]
     a, b = first * length, second * length
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = splat(np.float32(0), LANES)
-    for i in range(start, min(start + _RUN, length), LANES):
-        f0, f1 = load(rows, a + i, LANES), load(rows, a + length + i, LANES)
-        f2 = load(rows, a + 2 * length + i, LANES)
-        g = load(rows, b + i, LANES)
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = splat(np.float32(0), WIDE)
+    for i in range(start, min(start + _RUN, length), WIDE):
+        f0, f1 = load(rows, a + i, WIDE), load(rows, a + length + i, WIDE)
+        f2 = load(rows, a + 2 * length + i, WIDE)
+        g = load(rows, b + i, WIDE)
         s0, s1, s2 = s0 + f0 * g, s1 + f1 * g, s2 + f2 * g
-        g = load(rows, b + length + i, LANES)
+        g = load(rows, b + length + i, WIDE)
         s3, s4, s5 = s3 + f0 * g, s4 + f1 * g, s5 + f2 * g
-        g = load(rows, b + 2 * length + i, LANES)
+        g = load(rows, b + 2 * length + i, WIDE)
         s6, s7, s8 = s6 + f0 * g, s7 + f1 * g, s8 + f2 * g
     return widen(totals((s0, s1, s2, s3, s4, s5, s6, s7))), total(s8)

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 from scipy import linalg, optimize, special, stats
-from sklearn.linear_model import lars_path, lars_path_gram
+from sklearn.linear_model import lars_path
 
 from benchmarks.job import Job
 
@@ -30,17 +30,13 @@ def _kernel_problem(job: Job, epsilon: float = 0) -> tuple[np.ndarray, np.ndarra
     return kernels.T, unit_vector(same_class / same_class.sum(axis=0))
 
 
-def _last_knot(knots: np.ndarray, n_select: int) -> int:
-    """The knot at which one feature too many is about to enter."""
-    return np.flatnonzero(np.count_nonzero(abs(knots) > 1e-9, axis=0) > n_select)[0] - 1
-
-
 def _kernel_lasso(job: Job, epsilon: float = 0) -> list[int]:
     kernels, target = _kernel_problem(job, epsilon)
     # lars_path divides by the number of rows and stops at small values, so scale the target up.
     options = {"method": "lasso", "positive": True, "max_iter": 2 * job.n_select, "copy_X": False}
     knots = lars_path(kernels, target * len(target), **options)[2]
-    return np.flatnonzero(knots[:, _last_knot(knots, job.n_select)] > 1e-9).tolist()
+    first_too_large = np.flatnonzero(np.count_nonzero(knots > 1e-9, axis=0) > job.n_select)[0]
+    return np.flatnonzero(knots[:, first_too_large - 1] > 1e-9).tolist()
 
 
 def _alignment(job: Job) -> list[int]:
@@ -85,19 +81,29 @@ def _mrmr(job: Job) -> list[int]:
 
 
 def _fvm(job: Job) -> list[int]:
-    """The path on a growing set of columns, until no other would enter before its last knot."""
+    """Bisect for the least alpha with few enough features. Tied columns defeat lars_path."""
     relevance, redundancy = _information_problem(job)
-    columns = np.argsort(-relevance)[: 2 * job.n_select]
-    while True:
-        products = np.array([redundancy(j) for j in columns])
-        alphas, _, knots = lars_path_gram(
-            relevance[columns], products[:, columns], n_samples=1, method="lasso"
-        )
-        last = _last_knot(knots, job.n_select)
-        excess = abs(relevance - knots[:, last] @ products) - alphas[last]
-        if excess.max() < 1e-9:
-            return columns[abs(knots[:, last]) > 1e-9].tolist()
-        columns = np.union1d(columns, np.argsort(-excess)[:20])
+    coef, gradient = np.zeros(len(relevance)), relevance.copy()
+
+    def support(alpha):
+        """Coordinate descent from the last solution, on the worst coordinate each time."""
+        while True:
+            excess = np.where(coef, abs(gradient - alpha * np.sign(coef)), abs(gradient) - alpha)
+            j = excess.round(12).argmax()
+            if excess[j] < 1e-10:
+                return np.flatnonzero(abs(coef) > 1e-8).tolist()
+            pull = gradient[j] + redundancy(j)[j] * coef[j]
+            new = np.sign(pull) * max(abs(pull) - alpha, 0) / redundancy(j)[j]
+            gradient[:] -= (new - coef[j]) * redundancy(j)
+            coef[j] = new
+
+    low = relevance.max()
+    while len(support(low)) <= job.n_select:
+        high, low = low, 0.8 * low
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (low, middle) if len(support(middle)) <= job.n_select else (middle, high)
+    return support(high)
 
 
 BY_TASK = {

@@ -130,7 +130,8 @@ import riata
 X = np.random.default_rng(0).standard_normal((60, 5))
 y = (X[:, 0] + X[:, 1] + np.sin(np.arange(60)) > 0).astype(int)
 riata.fit_path(X, y)
-riata.HSICLasso(2).fit(X, y).transform(X)
+for name in ("HSICLasso", "NOCCOLasso", "CKTA", "FVM", "MRMR"):
+    getattr(riata, name)(2).fit(X, y).transform(X)
 for name in {LINEAR_NAMES}:
     getattr(riata, name)(alphas=10, cv=3).fit(X, y).predict(X)
 print(*sorted(sys.modules.keys() & {{"matplotlib", "polars", "typer"}}), end="")

@@ -1,6 +1,8 @@
 """mRMR and FVM against whole matrices of mutual information, computed the obvious way."""
 
+import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,6 +131,25 @@ def test_the_fvm_path_solves_the_signed_lasso(problem):
     assert_array_equal(model.scores_, abs(model.path_.coef.toarray()[-1]))
 
 
+@given(st.integers(0, 999))
+def test_fvm_with_many_exact_ties(seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(12) % 2
+    X = (y[:, None] + (rng.random((12, 25)) < 0.2)) % 2
+    gram, linear = whole_problem(X, y, "classification", bins=2)
+    path, aside = signed_path(linear, gram.__getitem__, np.ones(25, bool), 6)
+    assert_stationary(path, gram, linear, np.setdiff1d(np.arange(25), aside))
+
+
+def test_fvm_names_a_column_that_ties_for_the_last_place():
+    y = np.arange(12) % 2
+    X = np.c_[y, y]
+    X[0, 0] = X[2, 1] = 1
+    model = FVM(1).fit(X, y)
+    assert_array_equal(model.indices_, [0])
+    assert any("set aside" in note and note.endswith(": 1.") for note in model.notes_)
+
+
 def test_fvm_ends_at_the_unpenalised_solution_with_both_signs():
     X, y = make(100, 30, "classification")
     coef = np.linalg.solve(*whole_problem(X, y, "classification", bins=4))
@@ -205,3 +226,9 @@ def test_no_matrix_of_all_features_is_built(selector):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.shape[1] ** 2 / 2
+
+
+def test_the_example_in_the_manual(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "other-selectors.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "[0, 1, 2, 3]\n" * 4

@@ -16,7 +16,8 @@ def signed_path(
     """Follow the path until more than `n_features` of the eligible columns would be in.
 
     D need not be positive definite. A column that would stop its block on the active columns from
-    being so is set aside for the rest of the path. Returns those columns too.
+    being so is set aside for the rest of the path, as is one that ties for the last place. Returns
+    those columns too.
     """
     n_columns = len(relevance)
     max_active = min(n_features, np.count_nonzero(eligible))

@@ -199,7 +199,7 @@ class FVM(_InformationSelector):
         )
         if len(set_aside) > 0:
             self.notes_.append(
-                "Columns were set aside because the path has no single way on with them: "
-                f"{self._quote_columns(set_aside)}."
+                "Columns were set aside that tied for the last place, or would have made the "
+                f"problem indefinite: {self._quote_columns(set_aside)}."
             )
         return np.abs(self.path_.coef[[-1]].toarray()[0])

@@ -75,7 +75,7 @@ class _InformationSelector(DependenceSelector):
         most = min(MAX_BINS, max(len(X) // 2, 2))
         information = CountedInformation(X, most)
         full = np.flatnonzero(information.binned.n_bins == most)
-        suspects = {f"{column_label(names, j)} of X": X[:, j] for j in full}
+        suspects = {f"{column_label(names, j)} of X": X[:, j] for j in full.tolist()}
         if self.task_ == "regression":
             suspects |= {output.label: output.values for output in outputs}
         for label, values in suspects.items():

@@ -1,7 +1,7 @@
 """The whole path of min a'Qa/2 - r'a + alpha sum(a) over a >= 0, knot by knot.
 
-The solver never sees Q whole: along each straight piece of the path it asks the problem
-which variable enters first, so the problem is free to rule most of them out cheaply.
+The solver never sees Q whole: along each straight piece of the path it asks the problem which
+variable enters first, so the problem is free to rule most of them out cheaply.
 """
 
 from typing import NamedTuple, Protocol

@@ -1,6 +1,7 @@
 """Columns reduced to a byte a cell: the number of the bin that the cell falls in."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool) -> BinnedColumns:
     With `keep_levels`, a column of at most `n_bins` values gets a bin for each.
     """
     n_rows, n_columns = X.shape
-    panels = aligned((-(-n_columns // PANEL), n_rows, PANEL), np.uint8)
+    panels: Any = aligned((-(-n_columns // PANEL), n_rows, PANEL), np.uint8)
     panels[-1] = 0
     used = np.empty(n_columns, np.int64)
     at_once = max(_GATHER_CELLS // n_rows // _WORD, 1) * _WORD

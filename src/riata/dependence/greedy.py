@@ -22,7 +22,7 @@ def select_greedily(
 
     Merit is relevance less, or with `quotient` over, the mean redundancy with those chosen before.
     """
-    n_features = min(n_features, np.count_nonzero(eligible))
+    n_features = min(n_features, int(eligible.sum()))
     chosen, merits = np.empty(n_features, np.int64), np.empty(n_features)
     on_offer = np.where(eligible, relevance, -np.inf)
     merit, redundancy = on_offer, np.zeros(len(relevance))

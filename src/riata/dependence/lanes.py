@@ -35,7 +35,9 @@ def eight(_: Any, array: Any, position: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(result).as_pointer()
-        return builder.load(builder.bitcast(address(context, builder, array, *args, LANES), kind))
+        return builder.load(
+            builder.bitcast(address(context, builder, array, args[0], args[1], LANES), kind)
+        )
 
     return result(array, types.intp), emit
 

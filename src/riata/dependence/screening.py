@@ -55,7 +55,10 @@ class Screening:
         self._closed[variable] = True
         self.active = np.concatenate([self.active, [variable]])
         if len(self.active) > self.redundancy.shape[1]:
-            self.redundancy, self._depth = map(self._doubled, (self.redundancy, self._depth))
+            self.redundancy, self._depth = (
+                self._doubled(self.redundancy),
+                self._doubled(self._depth),
+            )
 
     def _doubled(self, table: NDArray[Any]) -> NDArray[Any]:
         wider = np.zeros((len(table), 2 * table.shape[1]), table.dtype)
@@ -199,7 +202,7 @@ def _tighten(
                 if depth[j, k] < level and (excess > 0 or level == 1):
                     own, other = start[j], start[active[k]]
                     ranks = rank[j], rank[active[k]]
-                    product = np.float64(redundancy[j, k])
+                    product: float = np.float64(redundancy[j, k])
                     if level == 1:
                         product = sketch_product(rows, own, other)
                     elif level == _EXACT:

@@ -20,7 +20,7 @@ def signed_path(
     those columns too.
     """
     n_columns = len(relevance)
-    max_active = min(n_features, np.count_nonzero(eligible))
+    max_active = min(n_features, int(eligible.sum()))
     problem = _Signed(relevance, redundancy_with, eligible, max_active)
     knots = [
         Knot(alpha, variables // 2, coef * _sign(variables))

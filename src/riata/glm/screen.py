@@ -89,6 +89,8 @@ def _standardise(
             for j in range(np.uint64(left), np.uint64(min(left + run, last))):
                 # Only rows of weight 0 can be out of range, and those are multiplied by 0.
                 out[i, j] = min(max((X[i, j] - mean[j]) * factor[j], -1e30), 1e30)
+    for i in range(top, bottom if last == len(mean) else top):
+        out[i, last:].fill(0)
 
 
 @kernel

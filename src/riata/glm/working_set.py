@@ -50,7 +50,7 @@ class WorkingSet:
         """How many alphas to solve between two checks."""
         if self.is_complete:
             return MAX_LANES
-        return 12 if isinstance(self._model, RowModel) else 12
+        return self._pace.n_lanes if isinstance(self._model, RowModel) else 12
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))
@@ -71,8 +71,6 @@ class WorkingSet:
         """Whether forming and factoring the Hessian would cost more than it saves."""
         problem, n_rows = self._sample.problem, len(self._sample.rows)
         n_variables = problem.n_outputs * n_active
-        import os
-        if os.environ.get("CD") and n_active > 1: return True
         if problem.n_outputs > 12:
             return True
         if self.penalty.grouped and problem.family.name != "cox":
@@ -94,7 +92,8 @@ class WorkingSet:
             return points
         active = self._active(points)
         if self._needs_descent(len(active)):  # here an idle column costs as much as an active one
-            room = 64 + len(active) // 16 + 2 * self._pace.n_entering * len(alphas)
+            expected = np.count_nonzero(self._outside & (self._urge > alphas.min(initial=np.inf)))
+            room = 64 + len(active) // 16 + min(expected, _MIN_POOL + len(active) // 2)
         else:
             room = _MIN_POOL + len(active) // 2
         self._urge[active] = np.inf

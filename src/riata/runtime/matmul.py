@@ -39,18 +39,17 @@ _GRAM_ROWS = 128
 
 
 def padded(n_rows: int, length: int, dtype: Any = np.float64) -> Floats:
-    """A padded matrix whose first `length` columns are still to be filled."""
+    """Room for a padded matrix. Whoever fills a row also writes its zeros: the first touch of
+    fresh memory is slow, and is best shared among the threads."""
     size = np.dtype(dtype).itemsize
     # With an odd number of cache lines a row, neighbouring rows do not evict each other.
-    matrix = aligned((n_rows, (round_up(length * size, PADDING) + 64) // size), dtype)
-    matrix[:, length:] = 0
-    return matrix
+    return aligned((n_rows, (round_up(length * size, PADDING) + 64) // size), dtype)
 
 
 def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> Floats:
     """T'T, for a T that never exists as a whole: `fill` writes some of its rows to a padded tile."""
     tile, total = padded(min(n_rows, _GRAM_ROWS), n_columns), padded(n_columns, n_columns)
-    total[:] = 0
+    total[:] = tile[:, n_columns:] = 0
     for part in blocks(n_rows, _GRAM_ROWS):
         filled = tile[: part.stop - part.start]
         fill(part, filled)

@@ -12,11 +12,10 @@ from numba.extending import overload
 
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import OPTIONS, inlined
-from riata.runtime.simd import aligned, load, prefetch, round_up, splat, total
+from riata.runtime.simd import aligned, load, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
 _WIDTH = 32
-_AHEAD = 1024
 
 
 class DenseDesign(NamedTuple):
@@ -39,11 +38,11 @@ Design = DenseDesign | SparseDesign
 def dense_design(columns: Floats) -> DenseDesign:
     n_rows = columns.shape[1]
     values = aligned((len(columns), round_up(n_rows, _WIDTH)), np.float32)
-    values[:, n_rows:] = 0
-    parallel_map(
-        lambda part: np.copyto(values[part, :n_rows], columns[part]),
-        blocks(len(columns), 1 + (1 << 19) // n_rows),
-    )
+
+    def copy(part: slice) -> None:
+        values[part, :n_rows], values[part, n_rows:] = columns[part], 0
+
+    parallel_map(copy, blocks(len(columns), 1 + (1 << 19) // n_rows))
     return DenseDesign(values, values.shape[1])
 
 
@@ -70,12 +69,6 @@ def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[.
     return chosen
 
 
-def _dense_chunk(design: DenseDesign, j: int, chunk: int) -> Any:
-    prefetch(design.values, chunk + _AHEAD)
-    prefetch(design.values, chunk + _AHEAD + 16)
-    return chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)
-
-
 # The chunks of column j.
 chunks = _either(
     lambda design, j: range(j * design.n_rows, (j + 1) * design.n_rows, _WIDTH),
@@ -83,7 +76,7 @@ chunks = _either(
 )
 # A chunk's first row, and its values.
 chunk_of = _either(
-    _dense_chunk,
+    lambda design, j, chunk: (chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)),
     lambda design, j, chunk: (np.int64(design.indices[chunk]), splat(np.float32(design.data[chunk]), 1)),
 )
 # A chunk's worth of a flat array, from this row on.
@@ -97,8 +90,8 @@ zeros = _either(lambda design: splat(np.float32(0), _WIDTH), lambda design: spla
 @inlined
 def column_product(design: Design, j: int, vector: Floats, offset: int) -> float:
     """The inner product of column j with a flat array, from `offset` on."""
-    product = zeros(design)
+    older = newer = zeros(design)  # two sums in turn, so that neither waits for its last term
     for chunk in chunks(design, j):
         row, values = chunk_of(design, j, chunk)
-        product += values * read(design, vector, offset + row)
-    return total(product)
+        older, newer = newer, older + values * read(design, vector, offset + row)
+    return total(older + newer)

@@ -95,6 +95,7 @@ def _gather(
     """Fill rows of `out`: from `known` where `sources` is not -1, and otherwise from X."""
     missing, n_missing = np.empty(stop - start, np.int64), 0
     for position in range(start, stop):
+        out[position, len(rows) :].fill(0.0)
         if sources[position] >= 0:
             old, new = known[sources[position]], out[position]
             for i in range(len(rows)):

@@ -85,7 +85,9 @@ class Newton:
         last_size, damping = np.full(len(lanes), np.inf), np.ones(len(lanes))
         targets = steps = np.empty((0, *now.coefs.shape))
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
-            done = violations(penalty, now.alphas, now.coefs, now.gradients) <= _EXACT
+            # Near a perfect fit the curvature vanishes with the loss, and so must the slope.
+            exact = _EXACT * np.minimum(100 * now.losses, 1)
+            done = violations(penalty, now.alphas, now.coefs, now.gradients) <= exact
             target, error, predicting = now.coefs, np.zeros(len(lanes)), forecast is not None
             if not done.all():
                 if model.update(now, iteration, troubled, forecast):

@@ -4,7 +4,7 @@ from riata.glm.points import Pace, Points
 from riata.glm.pools import Pool
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats
-from riata.solvers.coordinate import CoordinateDescent
+from riata.solvers.coordinate import BUNDLE_LANES, CoordinateDescent
 from riata.solvers.penalty import Penalty
 
 
@@ -30,7 +30,7 @@ class RowModel:
             by_output = gradients.reshape(shape)
             gradients = (by_output + by_output[:, :, -1:] * self._shift).reshape(gradients.shape)
         curvature = self._pool.row_curvature(None if self._quadratic else now.coefs)
-        limits = tolerance / 2, 1e-3 if self._quadratic else 0.02
+        limits = tolerance / 2, 1e-3 if self._quadratic else float(__import__("os").environ.get("RED", 0.02))
         targets, left = self._solver.minimise(now.alphas, now.coefs, gradients, curvature, limits)
         self._pace.amplification = self._solver.amplification
         if self._shift is not None:
@@ -39,4 +39,6 @@ class RowModel:
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
         """Short batches start nearer their solutions; long ones spend less in the interpreter."""
+        if self._solver.bundles:
+            return BUNDLE_LANES
         return 6 if self._pool.n_stored * self._pool.n_outputs > 1 << 20 else 12

@@ -78,7 +78,9 @@ class WorkingSet:
             most = problem.n_outputs * max(n_active, min(len(self._sample.usable), _MIN_POOL))
             return self._sample.use_products or most > min(n_rows / 4, 2000)
         if sp.issparse(problem.X) and problem.family.name != "cox":
-            return n_variables > 1200
+            # Rare columns have curvatures that change too fast for one Hessian to serve long.
+            stored = self.pool.n_stored / max(len(self.pool.columns), 1)
+            return n_variables > (1200 if problem.is_gaussian else min(max(stored / 4, 60), 1200))
         return n_variables > (4000 if problem.l1_ratio == 1 or n_rows > 2 * n_variables else 800)
 
     def _active(self, points: Points) -> Ints:
@@ -93,7 +95,7 @@ class WorkingSet:
         active = self._active(points)
         if self._needs_descent(len(active)):  # here an idle column costs as much as an active one
             expected = np.count_nonzero(self._outside & (self._urge > alphas.min(initial=np.inf)))
-            room = 64 + len(active) // 16 + min(expected, _MIN_POOL + len(active) // 2)
+            room = 64 + len(active) // 16 + min(expected, (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1))
         else:
             room = _MIN_POOL + len(active) // 2
         self._urge[active] = np.inf

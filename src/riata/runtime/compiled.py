@@ -17,12 +17,17 @@ _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
 OPTIONS = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **changes: Any) -> Function:
     """Compile `function` on first use, without the GIL, and cache it on disk where possible."""
     try:
-        return numba.njit(cache=True, **OPTIONS)(function)
+        return numba.njit(cache=True, **OPTIONS | changes)(function)
     except RuntimeError:  # no writable cache folder
-        return numba.njit(**OPTIONS)(function)
+        return numba.njit(**OPTIONS | changes)(function)
+
+
+def strict_kernel(function: Function) -> Function:
+    """A kernel whose arithmetic is done in the order written."""
+    return kernel(function, fastmath={"contract"})
 
 
 def inlined(function: Function) -> Function:

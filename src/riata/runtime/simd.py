@@ -1,4 +1,4 @@
-"""Vectors of numbers for use inside kernels, with +, - and *.
+"""Vectors of numbers for use inside kernels, with +, -, * and /.
 
 Numba vectorises only long, simple loops, and keeps few sums in registers. LLVM maps these vectors
 to whatever registers the processor has. Positions count through a contiguous array as if it were
@@ -97,15 +97,19 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+def _count(width: Any) -> int:
+    """A width is given as a constant, or as a tuple of that length."""
+    return len(width) if isinstance(width, types.BaseTuple) else width.literal_value
+
+
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, position: Any, width: Any) -> Any:
-    """`width` numbers from `position` on. The width must be a constant."""
+    """`width` numbers from `position` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = address(context, builder, array, *args[:2], width.literal_value)
-        return builder.load(place, align=2)
+        return builder.load(address(context, builder, array, *args[:2], _count(width)), align=2)
 
-    return Vector(array.dtype, width.literal_value)(array, types.intp, width), emit
+    return Vector(array.dtype, _count(width))(array, types.intp, width), emit
 
 
 @intrinsic
@@ -121,15 +125,36 @@ def splat(_: Any, number: Any, width: Any) -> Any:
     """`number`, `width` times."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return broadcast(builder, args[0], width.literal_value)
+        return broadcast(builder, args[0], _count(width))
 
-    return Vector(number, width.literal_value)(number, width), emit
+    return Vector(number, _count(width))(number, width), emit
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the entries."""
     return vector.dtype(vector), lambda context, builder, _, args: add_up(builder, args[0])
+
+
+@intrinsic
+def converted(_: Any, vector: Any, kind: Any) -> Any:
+    """The vector in the other precision, `np.float32` or `np.float64`."""
+    result = Vector(kind.instance_type, vector.width)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convert = builder.fpext if result.dtype == types.float64 else builder.fptrunc
+        return convert(args[0], context.get_value_type(result))
+
+    return result(vector, kind), emit
+
+
+@intrinsic
+def clipped(_: Any, vector: Any, low: Any, high: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        raised = builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[0], args[1])
+        return builder.select(builder.fcmp_ordered("<", raised, args[2]), raised, args[2])
+
+    return vector(vector, vector, vector), emit
 
 
 def _define(operations: list[Any], instruction: str) -> None:
@@ -155,3 +180,4 @@ def _define(operations: list[Any], instruction: str) -> None:
 _define([operator.add, operator.iadd], "fadd")
 _define([operator.sub, operator.isub], "fsub")
 _define([operator.mul, operator.imul], "fmul")
+_define([operator.truediv], "fdiv")

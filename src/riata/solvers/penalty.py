@@ -14,7 +14,8 @@ from riata.runtime.compiled import kernel
 class Penalty(NamedTuple):
     """alpha (sum of weight_g |x_g| + sum of ridge_i x_i^2 / 2), with lower <= x <= upper.
 
-    The Lasso is the case of one variable a group. The bounds always contain 0.
+    The Lasso is the case of one variable a group, and then the groups are numbered in order.
+    The bounds always contain 0.
     """
 
     group_of: Ints
@@ -29,11 +30,11 @@ class Penalty(NamedTuple):
 
     def take(self, variables: Ints) -> "Penalty":
         """The penalty on some of the variables, in that order."""
-        groups = self.group_of[variables]
+        groups, group_of = self.group_of[variables], np.arange(len(variables))
         if self.grouped:
-            groups, group_of = np.unique(groups, return_inverse=True)
-        else:
-            group_of = np.arange(len(variables))
+            distinct, numbers = np.unique(groups, return_inverse=True)
+            if len(distinct) < len(groups):
+                groups, group_of = distinct, numbers
         per_variable = self.ridge[variables], self.lower[variables], self.upper[variables]
         return Penalty(group_of, self.weight[groups], *per_variable)
 
@@ -64,7 +65,7 @@ def engaged_columns(penalty: Penalty, coefs: Floats, n_outputs: int) -> Bools:
 @kernel
 def group_sums(group_of: Ints, first: Floats, second: Floats, sums: Floats) -> None:
     """Fill `sums` with the inner product of two vectors over each group."""
-    if len(sums) == len(group_of):  # single variables are always numbered in order
+    if len(sums) == len(group_of):
         for i in range(len(sums)):
             sums[i] = first[i] * second[i]
         return

@@ -12,7 +12,7 @@ from riata.solvers.groups import Groups
 from riata.solvers.penalty import Penalty, unblocked
 
 # Groups at 0 whose slope is below this share of their weight may be skipped.
-_IDLE = 0.95
+IDLE = 0.95
 # The rows of `Lane.work`, which has a column for each (output, column) of one group.
 _X, _SLOPE, _PULL, _CURVATURE, _LOWER, _UPPER, _RESULT, _SCRATCH, N_WORK_ROWS = range(9)
 
@@ -20,6 +20,7 @@ _X, _SLOPE, _PULL, _CURVATURE, _LOWER, _UPPER, _RESULT, _SCRATCH, N_WORK_ROWS = 
 class Lane(NamedTuple):
     """One problem and its state. Its variables are (outputs, columns), flattened."""
 
+    groups: Groups
     alpha: float
     x: Floats
     gradient: Floats  # at the anchor
@@ -32,9 +33,10 @@ class Lane(NamedTuple):
 
 
 @kernel
-def sweep(design: Design, groups: Groups, penalty: Penalty, lane: Lane, visit_all: bool) -> None:
+def sweep_groups(design: Design, penalty: Penalty, lane: Lane, visit_all: bool) -> None:
     """Minimise over each group in turn."""
-    x, work, n_outputs, n_columns = lane.x, lane.work, len(lane.weights), len(groups.columns)
+    x, groups, work = lane.x, lane.groups, lane.work
+    n_outputs, n_columns = len(lane.weights), len(groups.columns)
     tied = n_outputs > 1 and penalty.group_of[0] == penalty.group_of[n_columns]
     for g in range(len(groups.axis_starts)):
         first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
@@ -56,7 +58,7 @@ def sweep(design: Design, groups: Groups, penalty: Penalty, lane: Lane, visit_al
                 work[_SLOPE, _at(k * size + c)] = slope
                 strength += slope * slope
         weight = lane.alpha * penalty.weight[_at(penalty.group_of[_at(groups.columns[first])])]
-        lane.idle[g] = (squares == 0) & (strength < (_IDLE * weight) ** 2)
+        lane.idle[g] = (squares == 0) & (strength < (IDLE * weight) ** 2)
         if squares == 0 and strength <= weight * weight:
             continue
 
@@ -163,7 +165,7 @@ def _shrink(work: Floats, start: int, stop: int, weight: float, guess: float) ->
         excess = np.sqrt(squares) - norm
         low, high = (norm, high) if excess > 0 else (low, norm)
         change = excess * squares / decline
-        if abs(change) <= 0.01 * norm:
+        if abs(change) <= 1e-6 * norm:
             norm += change
             break
         norm = norm + change if low < norm + change <= high else (low + high) / 2

@@ -9,6 +9,7 @@ from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import aligned, load, splat, store
 from riata.runtime.threads import parallel_map
+from riata.solvers.bundle import interleave
 from riata.solvers.design import Design, SparseDesign
 
 # So many dense vectors lie interleaved, and each stored cell meets them all in one instruction.
@@ -34,7 +35,7 @@ class Compressed(NamedTuple):
         bundle = aligned((residuals.shape[1], _BUNDLE))
         parts = blocks(len(columns), _PIECE * len(self.indptr) // (len(self.data) + 1) + 1)
         for first in range(0, len(residuals), _BUNDLE):
-            _interleave(residuals[first : first + _BUNDLE], bundle)
+            interleave(residuals[first : first + _BUNDLE], bundle)
             out = result[first : first + _BUNDLE]
             parallel_map(
                 lambda part, out=out: _correlate(self, bundle, columns, part.start, part.stop, out),  # type: ignore[misc]
@@ -93,14 +94,6 @@ class SparseBlock:
 
     def design(self) -> tuple[Design, Floats]:
         return SparseDesign(*self._matrix, self._n_rows), self._shift
-
-
-@kernel
-def _interleave(vectors: Floats, bundle: Floats) -> None:
-    for i in range(len(bundle)):
-        store(bundle, i * _BUNDLE, splat(0.0, _BUNDLE))
-        for lane in range(len(vectors)):
-            bundle[i, lane] = vectors[lane, i]
 
 
 @kernel

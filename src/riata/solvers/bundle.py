@@ -1,0 +1,83 @@
+"""One sweep of coordinate descent over sparse columns, for a *bundle* of lanes at once.
+
+With the lanes interleaved, one instruction serves a stored cell for all of them. This takes one
+output and no groups.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.runtime.arrays import Bools, Floats
+from riata.runtime.compiled import kernel
+from riata.runtime.simd import clipped, converted, load, prefetch, splat, store, total
+from riata.solvers.design import SparseDesign
+from riata.solvers.penalty import Penalty
+from riata.solvers.sweep import IDLE
+
+_AHEAD = np.uint64(24)
+
+
+class Bundle(NamedTuple):
+    """Like `Lane`, with a last axis for the lanes in every array, flattened."""
+
+    width: tuple[int, ...]  # one entry a lane: a tuple's length is a constant to the compiler
+    alphas: Floats
+    x: Floats
+    gradient: Floats
+    weights: Floats
+    curvature: Floats  # filled as needed
+    response: Floats
+    idle: Bools  # per column
+
+
+@kernel
+def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all: bool) -> None:
+    """Minimise over each column in turn."""
+    data, indices, indptr, _ = design
+    width, alphas, x, gradient, weights, curvature, response, idle = lane
+    alpha, n_lanes, zero = load(alphas, 0, width), len(width), splat(0.0, width)
+    last = np.uint64(max(len(indices) - 1, 0))
+    for j in range(len(idle)):
+        old = load(x, j * n_lanes, width)
+        is_zero = total(old * old) == 0
+        if is_zero and idle[j] and not visit_all:
+            continue
+        entries = range(np.uint64(indptr[j]), np.uint64(indptr[j + 1]))
+        older = newer = splat(np.float32(0), width)
+        for entry in entries:
+            soon = indices[min(entry + _AHEAD, last)] * n_lanes
+            prefetch(response, soon)
+            prefetch(weights, soon)
+            older, newer = newer, older + load(response, indices[entry] * n_lanes, width) * data[entry]
+        slope = load(gradient, j * n_lanes, width) + converted(older + newer, np.float64)
+        pull = alpha * penalty.weight[j]
+        if is_zero:
+            excess = slope - clipped(slope, zero - pull * IDLE, pull * IDLE)
+            idle[j] = total(excess * excess) == 0
+            if idle[j]:
+                continue
+
+        if curvature[j * n_lanes] == 0:
+            squares = splat(np.float32(1e-30), width)
+            for entry in entries:
+                squares += load(weights, indices[entry] * n_lanes, width) * data[entry] ** 2
+            store(curvature, j * n_lanes, squares)
+        bend = converted(load(curvature, j * n_lanes, width), np.float64)
+        target = bend * old - slope
+        new = (target - clipped(target, zero - pull, pull)) / (bend + alpha * penalty.ridge[j])
+        new = clipped(new, zero + penalty.lower[j], zero + penalty.upper[j])
+        store(x, j * n_lanes, new)
+        change = converted(new - old, np.float32)
+        for entry in entries:
+            row = indices[entry] * n_lanes
+            added = load(weights, row, width) * (change * data[entry])
+            store(response, row, load(response, row, width) + added)
+
+
+@kernel
+def interleave(vectors: Floats, out: Floats) -> None:
+    """Make the vectors the columns of `out`. The last fills any columns that are left."""
+    for i in range(len(out)):
+        for lane in range(out.shape[1]):
+            out[i, lane] = vectors[min(lane, len(vectors) - 1), i]

@@ -48,9 +48,9 @@ class WorkingSet:
     @property
     def stretch(self) -> int:
         """How many alphas to solve between two checks."""
-        if self.is_complete:
-            return MAX_LANES
-        return self._pace.n_lanes if isinstance(self._model, RowModel) else 12
+        if isinstance(self._model, RowModel):
+            return self._pace.n_lanes
+        return MAX_LANES if self.is_complete else 12
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))
@@ -100,7 +100,7 @@ class WorkingSet:
             room = _MIN_POOL + len(active) // 2
         self._urge[active] = np.inf
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
-        if len(columns) > 0.9 * len(sample.usable):
+        if len(columns) > (0.6 if sp.issparse(sample.problem.X) else 0.9) * len(sample.usable):
             columns = sample.usable
         elif len(columns) >= 0.8 * len(old.columns) and not self._outside[columns].any():
             return points

@@ -4,7 +4,8 @@ from riata.glm.points import Pace, Points
 from riata.glm.pools import Pool
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats
-from riata.solvers.coordinate import BUNDLE_LANES, CoordinateDescent
+from riata.solvers.bundle import BUNDLE_LANES
+from riata.solvers.coordinate import CoordinateDescent
 from riata.solvers.penalty import Penalty
 
 

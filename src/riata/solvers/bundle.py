@@ -15,6 +15,8 @@ from riata.solvers.design import SparseDesign
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import IDLE
 
+# A bundle has half as many lanes where its rows would not fit in the cache.
+BUNDLE_LANES = 16
 _AHEAD = np.uint64(24)
 
 
@@ -25,7 +27,7 @@ class Bundle(NamedTuple):
     alphas: Floats
     x: Floats
     gradient: Floats
-    weights: Floats
+    rows: Floats  # for each row its weights, then room for its response, so one fetch gets both
     curvature: Floats  # filled as needed
     response: Floats
     idle: Bools  # per column
@@ -35,21 +37,24 @@ class Bundle(NamedTuple):
 def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all: bool) -> None:
     """Minimise over each column in turn."""
     data, indices, indptr, _ = design
-    width, alphas, x, gradient, weights, curvature, response, idle = lane
+    width, alphas, x, gradient, rows, curvature, response, idle = lane
     alpha, n_lanes, zero = load(alphas, 0, width), len(width), splat(0.0, width)
     last = np.uint64(max(len(indices) - 1, 0))
+    pair, responses = 2 * n_lanes, rows[n_lanes:]
+    for i in range(design.n_rows):
+        store(responses, i * pair, load(response, i * n_lanes, width))
     for j in range(len(idle)):
         old = load(x, j * n_lanes, width)
         is_zero = total(old * old) == 0
         if is_zero and idle[j] and not visit_all:
             continue
         entries = range(np.uint64(indptr[j]), np.uint64(indptr[j + 1]))
+        length = np.uint64(indptr[j + 1] - indptr[j])
         older = newer = splat(np.float32(0), width)
         for entry in entries:
-            soon = indices[min(entry + _AHEAD, last)] * n_lanes
-            prefetch(response, soon)
-            prefetch(weights, soon)
-            older, newer = newer, older + load(response, indices[entry] * n_lanes, width) * data[entry]
+            if n_lanes < BUNDLE_LANES:
+                prefetch(rows, indices[min(entry + _AHEAD, last)] * pair)
+            older, newer = newer, older + load(responses, indices[entry] * pair, width) * data[entry]
         slope = load(gradient, j * n_lanes, width) + converted(older + newer, np.float64)
         pull = alpha * penalty.weight[j]
         if is_zero:
@@ -61,7 +66,7 @@ def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all
         if curvature[j * n_lanes] == 0:
             squares = splat(np.float32(1e-30), width)
             for entry in entries:
-                squares += load(weights, indices[entry] * n_lanes, width) * data[entry] ** 2
+                squares += load(rows, indices[entry] * pair, width) * data[entry] ** 2
             store(curvature, j * n_lanes, squares)
         bend = converted(load(curvature, j * n_lanes, width), np.float64)
         target = bend * old - slope
@@ -70,9 +75,13 @@ def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all
         store(x, j * n_lanes, new)
         change = converted(new - old, np.float32)
         for entry in entries:
-            row = indices[entry] * n_lanes
-            added = load(weights, row, width) * (change * data[entry])
-            store(response, row, load(response, row, width) + added)
+            if n_lanes < BUNDLE_LANES:
+                prefetch(rows, indices[min(entry + length, last)] * pair)
+            row = indices[entry] * pair
+            added = load(rows, row, width) * (change * data[entry])
+            store(responses, row, load(responses, row, width) + added)
+    for i in range(design.n_rows):
+        store(response, i * n_lanes, load(responses, i * pair, width))
 
 
 @kernel

@@ -11,14 +11,13 @@ import numpy as np
 from riata.runtime.arrays import Floats, blocks
 from riata.runtime.simd import aligned
 from riata.runtime.threads import parallel_map
-from riata.solvers.bundle import Bundle, interleave
+from riata.solvers.bundle import BUNDLE_LANES, Bundle, interleave
 from riata.solvers.descent import DEPTH, descend
 from riata.solvers.design import Design, SparseDesign
 from riata.solvers.groups import curvatures, find_groups
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import N_WORK_ROWS, Lane
 
-BUNDLE_LANES = 16
 # Beyond this many rows a bundle's arrays leave the cache, and two threads take half a bundle each.
 _CACHED_ROWS = 8000
 
@@ -73,8 +72,8 @@ class CoordinateDescent:
                 outcomes[k] = descend(self._design, self._penalty, lane, responses, *settings)
 
         def together(part: slice) -> None:
-            def spread(vectors: Floats, dtype: type) -> Floats:
-                interleave(vectors, out := aligned((vectors.shape[1], size), dtype))
+            def spread(vectors: Floats, dtype: type, width: int = size) -> Floats:
+                interleave(vectors, out := aligned((vectors.shape[1], width), dtype))
                 return out.ravel()
 
             weights = rows.weights[None] if rows.weights.ndim == 1 else rows.weights[part, 0]
@@ -82,7 +81,7 @@ class CoordinateDescent:
             own_alphas, x, slopes = given
             responses = aligned((1 + DEPTH, size * n_rows), np.float32)
             state = np.zeros(len(x), np.float32), responses[-1], np.zeros(len(x) // size, bool)
-            bundle = Bundle((0,) * size, own_alphas, x, slopes, spread(weights, np.float32), *state)
+            bundle = Bundle((0,) * size, own_alphas, x, slopes, spread(weights, np.float32, 2 * size), *state)
             outcome = descend(self._design, self._penalty, bundle, responses, *settings)
             result[part], outcomes[part] = x.reshape(-1, size).T[: part.stop - part.start], outcome
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 import riata
 from benchmarks import problems
@@ -61,6 +61,19 @@ def accuracy(data: Path, scale: float) -> Table:
             yield [name, method, *_by_size(scores, figures[place])]
 
 
+def stratified(data: Path, scale: float) -> Table:
+    """Mean accuracy when each class has its share of every test set, as `compare` has it."""
+    methods = "HSIC Lasso", "NOCCO Lasso"
+    yield ["data", "splits", *methods]
+    for name in SETS[2:]:
+        means = [
+            _held_out(data / f"{name}.mat", m, scale / 2, StratifiedShuffleSplit).mean(axis=0)
+            for m in methods
+        ]
+        figures = [published.ACCURACY[method][SETS.index(name)] for method in methods]
+        yield [name, str(len(means[0])), *map(_cell, means, figures)]
+
+
 def trim32(data: Path, scale: float) -> Table:
     """The correlation of TRIM32's held-out expression with its prediction."""
     yield ["method", "splits", *(f"m = {m}" for m in SIZES), "mean"]
@@ -78,7 +91,9 @@ def output_kernel(data: Path, scale: float) -> Table:
         yield [name, str(len(gaussian)), *map(_cell, (delta, gaussian, delta - gaussian))]
 
 
-EXPERIMENTS = {e.__name__: e for e in (recovery, widths, accuracy, trim32, output_kernel)}
+EXPERIMENTS = {
+    e.__name__: e for e in (recovery, widths, accuracy, stratified, trim32, output_kernel)
+}
 
 
 @cache
@@ -92,8 +107,8 @@ def _recovered(name: str, method: str, n_rows: int, runs: int, **options) -> np.
 
 
 @cache
-def _held_out(file: Path, method: str, scale: float) -> np.ndarray:
-    """Scores as (sizes, splits). The splits are not stratified, and every method gets the same."""
+def _held_out(file: Path, method: str, scale: float, splitter: type = ShuffleSplit) -> np.ndarray:
+    """Scores as (sizes, splits). Every method gets the same splits."""
     has_classes = file.suffix == ".mat"
     problem = (problems.labelled if has_classes else problems.regression)(file)
     n_splits = _scaled(SPLITS.get(method, FEW_SPLITS), scale)
@@ -102,7 +117,7 @@ def _held_out(file: Path, method: str, scale: float) -> np.ndarray:
         problem.X,
         problem.y,
         SIZES,
-        cv=ShuffleSplit(n_splits, test_size=0.2, random_state=0),
+        cv=splitter(n_splits, test_size=0.2, random_state=0),
         task="classification" if has_classes else "regression",
         baselines=False,
         per_split=True,

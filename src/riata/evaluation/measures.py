@@ -37,7 +37,7 @@ def stability(selections: list[Ints], n_columns: int) -> tuple[float, float]:
     selections of the same mean size have.
     """
     counts = np.bincount(np.concatenate(selections), minlength=n_columns).astype(np.float64)
-    n_splits, total, squares = len(selections), counts.sum(), counts @ counts
+    n_splits, total, squares = len(selections), counts.sum(), float(counts @ counts)
 
     def measure(n: int, total: float, squares: float) -> float:
         if n < 2 or total in (0, n * n_columns):

@@ -91,7 +91,7 @@ def _newton_step(
     step, residual = np.zeros_like(gradient), -gradient
     direction, product = residual * inverse, np.empty_like(gradient)
     change, mean = np.empty_like(p), np.empty(n)
-    size = first_size = np.vdot(residual.ravel(), direction.ravel())
+    size = first_size = float(np.vdot(residual.ravel(), direction.ravel()))
     for _ in range(_MAX_CONJUGATE_STEPS):
         if size <= 0.01 * first_size:
             break

@@ -11,6 +11,7 @@ def fit(job, n_threads):
     n, p = job.X.shape
     settings = {
         "alpha": job.l1_ratio,
+        "groups": np.arange(0, p, job.group_size),
         "n_threads": n_threads,
         "early_exit": False,
         "progress_bar": False,
@@ -21,7 +22,6 @@ def fit(job, n_threads):
         return adelie.gaussian_cov(gram, job.X.T @ job.y / n, lmda_path=job.alphas, **settings)
     X = adelie.matrix.sparse(job.X, n_threads=n_threads) if sparse.issparse(job.X) else job.X
     glm = _glm(job.family, job.y)
-    settings["groups"] = np.arange(0, p, job.group_size)
     if job.task == "cv":
         ratio = job.alphas[-1] / job.alphas[0]
         grid = {"min_ratio": ratio, "lmda_path_size": len(job.alphas)}

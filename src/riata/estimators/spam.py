@@ -34,6 +34,9 @@ from riata.smoothing.splines import Splines, spline_design
 _MIN_ROWS = 3
 _MOST_BASIS = 20
 _CURVE_POINTS = 100
+# On an orthonormal basis a 250th of the largest alpha is as good as no penalty, and rare categories
+# make smaller ones slow. The grid goes on, to a 4000th, only while the validated loss falls.
+_VALIDATED_DEPTH = 0.6
 
 
 @dataclass(frozen=True)
@@ -197,7 +200,7 @@ class SpAM(Selector):
         if self.n_basis > _MOST_BASIS:
             raise ValueError(f"n_basis must be at most {_MOST_BASIS}; got {self.n_basis}.")
         if self.n_features_to_select is None:
-            return plan
+            return replace(plan, grid=replace(plan.grid, depth=_VALIDATED_DEPTH))
         check_count("n_features_to_select", self.n_features_to_select)
         if self.alpha != "1se":
             raise ValueError("n_features_to_select chooses the model itself. Leave alpha out.")

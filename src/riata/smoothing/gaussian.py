@@ -71,8 +71,9 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
 
 
 def gaussian(distances: Floats, width: float) -> Floats:
+    exponents = distances * (-0.5 / width**2)
     # The floor keeps subnormal numbers, which are slow to multiply, out of all that follows.
-    exponents = np.maximum(distances * (-0.5 / width**2), -100)
+    np.maximum(exponents, -100, out=exponents)
     return np.exp(exponents, out=exponents)
 
 

@@ -69,7 +69,8 @@ def additive(make: Callable[[], Problem]) -> Problem:
     """Another problem on SpAM's spline basis, where SpAM is a group Lasso."""
     raw = make()
     X = np.ascontiguousarray(spline_design(raw.X, N_BASIS)[1])
-    return Problem(X, raw.y, raw.family, N_BASIS, unexpanded=raw.X)
+    y = standardized(raw.y) if raw.family == "gaussian" else raw.y
+    return Problem(X, y, raw.family, N_BASIS, unexpanded=raw.X)
 
 
 def labelled(file: Path) -> Problem:

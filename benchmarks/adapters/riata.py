@@ -29,9 +29,12 @@ def fit(job, **options):
     if job.group_size > 1:
         model["feature_groups"] = np.arange(X.shape[1]) // job.group_size
     if job.task == "path":
-        return riata.fit_path(X, y, **model)
-    estimator = riata.LassoClassifier if family in ("binomial", "multinomial") else riata.Lasso
-    return estimator(cv=job.splits, **model).fit(X, y).path_
+        path = riata.fit_path(X, y, **model)
+    else:
+        estimator = riata.LassoClassifier if "nomial" in family else riata.Lasso
+        path = estimator(cv=job.splits, **model).fit(X, y).path_
+    _ = path.coef  # it is built on first use, which belongs in the timing
+    return path
 
 
 def answer(job, fitted):

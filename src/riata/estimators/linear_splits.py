@@ -47,7 +47,8 @@ def make_splits(
 def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split]:
     stratified = problem.has_classes or problem.family.name == "cox"
     y = problem.labels if stratified else np.squeeze(problem.y.T)
-    counted, splits = problem.weights > 0, []
+    counted = problem.weights > 0
+    splits: list[Split] = []
     for sides in check_cv(cv).split(problem.X, y, groups):
         train, test = np.zeros((2, len(counted)), bool)
         train[np.asarray(sides[0])] = test[np.asarray(sides[1])] = True

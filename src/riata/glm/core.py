@@ -17,8 +17,8 @@ class Core:
         """With `shift_free`, adding one number to all outputs leaves the loss as it is."""
         self._pool, self._pool_penalty, self._shift_free = pool, penalty, shift_free
         self._source = pool.hessian(coef)
-        self._hessian = np.empty((0, 0))
-        self._loss_diagonal = np.empty(0)
+        self._hessian: Floats = np.empty((0, 0))
+        self._loss_diagonal: Floats = np.empty(0)
         self._ridge_alpha = 0.0
         self._active_set = ActiveSet()
         self._descent: CoordinateDescent | None = None
@@ -84,7 +84,8 @@ class Core:
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
         """Each lane's minimum over the core. `shared` says that all lanes are at one point."""
-        result, errors = np.zeros_like(now.coefs), np.zeros(len(now.alphas))
+        result = np.zeros_like(now.coefs)
+        errors: Floats = np.zeros(len(now.alphas))
         size = len(self._variables)
         if size == 0:
             return result, errors

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.glm.problem import Problem, Solutions
+from riata.glm.problem import Solutions
 from riata.glm.relaxed import mixed, refit_path
 from riata.glm.scoring import LARGER_IS_BETTER, Scores, score_fold
 from riata.glm.tracer import Tracer
@@ -61,7 +61,7 @@ class CrossValidation:
         mixes: Sequence[float] = (1.0,),
     ) -> None:
         self._workspace, self._folds, self._scoring, self._mixes = workspace, folds, scoring, mixes
-        mean_size = np.mean([workspace.problem.count(test) for _, (_, test) in folds])
+        mean_size = sum(workspace.problem.count(test) for _, (_, test) in folds) / len(folds)
         is_rowwise = scoring not in LARGER_IS_BETTER and folds[0][0].family.name != "cox"
         self._by_row = is_rowwise and (mean_size < _MIN_FOLD_SIZE or len(folds) == 1)
         self._tracers: list[Tracer | None] = [None] * len(folds)

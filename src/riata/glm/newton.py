@@ -64,7 +64,7 @@ class Newton:
                 engaged_columns(self._penalty, coefs, self._pool.n_outputs)
                 for coefs in (latest.coefs[-1:], starts.coefs)
             )
-            pace.n_entering = np.count_nonzero(after & ~before) // len(batch)
+            pace.n_entering = int(np.count_nonzero(after & ~before)) // len(batch)
             pace.n_lanes = self.model.next_lanes(pace.n_lanes, n_iterations)
         return Points.join(solved[1:])
 
@@ -77,7 +77,9 @@ class Newton:
             self._iterate(part)
         return Points.join(parts)
 
-    def _iterate(self, result: Points, forecast: Floats | None = None, troubled: bool = False) -> int:
+    def _iterate(
+        self, result: Points, forecast: Floats | None = None, troubled: bool = False
+    ) -> int:
         """Replace each lane by its solution. Returns the number of evaluations."""
         penalty, model, alone = self._penalty, self.model, len(result.alphas) == 1
         lanes = np.arange(len(result.alphas))
@@ -123,7 +125,7 @@ class Newton:
             damping = np.where(accepted, np.minimum(4 * damping, 1), damping / 4)
             last_size, forecast = np.maximum(size, 1e-300), None
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
-            troubled = is_slow or not accepted.all()
+            troubled = bool(is_slow or not accepted.all())
             if not accepted.all() or predicting or not model.is_approximate:
                 targets = steps = targets[:0]
 

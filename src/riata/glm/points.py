@@ -68,5 +68,5 @@ def most_urgent(urge: Floats, threshold: float, room: int) -> Ints:
     """
     above = np.flatnonzero(urge > threshold)
     values = urge[above]
-    room += np.count_nonzero(values == np.inf)
+    room += int(np.count_nonzero(values == np.inf))
     return above[values >= np.partition(values, -room)[-room]] if len(above) > room else above

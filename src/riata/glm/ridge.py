@@ -37,7 +37,7 @@ class RidgeSpectrum:
         pool = sample.pool(sample.usable)
         zero = np.zeros((1, pool.n_outputs * len(sample.usable)))
         loss, gradient = pool.evaluate(zero)
-        order = np.searchsorted(sample.usable, np.r_[self._free, self._penalised])
+        order = np.searchsorted(sample.usable, np.append(self._free, self._penalised))
         gram = pool.column_gram(sample.weights, order)
         scale = np.r_[np.ones(n_free), self._ridge**-0.5]
         gram = gram * scale * scale[:, None]

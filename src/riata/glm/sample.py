@@ -31,8 +31,8 @@ class Lanes:
     converged: Bools
 
     def take(self, lanes: Ints | Bools) -> "Lanes":
-        per_lane = self.coef, self.loss, self.violation, self.converged
-        return Lanes(self.alphas[lanes], self.columns, *(field[lanes] for field in per_lane))
+        quality = self.loss[lanes], self.violation[lanes], self.converged[lanes]
+        return Lanes(self.alphas[lanes], self.columns, self.coef[lanes], *quality)
 
 
 class Sample:
@@ -61,7 +61,7 @@ class Sample:
         y = problem.y[:, self.rows]
         self.offset = None if problem.offset is None else problem.offset[:, self.rows]
         self.shift, self.unit = np.zeros(n_outputs), np.ones(n_outputs)
-        self.first_intercept = np.zeros(n_outputs)
+        self.first_intercept: Floats = np.zeros(n_outputs)
         self._loss_unit = self._l1_unit = self.ridge_unit = 1.0
         if isinstance(family, Gaussian):
             y, self.offset = y if self.offset is None else y - self.offset, None

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from riata.glm.blocks import make_block
 from riata.glm.concordance import concordance
-from riata.glm.problem import Problem, Solutions
 from riata.glm.moments import Moments
+from riata.glm.problem import Problem, Solutions
 from riata.glm.workspace import Fold
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 

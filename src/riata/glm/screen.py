@@ -42,7 +42,9 @@ class Screen:
         flat = residuals.reshape(-1, residuals.shape[2])
         norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", flat, flat)), 1e-300)
         is_sparse = sp.issparse(self._X)
-        spread = np.zeros((len(flat), self._X.shape[0]), np.float64 if is_sparse else np.float32)
+        spread: Floats = np.zeros(
+            (len(flat), self._X.shape[0]), np.float64 if is_sparse else np.float32
+        )
         spread[:, sample.rows] = flat / norms[:, None]
         scale, centre = sample.scale[:-1], sample.centre[:-1]
         if is_sparse:
@@ -68,9 +70,11 @@ class Screen:
 
     def _standardised(self, parts: list[slice]) -> Floats:
         X, mean, factor = read_only(self._X), self._profile.mean, 1 / self._divisor
-        copy = padded(*X.shape, np.float32)
+        copy = padded(len(X), len(mean), np.float32)
         if X.flags.c_contiguous:
-            tiles = [(rows, slice(0, len(mean))) for rows in blocks(len(X), len(X) // len(parts) + 1)]
+            tiles = [
+                (rows, slice(0, len(mean))) for rows in blocks(len(X), len(X) // len(parts) + 1)
+            ]
         else:
             tiles = [(slice(0, len(X)), part) for part in parts]
         run = len(mean) if X.flags.c_contiguous else 16  # columns copied at a time

@@ -152,7 +152,8 @@ class Tracer:
 
 def _with_stepping_stones(start: float, alphas: Floats) -> Floats:
     """Fill long gaps in a grid. Short steps are cheaper than one leap, and keep the pool small."""
-    grid, previous = [], start
+    grid: list[float] = []
+    previous = start
     for alpha in alphas:
         floor = max(alpha, start * 1e-4)
         if floor < previous * _LONGEST_STEP:

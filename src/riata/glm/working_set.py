@@ -31,7 +31,7 @@ class WorkingSet:
         plain = problem.is_gaussian and not self._penalty.grouped
         self.tolerance = 1e-9 if small else 1e-7 if plain else 3e-6
         """On the last step of a standardised coefficient."""
-        self._urge = np.zeros(len(sample.scale))
+        self._urge: Floats = np.zeros(len(sample.scale))
         self._model: Model | None = None
         self._set_pool(columns, None)
 
@@ -50,7 +50,10 @@ class WorkingSet:
         """How many alphas to solve between two checks."""
         if isinstance(self._model, RowModel):
             return self._pace.n_lanes
-        return MAX_LANES if self.is_complete else 12
+        if self.is_complete:
+            return MAX_LANES
+        # With its forecast, a check then fills whole tiles of the matrix product.
+        return (12 if self._model is None or self._model.is_approximate else MAX_LANES) - 1
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))
@@ -94,10 +97,17 @@ class WorkingSet:
             return points
         active = self._active(points)
         if self._needs_descent(len(active)):  # here an idle column costs as much as an active one
-            expected = np.count_nonzero(self._outside & (self._urge > alphas.min(initial=np.inf)))
-            room = 64 + len(active) // 16 + min(expected, (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1))
+            expected = int(np.sum(self._outside & (self._urge > alphas.min(initial=np.inf))))
+            room = (
+                64
+                + len(active) // 16
+                + min(
+                    expected,
+                    (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1),
+                )
+            )
         else:
-            room = _MIN_POOL + len(active) // 2
+            room = min(_MIN_POOL, 50 + 2 * len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
         if len(columns) > (0.6 if sp.issparse(sample.problem.X) else 0.9) * len(sample.usable):
@@ -113,7 +123,7 @@ class WorkingSet:
         return self.evaluate(points.alphas, coefs.reshape(len(coefs), -1))
 
     def check(self, points: Points, next_alpha: float, ignore_bounds: bool = False) -> Bools:
-        """Which lanes a column outside the pool would enter. Also ranks the columns for `refill`."""
+        """Which lanes a column outside the pool would enter. Also ranks them for `refill`."""
         sample, alphas = self._sample, points.alphas
         if self.is_complete or sample.use_products or len(sample.usable) <= _MIN_POOL:
             self._urge[sample.usable] = np.inf

@@ -47,7 +47,7 @@ def padded(n_rows: int, length: int, dtype: Any = np.float64) -> Floats:
 
 
 def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> Floats:
-    """T'T, for a T that never exists as a whole: `fill` writes some of its rows to a padded tile."""
+    """T'T, for a T that never exists as a whole: `fill` writes some of its rows to a tile."""
     tile, total = padded(min(n_rows, _GRAM_ROWS), n_columns), padded(n_columns, n_columns)
     total[:] = tile[:, n_columns:] = 0
     for part in blocks(n_rows, _GRAM_ROWS):
@@ -58,9 +58,7 @@ def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> 
     return total[:, :n_columns]
 
 
-def _sum_tile(
-    context: Any, builder: Any, dtype: Any, depth: Any, operands: Any
-) -> list[list[Any]]:
+def _sum_tile(context: Any, builder: Any, dtype: Any, depth: Any, operands: Any) -> list[list[Any]]:
     """Emit the loop that sums `left[i] * right[j]` over `left, right = operands(step)`."""
     width = REGISTER_BYTES * 8 // dtype.bitwidth
     zero = broadcast(builder, context.get_constant(dtype, 0), width)
@@ -202,7 +200,13 @@ def add_own_products(T: Floats, n_columns: int, out: Floats) -> None:
 
 @kernel
 def inner_products(
-    A: Floats, a_rows: Ints, weights: Floats, B: Floats, b_rows: Ints, part: Ints, mirror: bool
+    A: Floats,
+    a_rows: Ints,
+    weights: Floats,
+    B: Floats,
+    b_rows: Ints,
+    part: tuple[int, int],
+    mirror: bool,
 ) -> Floats:
     """`(A[a_rows] * weights) @ B[b_rows].T` over the columns from `part[0]` to `part[1]`.
 

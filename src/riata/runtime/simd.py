@@ -92,7 +92,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Ask for a cache line that will be read soon. Any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        hint(builder, address(context, builder, array, *args, 1))
+        hint(builder, address(context, builder, array, args[0], args[1], 1))
 
     return types.void(array, types.intp), emit
 
@@ -107,7 +107,8 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     """`width` numbers from `position` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, array, *args[:2], _count(width)), align=2)
+        place = address(context, builder, array, args[0], args[1], _count(width))
+        return builder.load(place, align=2)
 
     return Vector(array.dtype, _count(width))(array, types.intp, width), emit
 
@@ -115,7 +116,8 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], address(context, builder, array, *args[:2], vector.width), align=2)
+        place = address(context, builder, array, args[0], args[1], vector.width)
+        builder.store(args[2], place, align=2)
 
     return types.void(array, types.intp, Vector(array.dtype, vector.width)), emit
 

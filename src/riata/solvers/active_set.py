@@ -158,9 +158,7 @@ def _minimise_lanes(
             if turn > 0 and not moved:
                 break
             n_free = size
-            size = _release_violators(
-                hessian, penalty, alphas[lane], x, gradient, sign, free, size
-            )
+            size = _release_violators(hessian, penalty, alphas[lane], x, gradient, sign, free, size)
             if size == n_free:
                 break
     return size
@@ -260,7 +258,7 @@ def _release_violators(
             excess[i] = abs(unblocked(gradient[i] + pull * sign[i], x[i], lower[i], upper[i]))
         excess[i] -= _TIE * pull + 1e-15
     for _ in range(8 + size // 4):
-        worst = np.argmax(excess)
+        worst = int(np.argmax(excess))
         if excess[worst] <= 0:
             break
         excess[worst] = 0.0
@@ -289,7 +287,7 @@ def _fix(free: _Free, size: int, position: int) -> int:
     i, lengths = free.variables[position], free.spare_lengths
     for slot in range(len(lengths)):
         lengths[slot] = min(lengths[slot], position)
-    slot = np.argmin(lengths)
+    slot = int(np.argmin(lengths))
     free.spare_variables[slot], lengths[slot] = i, position
     for earlier in range(position):
         free.spare_rows[slot, earlier] = free.factor[position, earlier]

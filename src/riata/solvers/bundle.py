@@ -54,7 +54,10 @@ def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all
         for entry in entries:
             if n_lanes < BUNDLE_LANES:
                 prefetch(rows, indices[min(entry + _AHEAD, last)] * pair)
-            older, newer = newer, older + load(responses, indices[entry] * pair, width) * data[entry]
+            older, newer = (
+                newer,
+                older + load(responses, indices[entry] * pair, width) * data[entry],
+            )
         slope = load(gradient, j * n_lanes, width) + converted(older + newer, np.float64)
         pull = alpha * penalty.weight[j]
         if is_zero:

@@ -77,11 +77,15 @@ class CoordinateDescent:
                 return out.ravel()
 
             weights = rows.weights[None] if rows.weights.ndim == 1 else rows.weights[part, 0]
-            given = (spread(v, np.float64) for v in (alphas[part, None], anchors[part], gradients[part]))
+            given = (
+                spread(v, np.float64) for v in (alphas[part, None], anchors[part], gradients[part])
+            )
             own_alphas, x, slopes = given
             responses = aligned((1 + DEPTH, size * n_rows), np.float32)
             state = np.zeros(len(x), np.float32), responses[-1], np.zeros(len(x) // size, bool)
-            bundle = Bundle((0,) * size, own_alphas, x, slopes, spread(weights, np.float32, 2 * size), *state)
+            bundle = Bundle(
+                (0,) * size, own_alphas, x, slopes, spread(weights, np.float32, 2 * size), *state
+            )
             outcome = descend(self._design, self._penalty, bundle, responses, *settings)
             result[part], outcomes[part] = x.reshape(-1, size).T[: part.stop - part.start], outcome
 

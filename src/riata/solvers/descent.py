@@ -76,7 +76,10 @@ def descend(
             bend = length - 2 * products[slot, previous] + products[previous, previous]
             seen = min(max(seen, np.sqrt(stride / (abs(bend) + 1e-200))), _MOST_AMPLIFICATION)
         distance = largest_gap(x, start) * max(seen, expected)
-        if distance <= max(tolerance, reduction * largest_gap(x, anchor)) or turn == _MAX_SWEEPS - 1:
+        if (
+            distance <= max(tolerance, reduction * largest_gap(x, anchor))
+            or turn == _MAX_SWEEPS - 1
+        ):
             break
         kept = responses[slot]
         for i in range(len(response)):
@@ -86,7 +89,6 @@ def descend(
             mixture(products, min(n_kept, DEPTH), factor, mix)
             _mix(mix, min(n_kept, DEPTH), targets, x)
             _mix(mix, min(n_kept, DEPTH), responses, response)
-    responses[0, 0] = turn + 1  # DEBUG
     return distance, seen if turn > 5 else 0.0
 
 
@@ -102,4 +104,6 @@ def _mix(shares: Floats, depth: int, rows: Floats, out: Floats) -> None:
     first, p, q, r, s = rows[0], own[1], own[2], own[3], own[4]
     for i in range(len(out)):
         base = first[i]
-        out[i] = base + (p * (a[i] - base) + q * (b[i] - base) + r * (c[i] - base) + s * (d[i] - base))
+        out[i] = base + (
+            p * (a[i] - base) + q * (b[i] - base) + r * (c[i] - base) + s * (d[i] - base)
+        )

@@ -77,7 +77,10 @@ chunks = _either(
 # A chunk's first row, and its values.
 chunk_of = _either(
     lambda design, j, chunk: (chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)),
-    lambda design, j, chunk: (np.int64(design.indices[chunk]), splat(np.float32(design.data[chunk]), 1)),
+    lambda design, j, chunk: (
+        np.int64(design.indices[chunk]),
+        splat(np.float32(design.data[chunk]), 1),
+    ),
 )
 # A chunk's worth of a flat array, from this row on.
 read = _either(

@@ -18,7 +18,7 @@ def dot(first: Floats, second: Floats) -> float:
 @kernel
 def largest_gap(first: Floats, second: Floats) -> float:
     # Non-negative floats are ordered like their bits, and a maximum of integers vectorises.
-    largest = 0
+    largest = np.int64(0)
     for i in range(len(first)):
         largest = max(largest, np.float64(abs(first[i] - second[i])).view(np.int64))
     return np.int64(largest).view(np.float64)

@@ -1,5 +1,6 @@
 """A block of columns of a sparse X, and the products with sparse columns."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,11 +37,8 @@ class Compressed(NamedTuple):
         parts = blocks(len(columns), _PIECE * len(self.indptr) // (len(self.data) + 1) + 1)
         for first in range(0, len(residuals), _BUNDLE):
             interleave(residuals[first : first + _BUNDLE], bundle)
-            out = result[first : first + _BUNDLE]
-            parallel_map(
-                lambda part, out=out: _correlate(self, bundle, columns, part.start, part.stop, out),  # type: ignore[misc]
-                parts,
-            )
+            correlate = partial(_correlate, self, bundle, columns, result[first : first + _BUNDLE])
+            parallel_map(correlate, [(part.start, part.stop) for part in parts])
         return result
 
 
@@ -98,11 +96,11 @@ class SparseBlock:
 
 @kernel
 def _correlate(
-    matrix: Compressed, bundle: Floats, columns: Ints, start: int, stop: int, out: Floats
+    matrix: Compressed, bundle: Floats, columns: Ints, out: Floats, part: tuple[int, int]
 ) -> None:
     data, indices, indptr = matrix
     sums = np.empty(_BUNDLE)
-    for position in range(start, stop):
+    for position in range(*part):
         total, j = splat(0.0, _BUNDLE), columns[position]
         for entry in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
             total += load(bundle, indices[entry] * _BUNDLE, _BUNDLE) * data[entry]

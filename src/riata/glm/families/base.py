@@ -85,7 +85,7 @@ class Family:
         return self.loss(y, eta), self.gradient(y, eta)
 
     def has_levelled_off(self, explained: Floats) -> bool:
-        """Whether an automatic path may stop, given the share of deviance explained at each step."""
+        """Whether an automatic path may stop, given the deviance explained at each step."""
         return explained[-1] - explained[-2] < 1e-5
 
     def bind(self, y: Floats, weights: Floats, strata: Ints | None) -> Likelihood:

@@ -131,7 +131,7 @@ class PartialLikelihood:
         return risk, _denominators(self._sets, risk)
 
     def _by_slot(self, per_term: Floats) -> Floats:
-        return np.bincount(self._sets.term_slots, per_term, len(self._sets.is_empty))
+        return np.bincount(self._sets.term_slots, per_term, len(self._sets.is_empty)).astype(float)
 
 
 @kernel

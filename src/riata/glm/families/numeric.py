@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.glm.families.base import Family, FusedFamily, run_elementwise
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Bools, Floats
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
 
@@ -89,7 +89,7 @@ class Gamma(_LogLink):
         return y * np.exp(-eta)
 
 
-def _refuse(family: Family, y: Floats, outside: Floats, allowed: str) -> None:
+def _refuse(family: Family, y: Floats, outside: Bools, allowed: str) -> None:
     if outside.any():
         row = np.argmax(outside.ravel())
         raise ValueError(

@@ -1,0 +1,73 @@
+"""Models too large for a Hessian, which coordinate descent solves from the rows."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from glm.problems import (
+    assert_optimal_path,
+    assert_same_models,
+    draw_target,
+    fit_path,
+    make_problem,
+    path_coefficients,
+    with_weights_and_offset,
+)
+from glm.reference import Problem
+from numpy.testing import assert_array_equal
+
+GRID = {"alphas": 20, "alpha_min_ratio": 0.03}
+
+
+def word_counts(family, **options):
+    """Columns from common to rare, with 0 for most cells."""
+    rng = np.random.default_rng(0)
+    X = rng.poisson(np.geomspace(0.7, 0.02, 900), (300, 900)).astype(float)
+    return Problem(X, draw_target(family, X - 0.7, rng), family, **options)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma", "multinomial", "cox"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": 0.3, "bounds": (-0.2, 0.4)}, {"fit_intercept": False, "standardize": False}],
+    ids=["plain", "bounded-net", "raw"],
+)
+def test_sparse_columns_give_the_dense_solution(family, options):
+    problem = with_weights_and_offset(word_counts(family, **options))
+    path = fit_path(problem.but(X=sp.csc_array(problem.X)), **GRID)
+    assert path.n_features.max() > 80
+    assert_optimal_path(problem, path)
+    expected = path_coefficients(fit_path(problem, **GRID))
+    assert_same_models(problem, path_coefficients(path), expected, slack=2)
+
+
+def test_many_sparse_rows():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((9000, 500), density=0.004, rng=rng, format="csc")
+    problem = Problem(X.toarray(), draw_target("binomial", 5 * X[:, :3].toarray(), rng), "binomial")
+    path = fit_path(problem.but(X=X), **GRID)
+    assert path.n_features.max() > 200
+    assert_optimal_path(problem, path)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multi_gaussian", "poisson", "multinomial", "cox"])
+@pytest.mark.parametrize("shape", [(90, 700), (3000, 60)], ids=["wide", "tall"])
+def test_scattered_groups_of_nearly_equal_columns(family, shape):
+    problem = make_problem(family, *shape)
+    groups = np.random.default_rng(1).integers(shape[1] // 4, size=shape[1])
+    first = np.argmax(groups == groups[:, None], axis=1)
+    problem = problem.but(X=problem.X[:, first] + 0.05 * problem.X, feature_groups=groups)
+    assert_optimal_path(problem, fit_path(problem, **GRID))
+
+
+def test_groups_of_one_column_keep_their_own_factors():
+    groups, factors = np.array([3, 2, 1, 0, 4, 4]), np.array([0.1, 1, 3, 9, np.inf, np.inf])
+    problem = make_problem("binomial", 80, 6, feature_groups=groups, penalty_factor=factors)
+    assert_optimal_path(problem, fit_path(problem, **GRID))
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_the_number_of_threads_changes_nothing(family):
+    problem = word_counts(family)
+    problem = problem.but(X=sp.csc_array(problem.X))
+    one, several = (fit_path(problem, n_jobs=n_jobs, **GRID).coef.toarray() for n_jobs in (1, 3))
+    assert_array_equal(one, several)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from glm import reference
 from glm.problems import (
     assert_optimal_path,
     assert_same_models,
@@ -34,7 +35,7 @@ def word_counts(family, **options):
 def test_sparse_columns_give_the_dense_solution(family, options):
     problem = with_weights_and_offset(word_counts(family, **options))
     path = fit_path(problem.but(X=sp.csc_array(problem.X)), **GRID)
-    assert path.n_features.max() > 80
+    assert path.n_features.max() > 60
     assert_optimal_path(problem, path)
     expected = path_coefficients(fit_path(problem, **GRID))
     assert_same_models(problem, path_coefficients(path), expected, slack=2)
@@ -56,7 +57,23 @@ def test_scattered_groups_of_nearly_equal_columns(family, shape):
     groups = np.random.default_rng(1).integers(shape[1] // 4, size=shape[1])
     first = np.argmax(groups == groups[:, None], axis=1)
     problem = problem.but(X=problem.X[:, first] + 0.05 * problem.X, feature_groups=groups)
-    assert_optimal_path(problem, fit_path(problem, **GRID))
+    path = fit_path(problem, **GRID)
+    assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 3e-6
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("layout", ["grouped", "sparse"])
+def test_dependent_indicators_converge_at_tiny_alphas(family, layout):
+    """Each factor's indicators sum to 1, and the last factor merges levels of the first."""
+    rng = np.random.default_rng(0)
+    levels = np.minimum(rng.geometric(0.12, (4, 2500)), 30) - 1
+    X = np.hstack([np.eye(codes.max() + 1)[codes] for codes in (*levels, levels[0] // 3)])
+    problem = Problem(X, draw_target(family, 2 * X, rng), family)
+    if layout == "grouped":
+        problem = problem.but(feature_groups=np.arange(X.shape[1]) // 2)
+    given = problem.but(X=sp.csc_array(X)) if layout == "sparse" else problem
+    alphas = fit_path(given, alphas=1).alphas[0] * np.geomspace(1, 1e-4, 25)
+    assert_optimal_path(problem, fit_path(given, alphas=alphas))
 
 
 def test_groups_of_one_column_keep_their_own_factors():

@@ -9,6 +9,7 @@ from riata.runtime.simd import aligned, round_up
 from riata.solvers.active_set import ActiveSet, submatrix
 from riata.solvers.coordinate import CoordinateDescent, RowCurvature
 from riata.solvers.design import root_design
+from riata.solvers.group_newton import refine
 from riata.solvers.penalty import Penalty
 
 
@@ -98,6 +99,12 @@ class Core:
                 self._descent = CoordinateDescent(design, penalty, 1, 10.0)
             rows, limits = RowCurvature(np.ones(size)), (tolerance / 3, 3e-3)
             solved, errors = self._descent.minimise(alphas, anchors, slopes, rows, limits)
+            hessian = self._hessian[:size, :size]
+            for lane in np.flatnonzero(self._descent.stalled):
+                start = solved[lane].copy()
+                slope = slopes[lane] + hessian @ (start - anchors[lane])
+                solved[lane] = refine(hessian, penalty, alphas[lane], start, slope, limits[0])
+                errors[lane] = 0
         else:
             slopes += alphas[:, None] * penalty.ridge * anchors
             solved = self._active_set.minimise(

@@ -14,6 +14,7 @@ from riata.runtime.arrays import Floats
 from riata.solvers.penalty import Penalty, engaged_columns, entry_alphas
 
 MAX_LANES = 18
+MAX_VARIABLES = 4000
 # The interpreter's time for one iteration, in floating-point operations.
 _OVERHEAD = 1e7
 
@@ -31,7 +32,7 @@ class HessianModel:
         self._has_ridge = bool(penalty.ridge.any())
         self.is_approximate = not self._quadratic or self._has_ridge or penalty.grouped
         self._core: Core | None = None
-        self._wasted = 0.0
+        self._wasted, self._some_wait = 0.0, False
         if isinstance(old, HessianModel) and old._core is not None and not self.is_approximate:
             self._core = Core(pool, penalty, np.zeros(len(penalty.ridge)), False)
             if pool.n_outputs == 1 and not old.is_approximate:
@@ -50,11 +51,11 @@ class HessianModel:
         is_new, self._core = core is not self._core, core
         if self._has_ridge and (is_new or troubled or iteration == 0):
             core.set_ridge(now.alphas[middle])
+        self._some_wait = False
         if core.members.all():
             return is_new
 
-        entry = entry_alphas(self._penalty, now.gradients) / np.maximum(now.alphas, 1e-200)[:, None]
-        urge = entry.reshape(-1, len(core.members)).max(axis=0)
+        urge = self._urges(now).max(axis=0)
         urge[engaged_columns(self._penalty, now.coefs, self._pool.n_outputs)] = np.inf
         urge[core.members] = 0
         if urge.max() > 1:
@@ -62,6 +63,7 @@ class HessianModel:
             if forecast is not None:
                 room = 16 + 2 * (1 + self._pace.n_entering) * len(now.alphas)
             core.extend(most_urgent(urge, 0.98, room))
+            self._some_wait = bool((urge[~core.members] > 1).any())
         return is_new
 
     def _is_worn(self, core: Core, iteration: int) -> bool:
@@ -73,7 +75,16 @@ class HessianModel:
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
         assert self._core is not None
-        return self._core.minimise(now, shared, tolerance)
+        targets, errors = self._core.minimise(now, shared, tolerance)
+        if self._some_wait:  # a lane is not solved while a column that it wants is kept waiting
+            waits = (self._urges(now)[:, ~self._core.members] > 1).any(axis=1)
+            errors = np.maximum(errors, waits * 2 * tolerance)
+        return targets, errors
+
+    def _urges(self, now: Points) -> Floats:
+        """For each lane and column, the alpha at which it would enter over the lane's own."""
+        entry = entry_alphas(self._penalty, now.gradients) / np.maximum(now.alphas, 1e-200)[:, None]
+        return entry.reshape(len(entry), self._pool.n_outputs, -1).max(axis=1)
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
         low, high = (6, 8) if self.is_approximate else (2, 3)

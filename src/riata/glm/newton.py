@@ -19,6 +19,8 @@ MAX_ITERATIONS = 300
 _PATIENCE = 20
 _ANDERSON_DEPTH = 4
 _EXACT = 1e-13
+# However short its step, a lane further than this from its KKT conditions goes on.
+_MOST_VIOLATION = 3e-6
 
 
 class Model(Protocol):
@@ -89,7 +91,8 @@ class Newton:
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             # Near a perfect fit the curvature vanishes with the loss, and so must the slope.
             exact = _EXACT * np.minimum(100 * now.losses, 1)
-            done = violations(penalty, now.alphas, now.coefs, now.gradients) <= exact
+            violation = violations(penalty, now.alphas, now.coefs, now.gradients)
+            done = violation <= exact
             target, error, predicting = now.coefs, np.zeros(len(lanes)), forecast is not None
             if not done.all():
                 if model.update(now, iteration, troubled, forecast):
@@ -102,7 +105,8 @@ class Newton:
             size = np.maximum(np.abs(step).max(axis=1, initial=0), error)
             # With a model that is too stiff, steps are short long before the solution is near.
             rate = size / last_size if iteration > 0 else np.ones(len(size))
-            done |= size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
+            settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
+            done |= settled & (violation <= _MOST_VIOLATION)
             targets = np.concatenate([targets[1 - _ANDERSON_DEPTH :], target[None]])
             steps = np.concatenate([steps[1 - _ANDERSON_DEPTH :], step[None]])
             if done.any():

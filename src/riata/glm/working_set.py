@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from riata.glm.hessian_model import MAX_LANES, HessianModel
+from riata.glm.hessian_model import MAX_LANES, MAX_VARIABLES, HessianModel
 from riata.glm.newton import Model, Newton
 from riata.glm.points import Pace, Points, most_urgent
 from riata.glm.pools import Pool, RowPool
@@ -84,7 +84,8 @@ class WorkingSet:
             # Rare columns have curvatures that change too fast for one Hessian to serve long.
             stored = self.pool.n_stored / max(len(self.pool.columns), 1)
             return n_variables > (1200 if problem.is_gaussian else min(max(stored / 4, 60), 1200))
-        return n_variables > (4000 if problem.l1_ratio == 1 or n_rows > 2 * n_variables else 800)
+        is_stiffened = problem.l1_ratio < 1 and n_rows <= 2 * n_variables  # by the ridge term
+        return n_variables > (800 if is_stiffened else MAX_VARIABLES)
 
     def _active(self, points: Points) -> Ints:
         """The columns that are in a model, or that nothing keeps out."""

@@ -40,6 +40,8 @@ class CoordinateDescent:
         self._widest = int(np.diff(self._groups.starts).max()) * n_outputs
         self.bundles = isinstance(design, SparseDesign) and n_outputs == 1 and not penalty.grouped
         """Whether a bundle of lanes costs no more than one."""
+        self.stalled = np.zeros(0, bool)
+        """The lanes of the last call that ran out of sweeps."""
         self.amplification = amplification
         """See `descend`. It follows what recent sweeps showed."""
 
@@ -56,7 +58,7 @@ class CoordinateDescent:
         A lane stops at an estimated distance from its solution of `limits[0]`, or of `limits[1]`
         times the way that it came. Returns the solutions and those distances.
         """
-        result, outcomes = anchors.copy(), np.empty((len(alphas), 2))
+        result, outcomes = anchors.copy(), np.empty((len(alphas), 3))
         if rows.weights.ndim == 1 and self._fixed is None and not self.bundles:
             self._fixed = self._prepare(rows.weights, None)
         n_rows, settings = self._design.n_rows, (*limits, self.amplification)
@@ -95,6 +97,7 @@ class CoordinateDescent:
             size = 1 if result[0].size * n_rows > 1 << 19 else 3
         slowest_first = blocks(len(alphas), size)[::-1]
         parallel_map(together if self.bundles else one_by_one, slowest_first)
+        self.stalled = outcomes[:, 2] > 0
         seen = np.sort(outcomes[outcomes[:, 1] > 0, 1])
         if len(seen) > 0:
             self.amplification = max(float(seen[len(seen) // 2]), 0.8 * self.amplification, 3.0)

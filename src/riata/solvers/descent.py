@@ -39,11 +39,12 @@ def descend(
     tolerance: float,
     reduction: float,
     expected: float,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Overwrite the lane's x. The last of the 1 + DEPTH `responses` is the lane's own.
 
     The *amplification* is how many times further the solution is than one sweep goes; `expected`
-    is a guess at it. Returns the distance left, and the amplification if enough sweeps showed it.
+    is a guess at it. Returns the distance left, the amplification if enough sweeps showed it,
+    and 1 if the sweeps ran out.
     """
     x, response, anchor, n = lane.x, lane.response, lane.x.copy(), len(lane.x)
     response.fill(0)
@@ -89,7 +90,7 @@ def descend(
             mixture(products, min(n_kept, DEPTH), factor, mix)
             _mix(mix, min(n_kept, DEPTH), targets, x)
             _mix(mix, min(n_kept, DEPTH), responses, response)
-    return distance, seen if turn > 5 else 0.0
+    return distance, seen if turn > 5 else 0.0, 1.0 * (turn == _MAX_SWEEPS - 1)
 
 
 @strict_kernel

@@ -18,6 +18,7 @@ MAX_ITERATIONS = 300
 # Lanes still open after this many iterations are too far apart to share a model.
 _PATIENCE = 20
 _ANDERSON_DEPTH = 4
+_NO_HISTORY: Floats = np.empty((0, 0, 0))
 _EXACT = 1e-13
 # However short its step, a lane further than this from its KKT conditions goes on.
 _MOST_VIOLATION = 3e-6
@@ -87,28 +88,25 @@ class Newton:
         lanes = np.arange(len(result.alphas))
         now = result.take(lanes)
         last_size, damping = np.full(len(lanes), np.inf), np.ones(len(lanes))
-        targets = steps = np.empty((0, *now.coefs.shape))
+        targets = steps = _NO_HISTORY
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             # Near a perfect fit the curvature vanishes with the loss, and so must the slope.
             exact = _EXACT * np.minimum(100 * now.losses, 1)
             violation = violations(penalty, now.alphas, now.coefs, now.gradients)
             done = violation <= exact
-            target, error, predicting = now.coefs, np.zeros(len(lanes)), forecast is not None
+            target, predicting = now.coefs, forecast is not None
+            error: Floats = np.zeros(len(lanes))
             if not done.all():
                 if model.update(now, iteration, troubled, forecast):
-                    targets = steps = targets[:0]
-                target, going = target.copy(), ~done if done.any() else slice(None)
-                target[going], error[going] = model.minimise(
-                    now.take(going), predicting, self._tolerance
-                )
+                    targets = steps = _NO_HISTORY
+                target, error = self._targets(now, done, predicting)
             step = target - now.coefs
             size = np.maximum(np.abs(step).max(axis=1, initial=0), error)
             # With a model that is too stiff, steps are short long before the solution is near.
             rate = size / last_size if iteration > 0 else np.ones(len(size))
             settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
             done |= settled & (violation <= _MOST_VIOLATION)
-            targets = np.concatenate([targets[1 - _ANDERSON_DEPTH :], target[None]])
-            steps = np.concatenate([steps[1 - _ANDERSON_DEPTH :], step[None]])
+            targets, steps = _appended(targets, target), _appended(steps, step)
             if done.any():
                 finished = now.take(done)
                 finished.coefs = target[done]
@@ -131,7 +129,7 @@ class Newton:
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
             troubled = bool(is_slow or not accepted.all())
             if not accepted.all() or predicting or not model.is_approximate:
-                targets = steps = targets[:0]
+                targets = steps = _NO_HISTORY
 
         now.converged[:] = False
         for row, lane in enumerate(lanes):
@@ -140,6 +138,13 @@ class Newton:
                 self._iterate(single, troubled=True)
             result.put(slice(lane, lane + 1), single)
         return _PATIENCE
+
+    def _targets(self, now: Points, done: Bools, shared: bool) -> tuple[Floats, Floats]:
+        if not done.any():
+            return self.model.minimise(now, shared, self._tolerance)
+        target, error = now.coefs.copy(), np.zeros(len(done))
+        target[~done], error[~done] = self.model.minimise(now.take(~done), shared, self._tolerance)
+        return target, error
 
     def _try(self, now: Points, trial: Floats) -> Bools:
         """Move each lane to its trial, unless that raises its objective."""
@@ -154,3 +159,9 @@ class Newton:
             now.coefs[accepted], now.losses[accepted] = trial[accepted], losses[accepted]
             now.gradients[accepted] = gradients[accepted]
         return accepted
+
+
+def _appended(history: Floats, newest: Floats) -> Floats:
+    if len(history) == 0:
+        return newest[None]
+    return np.concatenate([history[1 - _ANDERSON_DEPTH :], newest[None]])

@@ -107,7 +107,8 @@ class Tracer:
         sample, latest = self.sample, self._latest
         lasso_like = self.alpha_max == 0 or sample.problem.l1_ratio >= LEAST_L1_RATIO
         n_null = np.count_nonzero(alphas >= self.alpha_max * (1 - 1e-12)) if lasso_like else 0
-        verified = [replace(self._null.take(np.zeros(n_null, np.int64)), alphas=alphas[:n_null])]
+        nulls = replace(self._null.take(np.zeros(n_null, np.int64)), alphas=alphas[:n_null])
+        verified = [sample.to_solutions(nulls)]
         deviances, counts = np.full(len(alphas), np.nan), np.zeros(len(alphas), np.int64)
 
         def record(lanes: Lanes) -> int | None:
@@ -116,7 +117,7 @@ class Tracer:
             n_known = np.count_nonzero(~np.isnan(deviances))
             return None if stop is None else stop(deviances[:n_known], counts[:n_known])
 
-        n_kept = record(verified[0])
+        n_kept = record(nulls)
         if latest is not None:
             self._started = self._start(latest.alphas[0], *sample.from_solution(latest, 0))
         assert self._started is not None
@@ -143,10 +144,12 @@ class Tracer:
             wanted = (solved.alphas[:, None] == alphas).any(axis=1)
             lanes = working.as_lanes(solved.take(wanted))
             n_kept = record(lanes)
-            verified.append(lanes.take(~failed[wanted]))
+            verified.append(sample.to_solutions(lanes.take(~failed[wanted])))
             # A stepping stone only has to be right if the path goes on from it.
             pending = solved.take(failed & (wanted | (solved.alphas == tip.alphas[-1])))
-        solutions = Solutions.join([sample.to_solutions(lanes) for lanes in verified])
+            del carried, solver, new, solved, lanes  # each may be as large as X
+        del working
+        solutions = Solutions.join(verified)
         return solutions.take(np.argsort(-solutions.alphas)[:n_kept])
 
 

@@ -17,7 +17,7 @@ from riata.solvers.sweep import IDLE
 
 # A bundle has half as many lanes where its rows would not fit in the cache.
 BUNDLE_LANES = 16
-_AHEAD = np.uint64(24)
+_AHEAD = np.uint64(48)
 
 
 class Bundle(NamedTuple):

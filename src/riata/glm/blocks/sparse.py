@@ -8,13 +8,14 @@ import scipy.sparse as sp
 
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import aligned, load, splat, store
+from riata.runtime.simd import aligned, load, prefetch, splat, store
 from riata.runtime.threads import parallel_map
 from riata.solvers.bundle import interleave
 from riata.solvers.design import Design, SparseDesign
 
 # So many dense vectors lie interleaved, and each stored cell meets them all in one instruction.
 _BUNDLE = 8
+_AHEAD = np.uint64(32)
 # Work is cut into pieces of about this many stored cells, which the threads share.
 _PIECE = 1 << 18
 
@@ -99,10 +100,11 @@ def _correlate(
     matrix: Compressed, bundle: Floats, columns: Ints, out: Floats, part: tuple[int, int]
 ) -> None:
     data, indices, indptr = matrix
-    sums = np.empty(_BUNDLE)
+    sums, last = np.empty(_BUNDLE), np.uint64(max(len(indices) - 1, 0))
     for position in range(*part):
         total, j = splat(0.0, _BUNDLE), columns[position]
         for entry in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+            prefetch(bundle, indices[min(entry + _AHEAD, last)] * _BUNDLE)
             total += load(bundle, indices[entry] * _BUNDLE, _BUNDLE) * data[entry]
         store(sums, 0, total)
         for lane in range(len(out)):
@@ -112,6 +114,7 @@ def _correlate(
 @kernel
 def _combine(matrix: Compressed, shift: Floats, coefs: Floats, bundle: Floats, out: Floats) -> None:
     data, indices, indptr = matrix
+    last = np.uint64(max(len(indices) - 1, 0))
     for first in range(0, len(coefs), _BUNDLE):
         n_lanes = min(_BUNDLE, len(coefs) - first)
         own, shifts = np.zeros(_BUNDLE), np.zeros(_BUNDLE)
@@ -126,6 +129,7 @@ def _combine(matrix: Compressed, shift: Floats, coefs: Floats, bundle: Floats, o
             vector = load(own, 0, _BUNDLE)
             store(shifts, 0, load(shifts, 0, _BUNDLE) + vector * shift[j])
             for entry in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+                prefetch(bundle, indices[min(entry + _AHEAD, last)] * _BUNDLE)
                 place = indices[entry] * _BUNDLE
                 store(bundle, place, load(bundle, place, _BUNDLE) + vector * data[entry])
         for i in range(len(bundle)):

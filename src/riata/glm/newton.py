@@ -10,7 +10,7 @@ import numpy as np
 
 from riata.glm.points import Pace, Points
 from riata.glm.pools import Pool
-from riata.runtime.arrays import Bools, Floats
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.anderson import extrapolate
 from riata.solvers.penalty import Penalty, engaged_columns, penalty_values, violations
 
@@ -19,6 +19,7 @@ MAX_ITERATIONS = 300
 _PATIENCE = 20
 _ANDERSON_DEPTH = 4
 _NO_HISTORY: Floats = np.empty((0, 0, 0))
+_SHORTER_STEPS = 0.5 * 0.3 ** np.arange(25)
 _EXACT = 1e-13
 # However short its step, a lane further than this from its KKT conditions goes on.
 _MOST_VIOLATION = 3e-6
@@ -87,7 +88,7 @@ class Newton:
         penalty, model, alone = self._penalty, self.model, len(result.alphas) == 1
         lanes = np.arange(len(result.alphas))
         now = result.take(lanes)
-        last_size, damping = np.full(len(lanes), np.inf), np.ones(len(lanes))
+        last_size = np.full(len(lanes), np.inf)
         targets = steps = _NO_HISTORY
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             # Near a perfect fit the curvature vanishes with the loss, and so must the slope.
@@ -118,13 +119,11 @@ class Newton:
                 live = np.flatnonzero(~done)
                 lanes, now, size, rate = lanes[live], now.take(live), size[live], rate[live]
                 targets, steps = targets.take(live, axis=1), steps.take(live, axis=1)
-                damping = damping[live]
 
             trial = extrapolate(penalty, targets, steps) if len(steps) > 1 else targets[0]
-            if (short := damping < 1).any():
-                trial[short] = now.coefs[short] + damping[short, None] * steps[-1, short]
             accepted = self._try(now, trial)
-            damping = np.where(accepted, np.minimum(4 * damping, 1), damping / 4)
+            if not accepted.all():
+                self._backtrack(now, np.flatnonzero(~accepted), steps[-1])
             last_size, forecast = np.maximum(size, 1e-300), None
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
             troubled = bool(is_slow or not accepted.all())
@@ -145,6 +144,15 @@ class Newton:
         target, error = now.coefs.copy(), np.zeros(len(done))
         target[~done], error[~done] = self.model.minimise(now.take(~done), shared, self._tolerance)
         return target, error
+
+    def _backtrack(self, now: Points, lanes: Ints, steps: Floats) -> None:
+        """Shorten the steps of these lanes until their objectives fall."""
+        for share in _SHORTER_STEPS:
+            some = now.take(lanes)
+            accepted = self._try(some, some.coefs + share * steps[lanes])
+            now.put(lanes, some)
+            if len(lanes := lanes[~accepted]) == 0:
+                break
 
     def _try(self, now: Points, trial: Floats) -> Bools:
         """Move each lane to its trial, unless that raises its objective."""

@@ -126,20 +126,7 @@ class Tracer:
         pending = tip.take([])
         while len(pending.alphas) > 0 or (n_kept is None and len(ahead) > 0):
             stretch, ahead = np.split(ahead, [working.stretch if n_kept is None else 0])
-            carried = working.refill(Points.join([tip, pending]), stretch)
-            n_tip = len(tip.alphas)
-            tip, solved = carried.take(slice(n_tip)), carried.take(slice(n_tip, None))
-            solver = working.solver(carried)
-            # New alphas go first, so that a new Hessian is centred on them.
-            new = solver.march(stretch, tip) if len(stretch) > 0 else None
-            if len(solved.alphas) > 0:
-                solved = solver.polish(solved)
-                if solved.alphas[-1] == tip.alphas[-1]:
-                    tip.put(slice(n_tip - 1, None), solved.take([-1]))
-            if new is not None:
-                tip = Points.join([tip, new]).take(slice(-3, None)).take([0, -1])
-                solved = Points.join([solved, new])
-
+            tip, solved = _advance(working, tip, pending, stretch)
             failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))
             wanted = (solved.alphas[:, None] == alphas).any(axis=1)
             lanes = working.as_lanes(solved.take(wanted))
@@ -147,10 +134,35 @@ class Tracer:
             verified.append(sample.to_solutions(lanes.take(~failed[wanted])))
             # A stepping stone only has to be right if the path goes on from it.
             pending = solved.take(failed & (wanted | (solved.alphas == tip.alphas[-1])))
-            del carried, solver, new, solved, lanes  # each may be as large as X
+            del solved, lanes  # each may be as large as X
         del working
         solutions = Solutions.join(verified)
         return solutions.take(np.argsort(-solutions.alphas)[:n_kept])
+
+
+def _advance(
+    working: WorkingSet, tip: Points, pending: Points, stretch: Floats
+) -> tuple[Points, Points]:
+    """On a new pool, solve the pending lanes again and then the stretch. Also the new tip."""
+    carried, n_tip = working.refill(Points.join([tip, pending]), stretch), len(tip.alphas)
+    tip, solved = carried.take(slice(n_tip)), carried.take(slice(n_tip, None))
+    solver, new = working.solver(carried), None
+    # A Hessian is best centred on the new alphas. Without one, their start matters more.
+    if len(stretch) > 0 and solver.model.predicts:
+        new = solver.march(stretch, tip)
+    if len(solved.alphas) > 0:
+        solved = solver.polish(solved)
+        if solved.alphas[-1] == tip.alphas[-1]:
+            tip = _tip_of(Points.join([tip.take(tip.alphas > solved.alphas[0]), solved]))
+    if len(stretch) == 0:
+        return tip, solved
+    new = new or solver.march(stretch, tip)
+    return _tip_of(Points.join([tip, new])), Points.join([solved, new])
+
+
+def _tip_of(points: Points) -> Points:
+    """The last solution, and an earlier one that gives the path's direction."""
+    return points.take([max(len(points.alphas) - 3, 0), -1])
 
 
 def _with_stepping_stones(start: float, alphas: Floats) -> Floats:

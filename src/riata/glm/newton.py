@@ -58,7 +58,7 @@ class Newton:
             n_batches = -(-len(alphas) // pace.n_lanes)
             size = -(-len(alphas) // n_batches)
             batch, alphas, latest = alphas[:size], alphas[size:], solved[-1]
-            starts, forecast = latest.last_at(batch), latest.forecast(batch)
+            starts, forecast = latest.last_at(batch), latest.forecast(batch, pace.power)
             if not self.model.predicts:
                 guess = np.clip(forecast, self._penalty.lower, self._penalty.upper)
                 self._try(starts, guess * self._penalty.keeps_direction(starts.coefs, guess))

@@ -32,11 +32,12 @@ class Points:
         starts.alphas = alphas.copy()
         return starts
 
-    def forecast(self, alphas: Floats) -> Floats:
-        """The coefficients at smaller alphas, on the line through the latest of these."""
+    def forecast(self, alphas: Floats, power: float) -> Floats:
+        """The coefficients at smaller alphas, if they go on as a line in alpha to this power."""
         earlier, ahead = max(len(self.alphas) - 3, 0), np.zeros(len(alphas))
-        if (span := self.alphas[-1] - self.alphas[earlier]) < 0:
-            ahead = np.minimum((alphas - self.alphas[-1]) / span, len(alphas))
+        known = self.alphas**power
+        if (span := known[-1] - known[earlier]) < 0:
+            ahead = np.minimum((alphas**power - known[-1]) / span, len(alphas))
         return self.coefs[-1] + ahead[:, None] * (self.coefs[-1] - self.coefs[earlier])
 
     def as_lanes(self, columns: Ints, n_outputs: int, penalty: Penalty) -> Lanes:
@@ -54,6 +55,8 @@ class Points:
 class Pace:
     """What one batch tells about the next. It outlives a pool."""
 
+    power: float
+    """Coefficients are roughly linear in this power of alpha."""
     n_lanes: int = 6
     n_entering: int = 4
     """Columns that came in per alpha."""

@@ -59,7 +59,5 @@ class RowModel:
         return targets, left
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
-        """Short batches start nearer their solutions; long ones spend less in the interpreter."""
-        if self._solver.bundles:
-            return BUNDLE_LANES
-        return 6 if self._pool.n_stored * self._pool.n_outputs > 1 << 20 else 12
+        """Short batches start nearer their solutions, but a bundle costs no more than a lane."""
+        return BUNDLE_LANES if self._solver.bundles else 6

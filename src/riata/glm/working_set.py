@@ -23,7 +23,9 @@ class WorkingSet:
 
     def __init__(self, sample: Sample, screen: Screen, columns: Ints) -> None:
         problem = sample.problem
-        self._sample, self._screen, self._pace = sample, screen, Pace()
+        self._sample, self._screen = sample, screen
+        # As classes or risks come apart, coefficients grow like the logarithm of 1 / alpha.
+        self._pace = Pace(0.01 if problem.has_classes or problem.family.name == "cox" else 1.0)
         self._penalty = sample.penalty(problem.l1_ratio)
         self._unusable = np.ones(len(sample.scale), bool)
         self._unusable[sample.usable] = False
@@ -49,7 +51,8 @@ class WorkingSet:
     def stretch(self) -> int:
         """How many alphas to solve between two checks."""
         if isinstance(self._model, RowModel):
-            return self._pace.n_lanes
+            is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
+            return max(self._pace.n_lanes, 12 * is_quick)
         if self.is_complete:
             return MAX_LANES
         # With its forecast, a check then fills whole tiles of the matrix product.

@@ -1,32 +1,28 @@
 """What the models on a Gaussian kernel between rows share."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import validate_data
+from sklearn.base import is_classifier
 
+from riata.estimators.base import Estimator
 from riata.estimators.linear_model import read_candidates
 from riata.estimators.linear_targets import Response
-from riata.estimators.smooth_inputs import read_new_rows, read_splits, read_target, read_task
+from riata.estimators.smooth_inputs import read_splits, read_target, read_task
 from riata.estimators.validation import (
     check_count,
-    check_matrix,
     check_number,
-    column_names,
     profile_finite,
 )
 from riata.glm.families import Multinomial
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.errors import RiataWarning
 from riata.runtime.messages import quote_names
 from riata.runtime.threads import parallel
 from riata.smoothing.gaussian import KernelSum, RowSpace, choose_centres, squared_distances
 
 
-class KernelModel(BaseEstimator):
+class KernelModel(Estimator):
     """See `KernelLogisticRegression` for the parameters."""
 
     clip_y: Any = False
@@ -45,9 +41,7 @@ class KernelModel(BaseEstimator):
         widths = sorted(read_positive("width", self.width), reverse=True)
         needs_splits = self._tunes_alpha() or len(widths) > 1
         check_count("max_centers", self.max_centers)
-        validate_data(self, X, y, skip_check_array=True)
-        names, X = column_names(X), check_matrix(X, accept_sparse=False, min_rows=2)
-        self.notes_: list[str] = []
+        X, names = self._start_fit(X, y, min_rows=2)
         with parallel(self.n_jobs):
             profile = profile_finite(X, names)
             task = read_task("classification" if is_classifier(self) else "regression", y, len(X))
@@ -85,12 +79,9 @@ class KernelModel(BaseEstimator):
     def _values(self, X: Any) -> Floats:
         """The fitted function, as (rows, outputs)."""
         with parallel(self.n_jobs):
-            rows = read_new_rows(self, X)
+            rows, names = self._read_new_rows(X)
+            profile_finite(rows, names)
             return self._function.at(rows)
-
-    def _warn(self, message: str) -> None:
-        self.notes_.append(message)
-        warnings.warn(message, RiataWarning, stacklevel=3)
 
     def _note_columns(self, space: RowSpace, names: list[str] | None) -> None:
         labels = np.array(names or range(len(space.unit)))
@@ -104,7 +95,7 @@ class KernelModel(BaseEstimator):
             self.notes_.append(f"Wild values were clipped in: {quote_names(wild)}.")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_function")
+        return hasattr(self, "dual_coef_")
 
 
 def read_positive(name: str, given: Any) -> list[float]:

@@ -9,7 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from riata.estimators.linear_model import LinearModel
 from riata.estimators.linear_targets import Response, read_codes, read_family, read_response
-from riata.estimators.validation import warn_of_column_vector
+from riata.estimators.validation import read_floats, warn_of_column_vector
+from riata.estimators.variables import in_days
 from riata.glm.concordance import concordance
 from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
@@ -149,7 +150,8 @@ class Lasso(RegressorMixin, LinearModel):
             if unseen := [name for name in names.tolist() if name not in known]:
                 raise ValueError(f"The stratum {unseen[0]!r} was not seen in fitting.")
             codes = np.array([known[name] for name in names.tolist()])[codes]
-        times = np.unique(self._baseline.times) if times is None else np.array(times, float).ravel()
+        times = np.unique(self._baseline.times) if times is None else np.ravel(times)
+        times = read_floats("times", in_days(times))
         if np.isnan(times).any():
             raise ValueError("There is a missing value (NaN) in times.")
         return times, self._baseline.survival(eta, codes, times)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from riata.columns.outliers import far_cells
@@ -16,10 +17,12 @@ from riata.estimators.validation import (
     check_number,
     column_label,
     profile_finite,
+    read_floats,
 )
 from riata.glm.grid import Grid
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.messages import quote_names
 
 _RARE_CLASS = 3
 NOT_CONVERGED = (
@@ -55,10 +58,10 @@ def build_problem(
     n_columns, is_cox = X.shape[1], response.family.name == "cox"
     groups = None
     if options.feature_groups is not None:
-        labels = _per_column(options.feature_groups, "feature_groups", n_columns)
+        labels = _per_column(options.feature_groups, "feature_groups", n_columns, names)
         groups = read_codes(labels, "feature_groups", n_columns)[0]
-    factors = _read_factors(options.penalty_factor, groups, n_columns)
-    lower, upper = _read_bounds(options.bounds, n_columns)
+    factors = _read_factors(options.penalty_factor, groups, n_columns, names)
+    lower, upper = _read_bounds(options.bounds, n_columns, names)
     profile = profile_finite(X, names, response.weights)
     problem = Problem(
         X,
@@ -102,20 +105,31 @@ def read_grid(alphas: Any, min_ratio: Any, max_features: Any) -> Grid:
     return Grid(np.unique(np.asarray(alphas, np.float64))[::-1].copy(), None, max_features)
 
 
-def _per_column(values: Any, name: str, n_columns: int) -> Any:
-    if np.shape(values) != (n_columns,):
+def _per_column(values: Any, name: str, n_columns: int, names: list[str] | None) -> Any:
+    """One value a column. A pandas series that is indexed by the columns is matched by name."""
+    # As objects, lists of unequal length have a shape too.
+    shape = values.shape if hasattr(values, "shape") else np.array(values, object).shape
+    if shape != (n_columns,):
         raise ValueError(
-            f"{name} needs one entry for each of the {n_columns} columns of X; "
-            f"got shape {np.shape(values)}."
+            f"{name} needs one entry for each of the {n_columns} columns of X; got shape {shape}."
         )
+    series = nw.from_native(values, pass_through=True, series_only=True)
+    index = nw.maybe_get_index(series) if isinstance(series, nw.Series) else None
+    if names and index is not None and index.dtype.kind == "O":
+        place_of = {str(label): place for place, label in enumerate(index)}
+        if unknown := [column for column in names if column not in place_of]:
+            raise ValueError(f"{name} has no entry for the columns {quote_names(unknown)} of X.")
+        return series[[place_of[column] for column in names]].to_native()
     return values
 
 
-def _read_factors(given: Any, groups: Ints | None, n_columns: int) -> Floats:
+def _read_factors(
+    given: Any, groups: Ints | None, n_columns: int, names: list[str] | None
+) -> Floats:
     """Rescaled so that the finite ones average 1."""
     if given is None:
         return np.ones(n_columns)
-    factors = np.array(_per_column(given, "penalty_factor", n_columns), np.float64)
+    factors = read_floats("penalty_factor", _per_column(given, "penalty_factor", n_columns, names))
     if not (factors >= 0).all():
         column = np.argmin(factors >= 0)
         raise ValueError(
@@ -134,7 +148,7 @@ def _read_factors(given: Any, groups: Ints | None, n_columns: int) -> Floats:
     return factors / factors[finite].mean() if factors[finite].any() else factors
 
 
-def _read_bounds(bounds: Any, n_columns: int) -> tuple[Floats, Floats]:
+def _read_bounds(bounds: Any, n_columns: int, names: list[str] | None) -> tuple[Floats, Floats]:
     if bounds is None:
         bounds = None, None
     if isinstance(bounds, str) or not hasattr(bounds, "__len__") or len(bounds) != 2:
@@ -142,8 +156,9 @@ def _read_bounds(bounds: Any, n_columns: int) -> tuple[Floats, Floats]:
     limits = []
     for limit, default in zip(bounds, (-np.inf, np.inf), strict=True):
         if np.ndim(limit) > 0:
-            _per_column(limit, "Each side of bounds", n_columns)
-        limits.append(np.full(n_columns, default if limit is None else limit, np.float64))
+            limit = np.asarray(_per_column(limit, "Each side of bounds", n_columns, names))
+        limit = np.where(np.equal(limit, np.array(None)), default, np.asarray(limit, object))
+        limits.append(np.full(n_columns, read_floats("bounds", limit)))
     lower, upper = limits
     if not ((lower <= 0) & (upper >= 0)).all():
         raise ValueError("bounds must contain 0: no lower bound above it, no upper bound below.")
@@ -166,11 +181,10 @@ def warn_of_rare_classes(response: Response, warn: Callable[[str], None]) -> Non
         return
     rare = response.classes[response.memberships.sum(axis=1) <= _RARE_CLASS].tolist()
     if rare:
-        shown = [f"{label:g}" if isinstance(label, float) else repr(label) for label in rare[:5]]
-        more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
+        shown = [int(label) if isinstance(label, float) else label for label in rare]
         warn(
             f"Rare classes of {response.labels[0]}, with at most {_RARE_CLASS} rows, can hardly be "
-            f"learnt or validated: {', '.join(shown)}{more}."
+            f"learnt or validated: {quote_names(shown)}."
         )
 
 

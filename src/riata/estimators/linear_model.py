@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
 from riata.estimators.linear_path import Path, predict_eta
@@ -16,9 +15,8 @@ from riata.estimators.selector import Selector
 from riata.estimators.validation import (
     check_choice,
     check_count,
-    check_matrix,
     check_number,
-    column_names,
+    draw_seed,
 )
 from riata.glm.criteria import CRITERIA
 from riata.glm.families import Family
@@ -78,7 +76,7 @@ class LinearModel(Selector):
             problem, duplicate_of = build_problem(X, names, response, options, self._warn)
             check_choice("scoring", self.scoring, scorings_for(problem))
             groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]
-            seed = int(np.random.default_rng(self.random_state).integers(2**32))
+            seed = draw_seed(self.random_state)
             splits = []
             if self._needs_validation(plan):
                 splits = make_splits(self.cv, problem, groups, seed, self.notes_.append)
@@ -93,6 +91,7 @@ class LinearModel(Selector):
             )
             self._keep_choice(tuned, plan)
             self._keep_model(problem, tuned, duplicate_of)
+            self._note_smaller_model(plan.n_features)
             eta = predictors(problem, problem.rows, tuned.model)[0]
             self._keep_measures(measure_fit(problem, eta, tuned.null_deviance))
             self._keep_response(response, y, eta)
@@ -163,12 +162,6 @@ class LinearModel(Selector):
                 )
         if not tuned.converged:
             self._warn(NOT_CONVERGED)
-        n_selected = tuned.model.n_features[0]
-        if plan.n_features is not None and n_selected < plan.n_features:
-            self.notes_.append(
-                f"Selected {n_selected} features, fewer than the {plan.n_features} asked for: "
-                "no model on the path has that number."
-            )
 
     def _keep_model(self, problem: Problem, tuned: Tuned, duplicate_of: Ints) -> None:
         self._model, self._family = tuned.model, problem.family
@@ -185,9 +178,7 @@ class LinearModel(Selector):
 
     def _eta(self, X: Any, offset: Any) -> Floats:
         """The linear predictor, as (outputs, rows)."""
-        check_is_fitted(self)
-        names, matrix = column_names(X), check_matrix(X, accept_sparse=True)
-        validate_data(self, X if names else matrix, reset=False, skip_check_array=True)
+        matrix, names = self._read_new_rows(X)
         return predict_eta(matrix, names, self._model, offset, self._has_offset, self.n_jobs)[0]
 
     def _summary_columns(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from riata.glm.problem import Problem
 from riata.glm.splits import can_fit, deal_folds
 from riata.glm.workspace import Split
-from riata.runtime.arrays import Ints
+from riata.runtime.arrays import Bools, Ints
 
 MIN_ROWS = 3
 
@@ -49,9 +49,13 @@ def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split
     y = problem.labels if stratified else np.squeeze(problem.y.T)
     counted = problem.weights > 0
     splits: list[Split] = []
+    if hasattr(cv, "__len__") and not isinstance(cv, str) and any(map(np.isscalar, cv)):
+        raise ValueError(
+            "cv must list (train, test) pairs of rows. For each row's fold, pass "
+            "PredefinedSplit(folds)."
+        )
     for sides in check_cv(cv).split(problem.X, y, groups):
-        train, test = np.zeros((2, len(counted)), bool)
-        train[np.asarray(sides[0])] = test[np.asarray(sides[1])] = True
+        train, test = (_as_mask(side, len(counted)) for side in sides)
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise ValueError(
                 "cv puts one of the groups on both sides of a split. Pass a number of folds, "
@@ -59,3 +63,12 @@ def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split
             )
         splits.append((np.flatnonzero(train & counted), np.flatnonzero(test & counted)))
     return splits
+
+
+def _as_mask(rows: Any, n_rows: int) -> Bools:
+    mask = np.zeros(n_rows, bool)
+    try:
+        mask[np.asarray(rows) if np.size(rows) > 0 else []] = True
+    except IndexError as error:
+        raise ValueError(f"A split of cv does not fit the {n_rows} rows of X: {error}.") from error
+    return mask

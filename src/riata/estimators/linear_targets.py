@@ -12,6 +12,9 @@ from riata.glm.families import FAMILIES, Binomial, Cox, Family, Gaussian, Multin
 from riata.glm.families.numeric import MultiResponse
 from riata.runtime.arrays import Bools, Floats, Ints
 
+# Rates that differ by more than e to this power come from a mistake, and stall the solver.
+_WIDEST_LOG_OFFSET = 100
+
 
 @dataclass(frozen=True)
 class Response:
@@ -44,6 +47,8 @@ def read_family(family: Any) -> Family:
         return FAMILIES[family]()
     if isinstance(family, Cox):
         check_choice("ties", family.ties, ("efron", "breslow"))
+    if isinstance(family, Gaussian):
+        check_flag("standardize_response", family.standardize_response)
     check_flag("grouped", family.grouped)
     return family
 
@@ -75,6 +80,8 @@ def read_response(
         strata, stratum_names = read_codes(strata, "strata", n_rows)
     n_outputs = 1 if isinstance(family, Cox) else len(values)
     offset = read_offset(offset, n_rows, n_outputs)
+    if offset is not None and family.name in ("poisson", "gamma", "cox"):
+        _check_log_scale(offset[0, weights > 0])
     labels = [column.label for column in columns]
     return Response(family, values, weights, offset, strata, labels, classes, stratum_names)
 
@@ -88,6 +95,14 @@ def read_offset(offset: Any, n_rows: int, n_outputs: int) -> Floats | None:
             f"offset needs {n_outputs} column(s), one for each linear predictor; got {len(values)}."
         )
     return values
+
+
+def _check_log_scale(offset: Floats) -> None:
+    if np.ptp(offset) > _WIDEST_LOG_OFFSET:
+        raise ValueError(
+            f"The offset runs from {offset.min():g} to {offset.max():g}, but it is added on the "
+            "log scale. For an exposure, give its logarithm."
+        )
 
 
 def read_codes(labels: Any, name: str, length: int) -> tuple[Ints, NDArray[Any]]:
@@ -150,6 +165,8 @@ def _read_amounts(
             raise ValueError(f"Nothing can explain {column.label}, which is constant.")
         if np.abs(row).max() > 1e100:
             raise ValueError(f"The values in {column.label} are too large. Rescale them.")
+        if np.ptp(row) < 1e-100:
+            raise ValueError(f"The values in {column.label} are too small. Rescale them.")
     return family, values
 
 

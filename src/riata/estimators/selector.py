@@ -1,21 +1,19 @@
 """What every selector shares: the transformer interface, notes and `summary()`."""
 
-import warnings
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from riata.estimators.validation import check_matrix, column_names, frame_library
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
-from riata.runtime.errors import RiataWarning
+from riata.estimators.base import Estimator
+from riata.estimators.validation import column_names
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.messages import quote_names
 
 
-class Selector(SelectorMixin, BaseEstimator):
+class Selector(SelectorMixin, Estimator):
     """Base of all selectors. A `fit` opens with `_start_fit` and closes with `_set_selection`.
 
     Attributes
@@ -28,17 +26,11 @@ class Selector(SelectorMixin, BaseEstimator):
         What the fit decided or noticed, its warnings included.
     """
 
-    def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
-        """Validate X, remember its names, and return it with them."""
-        validate_data(self, X, y, skip_check_array=True)
-        self.notes_: list[str] = []
-        self._frame_library = frame_library(X)
-        sparse = self.__sklearn_tags__().input_tags.sparse
-        return check_matrix(X, accept_sparse=sparse, min_rows=min_rows), column_names(X)
-
-    def _warn(self, message: str) -> None:
-        self.notes_.append(message)
-        warnings.warn(message, RiataWarning, stacklevel=3)
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns, in their order in X."""
+        selected = super().transform(X)
+        self._check_order(column_names(X))
+        return selected
 
     def _quote_columns(self, columns: Ints) -> str:
         names = getattr(self, "feature_names_in_", None)
@@ -58,6 +50,14 @@ class Selector(SelectorMixin, BaseEstimator):
         if (self._duplicate_of >= 0).any():
             listed = self._quote_columns(np.flatnonzero(self._duplicate_of >= 0))
             self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
+
+    def _note_smaller_model(self, n_asked: int | None) -> None:
+        """For the penalised models, whose paths can skip a size."""
+        if n_asked is not None and len(self.indices_) < n_asked:
+            self.notes_.append(
+                f"Selected {len(self.indices_)} features, fewer than the {n_asked} asked for: "
+                "no model on the path has that number."
+            )
 
     def _feature_names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", map("x{}".format, range(len(self.scores_)))))

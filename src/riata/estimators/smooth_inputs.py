@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.estimators.linear_inputs import PenaltyOptions, build_problem, warn_of_rare_classes
 from riata.estimators.linear_splits import make_splits
@@ -14,9 +13,7 @@ from riata.estimators.task import Task, task_of
 from riata.estimators.validation import (
     check_choice,
     check_flag,
-    check_matrix,
-    column_names,
-    profile_finite,
+    draw_seed,
     warn_of_column_vector,
 )
 from riata.estimators.variables import read_variables
@@ -89,14 +86,5 @@ def read_splits(
     """Training and test rows, stratified for classes, with no group on both sides."""
     n_rows = len(response.weights)
     codes = None if groups is None else read_codes(groups, "groups", n_rows)[0]
-    seed = int(np.random.default_rng(random_state).integers(2**32))
+    seed = draw_seed(random_state)
     return make_splits(cv, design_problem(np.zeros((n_rows, 1)), response), codes, seed, note)
-
-
-def read_new_rows(model: Any, X: Any) -> Floats:
-    """The rows to predict for, checked against those that `model` was fitted on."""
-    check_is_fitted(model)
-    names, matrix = column_names(X), check_matrix(X, accept_sparse=False)
-    validate_data(model, X if names else matrix, reset=False, skip_check_array=True)
-    profile_finite(matrix, names)
-    return matrix

@@ -16,7 +16,6 @@ from riata.columns.profile import find_duplicates, profile_columns
 from riata.estimators.selector import Selector
 from riata.estimators.smooth_inputs import (
     design_problem,
-    read_new_rows,
     read_splits,
     read_target,
     read_task,
@@ -141,12 +140,7 @@ class SpAM(Selector):
             folds = [(problem, split) for split in splits]
             tuned = tune(workspace, workspace.tracer(problem), plan, folds)
         self._set_selection(self._keep_model(tuned, splines), profile.constant, duplicate_of)
-        n_asked = self.n_features_to_select
-        if n_asked is not None and len(self.indices_) < n_asked:
-            self.notes_.append(
-                f"Selected {len(self.indices_)} features, fewer than the {n_asked} asked for: "
-                "no model on the path has that number."
-            )
+        self._note_smaller_model(self.n_features_to_select)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -187,7 +181,8 @@ class SpAM(Selector):
 
     def _eta(self, X: Any) -> Floats:
         """(rows, 1) for regression, and (rows, classes) for classes."""
-        X = read_new_rows(self, X)
+        X, names = self._read_new_rows(X)
+        profile_finite(X, names)
         eta = np.tile(self.intercept_, (len(X), 1))
         for place, column in enumerate(self._columns):
             eta += self._curves.at(place, X[:, column]).T
@@ -207,7 +202,6 @@ class SpAM(Selector):
         return replace(plan, n_features=int(self.n_features_to_select) * int(self.n_basis))
 
     def _keep_classes(self, classes: Any) -> None:
-        self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
         if self.task == "auto":

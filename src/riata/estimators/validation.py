@@ -44,6 +44,34 @@ def check_number(name: str, value: Any, *, positive: bool = False, at_most: floa
         raise ValueError(f"{name} must be a number, {low}{high}; got {value!r}.")
 
 
+def read_floats(name: str, values: Any) -> Floats:
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers only.") from error
+
+
+def read_random_state(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "random_state must be a whole number, 0 or more, a NumPy generator or None; "
+            f"got {random_state!r}."
+        ) from error
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(read_random_state(random_state).integers(2**32))
+
+
+def unmasked(values: Any) -> Any:
+    """Masked cells are gaps. NumPy's conversions would use whatever lies under the mask."""
+    if not isinstance(values, np.ma.MaskedArray) or not np.ma.is_masked(values):
+        return values
+    return np.where(values.mask, np.nan, values.data.astype(object))
+
+
 def warn_of_column_vector(y: Any) -> None:
     """scikit-learn expects this of a predictor of one output."""
     if isinstance(y, np.ndarray) and y.ndim == 2:
@@ -81,7 +109,7 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     try:
         X = check_array(
-            X,
+            unmasked(X),
             accept_sparse="csc" if accept_sparse else False,
             dtype=[np.float64, np.float32],
             ensure_all_finite=False,

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from riata.estimators.validation import check_finite, column_label, column_names
+from riata.estimators.validation import check_finite, column_label, column_names, unmasked
 from riata.runtime.arrays import Floats
 
 
@@ -22,6 +22,8 @@ class Variable:
     values: Floats
     """The numbers, or each row's position in `levels`."""
     levels: NDArray[Any] | None = None
+    integers: NDArray[Any] | None = None
+    """The cells, if of an integer type. As floats, long identifiers would run together."""
 
     @property
     def categorical(self) -> bool:
@@ -36,7 +38,9 @@ class Variable:
         return bool((self.values == self.values[0]).all())
 
     def as_categories(self) -> "Variable":
-        return self if self.categorical else _categories(self.values, self.label)
+        if self.categorical:
+            return self
+        return _categories(self.values if self.integers is None else self.integers, self.label)
 
 
 def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Variable]:
@@ -51,7 +55,7 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
     elif isinstance(wrapped, nw.Series):
         columns = [wrapped]
     else:
-        array = table.toarray() if sp.issparse(table) else np.asarray(table)
+        array = table.toarray() if sp.issparse(table) else np.asarray(unmasked(table))
         if array.dtype.kind == "U" and not isinstance(table, np.ndarray):
             # Numbers and NaN beside text stay what they are.
             array = np.asarray(table, dtype=object)
@@ -82,17 +86,30 @@ def _read_column(column: Any, label: str) -> Variable:
     if column.dtype.kind == "O":
         gaps = [cell is None or (isinstance(cell, Real) and cell != cell) for cell in column]
         check_finite(np.where(gaps, np.nan, 0), label)
+        if all(isinstance(cell, bool | np.bool_) for cell in column):
+            return _categories(column.astype(bool), label)
         if not all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in column):
             return _categories(column.astype(str), label)
     elif column.dtype.kind in "mM":
-        column = np.where(np.isnat(column), np.nan, column.astype(np.int64))
+        column = in_days(column)
     elif column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, in {label}.")
     elif column.dtype.kind not in "iuf":
         return _categories(column, label)
     values = column.astype(np.float64)
     check_finite(values, label)
-    return Variable(label, values)
+    return Variable(label, values, integers=column if column.dtype.kind in "iu" else None)
+
+
+def in_days(times: NDArray[Any]) -> NDArray[Any]:
+    """Durations and dates as days, whichever unit stores them. Numbers stay as they are."""
+    if times.dtype.kind == "M":
+        times = times - np.datetime64(0, "D")
+    if times.dtype.kind != "m":
+        return times
+    if np.datetime_data(times.dtype)[0] in ("Y", "M"):  # NumPy divides these by no fixed unit
+        times = times.astype("m8[s]")
+    return times / np.timedelta64(1, "D")
 
 
 def _categories(cells: NDArray[Any], label: str) -> Variable:

@@ -121,7 +121,7 @@ def _size_parameter(selector: Any) -> str | None:
         or parameters.get("max_features") is not None
         or parameters.get("l1_ratio") == 0
         or parameters.get("relax") is True
-        or np.size(parameters.get("relax", 0)) > 1
+        or any(np.size(parameters.get(name, 0)) > 1 for name in ("relax", "gamma"))
     ):
         return None  # its own options choose the model, and they exclude a size
     return next((name for name in _SIZE_PARAMETERS if name in parameters), None)

@@ -18,6 +18,7 @@ from riata.estimators.validation import (
     column_names,
     frame_library,
     profile_finite,
+    read_random_state,
 )
 from riata.evaluation.adapters import Rows, name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
@@ -107,7 +108,7 @@ def compare(
         target = response.classes[response.memberships.argmax(axis=0)]
     codes = None if groups is None else read_codes(groups, "groups", n_rows)[0]
 
-    rng = np.random.default_rng(random_state)
+    rng = read_random_state(random_state)
     splits = _draw_splits(cv, n_splits, response, codes, rng)
     data = Rows(X, target, codes)
     trials = Trials(data, taken, named, sizes, read_model(model, taken), baselines, n_jobs)

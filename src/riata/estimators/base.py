@@ -1,0 +1,44 @@
+"""What every estimator shares: opening a fit, its notes, and checking the rows that come later."""
+
+import warnings
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riata.estimators.validation import check_matrix, column_names, frame_library
+from riata.runtime.arrays import Matrix
+from riata.runtime.errors import RiataWarning
+
+
+class Estimator(BaseEstimator):
+    def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
+        """Validate X, remember its names, and return it with them."""
+        # If this fit fails, the model before must not be applied to the new columns.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        validate_data(self, X, y, skip_check_array=True)
+        self.notes_: list[str] = []
+        self._frame_library, self._names = frame_library(X), column_names(X)
+        return self._check_matrix(X, min_rows), self._names
+
+    def _read_new_rows(self, X: Any) -> tuple[Matrix, list[str] | None]:
+        """The rows to predict for and their names, checked against the columns of the fit."""
+        check_is_fitted(self)
+        names, matrix = column_names(X), self._check_matrix(X)
+        validate_data(self, X if names else matrix, reset=False, skip_check_array=True)
+        self._check_order(names)
+        return matrix, names
+
+    def _check_order(self, names: list[str] | None) -> None:
+        """scikit-learn compares names only if they are text, which pandas' default ones are not."""
+        if names and self._names and names != self._names and set(names) == set(self._names):
+            raise ValueError("The feature names of X must be in the same order as in fit.")
+
+    def _check_matrix(self, X: Any, min_rows: int = 1) -> Matrix:
+        sparse = self.__sklearn_tags__().input_tags.sparse
+        return check_matrix(X, accept_sparse=sparse, min_rows=min_rows)
+
+    def _warn(self, message: str) -> None:
+        self.notes_.append(message)
+        warnings.warn(message, RiataWarning, stacklevel=3)

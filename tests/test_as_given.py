@@ -157,6 +157,13 @@ def test_a_y_too_small_to_square(data):
         riata.Lasso().fit(data[0], data[1] * 1e-200)
 
 
+@pytest.mark.parametrize("n_rows", [3, 4, 5, 6, 7])
+def test_a_perfect_fit_has_an_error_of_zero(n_rows):
+    X = np.random.default_rng(0).standard_normal((n_rows, 8))
+    path = riata.fit_path(X, 2 * X[:, 0] + X[:, 7], alphas=[0])
+    assert 0 <= path.summary()["rmse"][0] < 1e-6
+
+
 def test_compare_lets_adaptive_lasso_tune_its_gamma(data):
     selector = riata.AdaptiveLasso(gamma=[1, 2])
     table = riata.compare(selector, *data, 2, n_splits=2, model=LinearRegression())

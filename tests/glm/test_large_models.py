@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from glm import reference
 from glm.problems import (
+    MAIN_FAMILIES,
     assert_optimal_path,
     assert_same_models,
     draw_target,
@@ -74,6 +75,26 @@ def test_dependent_indicators_converge_at_tiny_alphas(family, layout):
     given = problem.but(X=sp.csc_array(X)) if layout == "sparse" else problem
     alphas = fit_path(given, alphas=1).alphas[0] * np.geomspace(1, 1e-4, 25)
     assert_optimal_path(problem, fit_path(given, alphas=alphas))
+
+
+@pytest.mark.parametrize("family", ["multi_gaussian", "multinomial"])
+def test_columns_that_share_a_factor(family):
+    problem = make_problem(family, 100, 900)
+    problem = problem.but(X=problem.X + 2 * problem.X[:, -1:])
+    path = fit_path(problem, **GRID)
+    assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 3e-6
+
+
+@pytest.mark.parametrize("family", MAIN_FAMILIES)
+@pytest.mark.parametrize("plain", [True, False])
+def test_wide_ridge(family, plain):
+    problem = make_problem(family, 50, 300, l1_ratio=0.0)
+    if not plain:
+        factors = np.r_[0, np.inf, np.linspace(0.2, 3, 298)]
+        problem = with_weights_and_offset(problem).but(penalty_factor=factors, standardize=False)
+    assert_optimal_path(problem, fit_path(problem, **GRID))
+    with pytest.raises(ValueError, match="keeps more than 2 features"):
+        fit_path(problem, max_features=2)
 
 
 def test_groups_of_one_column_keep_their_own_factors():

@@ -14,12 +14,13 @@ from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.anderson import extrapolate
 from riata.solvers.penalty import Penalty, engaged_columns, penalty_values, violations
 
-MAX_ITERATIONS = 300
+MAX_ITERATIONS = 150
 # Lanes still open after this many iterations are too far apart to share a model.
-_PATIENCE = 20
+_PATIENCE = 25
+_MOST_FAILURES = 2
 _ANDERSON_DEPTH = 4
 _NO_HISTORY: Floats = np.empty((0, 0, 0))
-_SHORTER_STEPS = 0.5 * 0.3 ** np.arange(25)
+_SHORTER_STEPS = 0.5 * 0.3 ** np.arange(20)
 _EXACT = 1e-13
 # However short its step, a lane further than this from its KKT conditions goes on.
 _MOST_VIOLATION = 3e-6
@@ -104,6 +105,7 @@ class Newton:
             step = target - now.coefs
             size = np.maximum(np.abs(step).max(axis=1, initial=0), error)
             # With a model that is too stiff, steps are short long before the solution is near.
+            size = np.fmin(size, 1e100)
             rate = size / last_size if iteration > 0 else np.ones(len(size))
             settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
             done |= settled & (violation <= _MOST_VIOLATION)
@@ -124,16 +126,18 @@ class Newton:
             accepted = self._try(now, trial)
             if not accepted.all():
                 self._backtrack(now, np.flatnonzero(~accepted), steps[-1])
-            last_size, forecast = np.maximum(size, 1e-300), None
+            last_size, forecast = np.maximum(size, 1e-200), None
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
             troubled = bool(is_slow or not accepted.all())
             if not accepted.all() or predicting or not model.is_approximate:
                 targets = steps = _NO_HISTORY
 
         now.converged[:] = False
+        self._pace.n_failures += alone
         for row, lane in enumerate(lanes):
             single = now.take([row])
-            if not alone:
+            # Where there is no finite solution, one long try after another only wastes time.
+            if not alone and self._pace.n_failures < _MOST_FAILURES:
                 self._iterate(single, troubled=True)
             result.put(slice(lane, lane + 1), single)
         return _PATIENCE

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riata.glm.problem import Problem
 from riata.glm.sample import Lanes
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.penalty import Penalty, violations
@@ -62,6 +63,13 @@ class Pace:
     """Columns that came in per alpha."""
     amplification: float = 10.0
     """See `CoordinateDescent`."""
+    n_failures: int = 0
+    """Alphas that did not converge even alone."""
+
+    @staticmethod
+    def of(problem: Problem) -> "Pace":
+        # As classes or risks come apart, coefficients grow like the logarithm of 1 / alpha.
+        return Pace(0.01 if problem.has_classes or problem.family.name == "cox" else 1.0)
 
 
 def most_urgent(urge: Floats, threshold: float, room: int) -> Ints:

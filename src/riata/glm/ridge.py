@@ -10,6 +10,38 @@ MAX_RANK = 5000
 _PIECE = 1 << 19
 
 
+class RowKernel:
+    """Z diag(1 / ridge) Z' over a sample's penalised columns, which are read a piece at a time."""
+
+    def __init__(self, sample: Sample, ridge: Floats) -> None:
+        """`ridge` has an entry for every column."""
+        self._sample, self._ridge, n_rows = sample, ridge, len(sample.rows)
+        penalised = sample.usable[ridge[sample.usable] > 0]
+        parts = blocks(len(penalised), max(_PIECE // n_rows, 2 * n_rows))
+        self._pieces = [penalised[part] for part in parts]
+
+    def matrix(self) -> Floats:
+        def add_up(pieces: list[Ints]) -> Floats:
+            total = np.zeros((len(self._sample.rows),) * 2)
+            for columns in pieces:
+                total += self._sample.block(columns).kernel(1 / self._ridge[columns])
+            return total
+
+        return np.sum(parallel_map(add_up, [self._pieces[first::4] for first in range(4)]), axis=0)
+
+    def coefficients(self, duals: Floats) -> Floats:
+        """duals Z diag(1 / ridge), on the usable columns. The unpenalised ones are left unset."""
+        usable = self._sample.usable
+        coef = np.empty((len(duals), len(usable)))
+
+        def fill(columns: Ints) -> None:
+            own = self._sample.block(columns).correlate(duals)
+            coef[:, _as_slice(np.searchsorted(usable, columns))] = own / self._ridge[columns]
+
+        parallel_map(fill, self._pieces)
+        return coef
+
+
 class RidgeSpectrum:
     """Works on the smaller of X'X and XX', with the unpenalised columns projected out.
 
@@ -53,16 +85,9 @@ class RidgeSpectrum:
         )
 
     def _row_form(self) -> tuple[Floats, Floats, float]:
-        sample, n_rows = self.sample, len(self.sample.rows)
-        self._pieces = blocks(len(self._penalised), max(_PIECE // n_rows, 2 * n_rows))
-
-        def add_up(pieces: list[slice]) -> Floats:
-            total = np.zeros((n_rows, n_rows))
-            for piece in pieces:
-                total += sample.block(self._penalised[piece]).kernel(1 / self._ridge[piece])
-            return total
-
-        kernel = sum(parallel_map(add_up, [self._pieces[first::4] for first in range(4)]))
+        sample = self.sample
+        self._rows = RowKernel(sample, sample.penalty(0.0).ridge * sample.ridge_unit)
+        kernel = self._rows.matrix()
         self._roots = roots = np.sqrt(sample.weights)
         self._kernel = kernel * roots * roots[:, None]
         free = sample.block(self._free).dense(np.arange(len(self._free))) * roots
@@ -87,20 +112,13 @@ class RidgeSpectrum:
         sample, n_outputs = self.sample, len(self._projected)
         shrunk = self._projected / (self.eigenvalues + alphas[:, None, None])
         solution = shrunk.reshape(len(alphas) * n_outputs, -1) @ self._vectors.T
-        coef = np.empty((len(solution), len(sample.usable)))
-        places = np.searchsorted(sample.usable, self._penalised)
         if self._by_rows:
-            dual = solution * self._roots
-
-            def fill(piece: slice) -> None:
-                own = sample.block(self._penalised[piece]).correlate(dual)
-                coef[:, _as_slice(places[piece])] = own / self._ridge[piece]
-
-            parallel_map(fill, self._pieces)
+            coef = self._rows.coefficients(solution * self._roots)
             rest = np.tile(sample.y * self._roots, (len(alphas), 1)) - solution @ self._kernel
             free = rest @ self._free_inverse
         else:
-            coef[:, places] = solution / np.sqrt(self._ridge)
+            coef = np.empty((len(solution), len(sample.usable)))
+            coef[:, np.searchsorted(sample.usable, self._penalised)] = solution / self._ridge**0.5
             free = np.tile(self._free_alone, (len(alphas), 1)) - solution @ self._free_per_coef
         coef[:, np.searchsorted(sample.usable, self._free)] = free
         return Lanes(

@@ -152,7 +152,7 @@ class Sample:
         vars(self).pop("_standardised_products", None)
 
     def deviance(self, loss: Floats) -> Floats:
-        return 2 * self._loss_unit * loss
+        return 2 * self._loss_unit * np.maximum(loss, 0)
 
     def count(self, lanes: Lanes) -> Ints:
         """The features in each lane's model."""

@@ -14,6 +14,7 @@ import numpy as np
 from riata.glm.points import Points
 from riata.glm.problem import Solutions
 from riata.glm.ridge import MAX_RANK, RidgeSpectrum
+from riata.glm.row_space import RowSpace
 from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
 from riata.glm.working_set import WorkingSet
@@ -77,26 +78,40 @@ class Tracer:
         working.check(tip, alpha, ignore_bounds=alpha == np.inf)
         return working, working.refill(tip, np.zeros(1))
 
-    @cached_property
-    def spectrum(self) -> RidgeSpectrum | None:
+    @property
+    def _is_plain_ridge(self) -> bool:
         sample, problem = self.sample, self.sample.problem
-        is_ridge = problem.is_gaussian and problem.l1_ratio == 0 and not problem.is_bounded
         fits = min(len(sample.rows), len(sample.usable)) <= MAX_RANK
         penalises = len(sample.usable) > len(self._null.columns)
-        return RidgeSpectrum(sample) if is_ridge and fits and penalises else None
+        return problem.l1_ratio == 0 and not problem.is_bounded and fits and penalises
+
+    @cached_property
+    def spectrum(self) -> RidgeSpectrum | None:
+        has_one = self._is_plain_ridge and self.sample.problem.is_gaussian
+        return RidgeSpectrum(self.sample) if has_one else None
+
+    @cached_property
+    def _row_space(self) -> RowSpace | None:
+        is_wide = len(self.sample.usable) > 1.5 * len(self.sample.rows)
+        return RowSpace(self.sample, self._null) if self._is_plain_ridge and is_wide else None
 
     def trace(self, alphas: Floats, stop: StopRule | None = None) -> Solutions:
         """Solve at strictly falling alphas, or at as many of them as `stop` allows."""
         sample = self.sample
-        if self.spectrum is None:
-            solutions = self._follow(alphas, stop)
-        else:
+        counts = np.full(len(alphas), np.count_nonzero(sample.usable < len(sample.spread)))
+        if self.spectrum is not None:
             ridges = alphas / sample.ridge_unit
             deviances = sample.deviance(self.spectrum.squared_error(ridges) / 2)
-            counts = np.full(len(alphas), np.count_nonzero(sample.usable < len(sample.spread)))
             n_kept = None if stop is None else stop(deviances, counts)
-            lanes = replace(self.spectrum.solve(ridges[:n_kept]), alphas=alphas[:n_kept])
-            solutions = sample.to_solutions(lanes)
+            lanes = self.spectrum.solve(ridges[: n_kept or None])
+            solutions = sample.to_solutions(replace(lanes, alphas=alphas[: n_kept or None]))
+            solutions = solutions.take(slice(0)) if n_kept == 0 else solutions
+        elif self._row_space is not None:
+            lanes = self._row_space.solve(alphas)
+            n_kept = None if stop is None else stop(sample.deviance(lanes.loss), counts)
+            solutions = sample.to_solutions(lanes.take(np.arange(len(alphas))[:n_kept]))
+        else:
+            solutions = self._follow(alphas, stop)
         if len(solutions) > 0:
             self.rewind(solutions)
         self._started = None  # the pool may be as large as X, and each fold has one

@@ -23,9 +23,7 @@ class WorkingSet:
 
     def __init__(self, sample: Sample, screen: Screen, columns: Ints) -> None:
         problem = sample.problem
-        self._sample, self._screen = sample, screen
-        # As classes or risks come apart, coefficients grow like the logarithm of 1 / alpha.
-        self._pace = Pace(0.01 if problem.has_classes or problem.family.name == "cox" else 1.0)
+        self._sample, self._screen, self._pace = sample, screen, Pace.of(problem)
         self._penalty = sample.penalty(problem.l1_ratio)
         self._unusable = np.ones(len(sample.scale), bool)
         self._unusable[sample.usable] = False

@@ -34,16 +34,20 @@ class Bundle(NamedTuple):
 
 
 @kernel
-def sweep_bundle(design: SparseDesign, penalty: Penalty, lane: Bundle, visit_all: bool) -> None:
-    """Minimise over each column in turn."""
-    data, indices, indptr, _ = design
+def sweep_bundle(
+    design: SparseDesign, penalty: Penalty, lane: Bundle, stride: int, visit_all: bool
+) -> None:
+    """Minimise over each column in turn, going `stride` columns on each time."""
+    data, indices, indptr = design.data, design.indices, design.indptr
     width, alphas, x, gradient, rows, curvature, response, idle = lane
     alpha, n_lanes, zero = load(alphas, 0, width), len(width), splat(0.0, width)
     last = np.uint64(max(len(indices) - 1, 0))
     pair, responses = 2 * n_lanes, rows[n_lanes:]
     for i in range(design.n_rows):
         store(responses, i * pair, load(response, i * n_lanes, width))
-    for j in range(len(idle)):
+    j = -1
+    for _ in range(len(idle)):
+        j += stride if j + stride < len(idle) else stride - len(idle)
         old = load(x, j * n_lanes, width)
         is_zero = total(old * old) == 0
         if is_zero and idle[j] and not visit_all:

@@ -15,11 +15,14 @@ from riata.solvers.bundle import BUNDLE_LANES, Bundle, interleave
 from riata.solvers.descent import DEPTH, descend
 from riata.solvers.design import Design, SparseDesign
 from riata.solvers.groups import curvatures, find_groups
+from riata.solvers.orders import count_orders, scrambling_strides
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import N_WORK_ROWS, Lane
 
 # Beyond this many rows a bundle's arrays leave the cache, and two threads take half a bundle each.
 _CACHED_ROWS = 8000
+# At this amplification, a second order is tried whatever the columns look like.
+_SLOW = 80
 
 
 class RowCurvature(NamedTuple):
@@ -36,6 +39,8 @@ class CoordinateDescent:
     ) -> None:
         self._design, self._penalty, self._n_outputs = design, penalty, n_outputs
         self._groups = find_groups(design, penalty, len(penalty.group_of) // n_outputs)
+        self._strides = scrambling_strides(len(self._groups.axis_starts))
+        self._n_orders = count_orders(design, len(self._groups.columns))
         self._fixed: tuple[Floats, Floats, Floats] | None = None
         self._widest = int(np.diff(self._groups.starts).max()) * n_outputs
         self.bundles = isinstance(design, SparseDesign) and n_outputs == 1 and not penalty.grouped
@@ -61,7 +66,10 @@ class CoordinateDescent:
         result, outcomes = anchors.copy(), np.empty((len(alphas), 3))
         if rows.weights.ndim == 1 and self._fixed is None and not self.bundles:
             self._fixed = self._prepare(rows.weights, None)
-        n_rows, settings = self._design.n_rows, (*limits, self.amplification)
+        n_rows = self._design.n_rows
+        self._n_orders = max(self._n_orders, 2 * (self.amplification > _SLOW))
+        strides = self._strides[: self._n_orders]
+        settings = strides, *limits, self.amplification
 
         def one_by_one(part: slice) -> None:
             responses = aligned((1 + DEPTH, self._n_outputs * n_rows), np.float32)

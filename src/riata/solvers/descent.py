@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import OPTIONS, kernel, strict_kernel
 from riata.solvers.anderson import mixture
 from riata.solvers.bundle import Bundle, sweep_bundle
@@ -20,14 +20,18 @@ _FULL_SWEEP_EVERY = 8
 _MOST_AMPLIFICATION = 1e4
 
 
-def _sweep(design: Design, penalty: Penalty, lane: Lane | Bundle, visit_all: bool) -> None:
+def _sweep(
+    design: Design, penalty: Penalty, lane: Lane | Bundle, stride: int, visit_all: bool
+) -> None:
     raise NotImplementedError("This is for use inside kernels.")
 
 
 @overload(_sweep, jit_options=OPTIONS, strict=False)
-def _(design: Any, penalty: Any, lane: Any, visit_all: Any) -> Any:
+def _(design: Any, penalty: Any, lane: Any, stride: Any, visit_all: Any) -> Any:
     sweep: Any = sweep_groups if lane.instance_class is Lane else sweep_bundle
-    return lambda design, penalty, lane, visit_all: sweep(design, penalty, lane, visit_all)
+    return lambda design, penalty, lane, stride, visit_all: sweep(
+        design, penalty, lane, stride, visit_all
+    )
 
 
 @kernel
@@ -36,11 +40,14 @@ def descend(
     penalty: Penalty,
     lane: Lane | Bundle,
     responses: Floats,
+    strides: Ints,
     tolerance: float,
     reduction: float,
     expected: float,
 ) -> tuple[float, float, float]:
     """Overwrite the lane's x. The last of the 1 + DEPTH `responses` is the lane's own.
+
+    Each turn has a sweep for each of `strides`.
 
     The *amplification* is how many times further the solution is than one sweep goes; `expected`
     is a guess at it. Returns the distance left, the amplification if enough sweeps showed it,
@@ -53,11 +60,12 @@ def descend(
     n_kept, shortest, seen, distance = 0, np.inf, 0.0, np.inf
     for turn in range(_MAX_SWEEPS):
         slot, previous = n_kept % DEPTH, (n_kept - 1) % DEPTH
-        step, stride = steps[slot], 0.0
+        step, moved = steps[slot], 0.0
         for i in range(n):
-            stride += (x[i] - start[i]) ** 2
+            moved += (x[i] - start[i]) ** 2
             start[i] = x[i]
-        _sweep(design, penalty, lane, turn % _FULL_SWEEP_EVERY == 0)
+        for stride in strides:
+            _sweep(design, penalty, lane, stride, stride == 1 and turn % _FULL_SWEEP_EVERY == 0)
         for i in range(n):
             step[i] = x[i] - start[i]
             targets[slot, i] = x[i]
@@ -75,7 +83,7 @@ def descend(
         shortest = length if n_kept < 2 else min(shortest, length)
         if n_kept > 0:
             bend = length - 2 * products[slot, previous] + products[previous, previous]
-            seen = min(max(seen, np.sqrt(stride / (abs(bend) + 1e-200))), _MOST_AMPLIFICATION)
+            seen = min(max(seen, np.sqrt(moved / (abs(bend) + 1e-200))), _MOST_AMPLIFICATION)
         distance = largest_gap(x, start) * max(seen, expected)
         if (
             distance <= max(tolerance, reduction * largest_gap(x, anchor))

@@ -42,13 +42,14 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
     for size in set(sizes[rotated].tolist()):
         chosen = rotated & (sizes == size)
         members = columns[starts[:-1][chosen, None] + np.arange(size)]
-        vectors = np.linalg.eigh(_grams(design, members))[1]
+        vectors = np.linalg.eigh(grams_of(design, members))[1]
         axes[axis_starts[chosen, None] + np.arange(size**2)] = vectors.reshape(len(members), -1)
     return Groups(columns, starts, axis_starts, axes)
 
 
 @kernel
-def _grams(design: Design, members: Ints) -> Floats:
+def grams_of(design: Design, members: Ints) -> Floats:
+    """The cross-products of the columns in each row of `members`."""
     n_groups, size = members.shape
     grams = np.empty((n_groups, size, size))
     ones, spread = np.ones(design.n_rows, np.float32), np.zeros(design.n_rows, np.float32)

@@ -33,12 +33,16 @@ class Lane(NamedTuple):
 
 
 @kernel
-def sweep_groups(design: Design, penalty: Penalty, lane: Lane, visit_all: bool) -> None:
-    """Minimise over each group in turn."""
+def sweep_groups(
+    design: Design, penalty: Penalty, lane: Lane, stride: int, visit_all: bool
+) -> None:
+    """Minimise over each group in turn, going `stride` groups on each time."""
     x, groups, work = lane.x, lane.groups, lane.work
     n_outputs, n_columns = len(lane.weights), len(groups.columns)
     tied = n_outputs > 1 and penalty.group_of[0] == penalty.group_of[n_columns]
-    for g in range(len(groups.axis_starts)):
+    n_groups, g = len(groups.axis_starts), -1
+    for _ in range(n_groups):
+        g += stride if g + stride < n_groups else stride - n_groups
         first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
         squares = 0.0
         for c in range(size):

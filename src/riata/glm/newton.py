@@ -55,11 +55,12 @@ class Newton:
     def march(self, alphas: Floats, known: Points) -> Points:
         """Solve at falling alphas, going on from the last of the known solutions."""
         solved, pace = [known], self._pace
+        power = 0.01 if pace.separates else 1.0  # then coefficients grow like log(1 / alpha)
         while len(alphas) > 0:
             n_batches = -(-len(alphas) // pace.n_lanes)
             size = -(-len(alphas) // n_batches)
             batch, alphas, latest = alphas[:size], alphas[size:], solved[-1]
-            starts, forecast = latest.last_at(batch), latest.forecast(batch, pace.power)
+            starts, forecast = latest.last_at(batch), latest.forecast(batch, power)
             if not self.model.predicts:
                 guess = np.clip(forecast, self._penalty.lower, self._penalty.upper)
                 self._try(starts, guess * self._penalty.keeps_direction(starts.coefs, guess))
@@ -92,8 +93,8 @@ class Newton:
         last_size = np.full(len(lanes), np.inf)
         targets = steps = _NO_HISTORY
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
-            # Near a perfect fit the curvature vanishes with the loss, and so must the slope.
-            exact = _EXACT * np.minimum(100 * now.losses, 1)
+            # As classes come apart the curvature vanishes with the loss, and so must the slope.
+            exact = _EXACT * (np.minimum(100 * now.losses, 1) if self._pace.separates else 1)
             violation = violations(penalty, now.alphas, now.coefs, now.gradients)
             done = violation <= exact
             target, predicting = now.coefs, forecast is not None

@@ -56,8 +56,8 @@ class Points:
 class Pace:
     """What one batch tells about the next. It outlives a pool."""
 
-    power: float
-    """Coefficients are roughly linear in this power of alpha."""
+    separates: bool
+    """Whether the fit can near perfection only by coefficients that grow without bound."""
     n_lanes: int = 6
     n_entering: int = 4
     """Columns that came in per alpha."""
@@ -68,8 +68,7 @@ class Pace:
 
     @staticmethod
     def of(problem: Problem) -> "Pace":
-        # As classes or risks come apart, coefficients grow like the logarithm of 1 / alpha.
-        return Pace(0.01 if problem.has_classes or problem.family.name == "cox" else 1.0)
+        return Pace(problem.has_classes or problem.family.name == "cox")
 
 
 def most_urgent(urge: Floats, threshold: float, room: int) -> Ints:

@@ -18,7 +18,7 @@ class RowKernel:
         self._sample, self._ridge, n_rows = sample, ridge, len(sample.rows)
         penalised = sample.usable[ridge[sample.usable] > 0]
         parts = blocks(len(penalised), max(_PIECE // n_rows, 2 * n_rows))
-        self._pieces = [penalised[part] for part in parts]
+        self._pieces: list[Ints] = [penalised[part] for part in parts]
 
     def matrix(self) -> Floats:
         def add_up(pieces: list[Ints]) -> Floats:

@@ -66,7 +66,7 @@ class Poisson(_LogLink):
         return run_elementwise(_poisson, y, eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
-        return np.exp(eta)
+        return np.exp(np.minimum(eta, 300))  # as far as the loss goes
 
     def has_levelled_off(self, explained: Floats) -> bool:
         return explained[-1] - explained[-5] < 1e-4 * explained[-1]
@@ -86,7 +86,7 @@ class Gamma(_LogLink):
         return run_elementwise(_gamma, y, eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
-        return y * np.exp(-eta)
+        return y * np.exp(np.minimum(-eta, 300))
 
 
 def _refuse(family: Family, y: Floats, outside: Bools, allowed: str) -> None:

@@ -10,6 +10,7 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 import riata
 from benchmarks import problems
 from benchmarks.paper import published
+from benchmarks.paper.literal import LiteralLasso
 from benchmarks.paper.published import ROWS, SETS, SIZES
 
 METHODS = {
@@ -22,6 +23,14 @@ METHODS = {
 }
 GAUSSIAN_OUTPUT = "HSIC Lasso, Gaussian output"
 VARIANTS = {GAUSSIAN_OUTPUT: partial(riata.HSICLasso, output_kernel="gaussian")}
+LITERAL_EPSILON = {"literal HSIC Lasso": 0.0, "literal NOCCO Lasso": 1e-3}
+SHORTFALLS = (
+    ("pixraw10P", "HSIC Lasso"),
+    ("orlraws10P", "HSIC Lasso"),
+    ("orlraws10P", "NOCCO Lasso"),
+    ("TOX-171", "NOCCO Lasso"),
+    ("trim32", "NOCCO Lasso"),
+)
 GENERATORS = {"Data1": riata.make_data1, "Data2": riata.make_data2}
 SYNTHETIC_RUNS = 100
 SPLITS = {"HSIC Lasso": 100, "NOCCO Lasso": 100, "FVM": 15, "mRMR": 15, "cKTA": 15}
@@ -91,8 +100,23 @@ def output_kernel(data: Path, scale: float) -> Table:
         yield [name, str(len(gaussian)), *map(_cell, (delta, gaussian, delta - gaussian))]
 
 
+def literal(data: Path, scale: float) -> Table:
+    """Where a default falls short: the method as the paper defines it, on the same splits."""
+    yield ["data", "method", "splits", "riata", "as defined", "difference"]
+    for name, method in SHORTFALLS:
+        if name in SETS:
+            file, figure = data / f"{name}.mat", published.ACCURACY[method][SETS.index(name)]
+        else:
+            file, figure = data / f"{name}.npz", published.TRIM32_CORRELATION[method]
+        ours, theirs = (
+            _held_out(file, m, scale).mean(axis=0) for m in (method, f"literal {method}")
+        )
+        cells = _cell(ours, figure), _cell(theirs, figure), _cell(theirs - ours)
+        yield [name, method, str(len(ours)), *cells]
+
+
 EXPERIMENTS = {
-    e.__name__: e for e in (recovery, widths, accuracy, stratified, trim32, output_kernel)
+    e.__name__: e for e in (recovery, widths, accuracy, stratified, trim32, output_kernel, literal)
 }
 
 
@@ -111,9 +135,13 @@ def _held_out(file: Path, method: str, scale: float, splitter: type = ShuffleSpl
     """Scores as (sizes, splits). Every method gets the same splits."""
     has_classes = file.suffix == ".mat"
     problem = (problems.labelled if has_classes else problems.regression)(file)
-    n_splits = _scaled(SPLITS.get(method, FEW_SPLITS), scale)
+    n_splits = _scaled(SPLITS.get(method.removeprefix("literal "), FEW_SPLITS), scale)
+    if method in LITERAL_EPSILON:
+        selector = LiteralLasso(has_classes=has_classes, epsilon=LITERAL_EPSILON[method])
+    else:
+        selector = (METHODS | VARIANTS)[method]()
     table = riata.compare(
-        (METHODS | VARIANTS)[method](),
+        selector,
         problem.X,
         problem.y,
         SIZES,

@@ -22,16 +22,17 @@ METHODS = {
     "cKTA": riata.CKTA,
 }
 GAUSSIAN_OUTPUT = "HSIC Lasso, Gaussian output"
-VARIANTS = {GAUSSIAN_OUTPUT: partial(riata.HSICLasso, output_kernel="gaussian")}
-LITERAL_EPSILON = {"literal HSIC Lasso": 0.0, "literal NOCCO Lasso": 1e-3}
-SHORTFALLS = (
-    ("pixraw10P", "HSIC Lasso"),
-    ("orlraws10P", "HSIC Lasso"),
-    ("orlraws10P", "NOCCO Lasso"),
-    ("TOX-171", "NOCCO Lasso"),
-    ("trim32", "NOCCO Lasso"),
+VARIANTS = {
+    GAUSSIAN_OUTPUT: partial(riata.HSICLasso, output_kernel="gaussian"),
+    "literal HSIC Lasso": LiteralLasso,
+    "literal NOCCO Lasso": partial(LiteralLasso, epsilon=1e-3),
+}
+LITERAL_RUNS = (
+    *((name, "HSIC Lasso") for name in (*SETS, "trim32")),
+    *((name, "NOCCO Lasso") for name in ("orlraws10P", "TOX-171", "trim32")),
 )
 GENERATORS = {"Data1": riata.make_data1, "Data2": riata.make_data2}
+MIXED = "Data1, half the columns 0/1"
 SYNTHETIC_RUNS = 100
 SPLITS = {"HSIC Lasso": 100, "NOCCO Lasso": 100, "FVM": 15, "mRMR": 15, "cKTA": 15}
 FEW_SPLITS = 10  # for the rest
@@ -101,9 +102,9 @@ def output_kernel(data: Path, scale: float) -> Table:
 
 
 def literal(data: Path, scale: float) -> Table:
-    """Where a default falls short: the method as the paper defines it, on the same splits."""
+    """The defaults beside the methods as the paper defines them, on the same splits."""
     yield ["data", "method", "splits", "riata", "as defined", "difference"]
-    for name, method in SHORTFALLS:
+    for name, method in LITERAL_RUNS:
         if name in SETS:
             file, figure = data / f"{name}.mat", published.ACCURACY[method][SETS.index(name)]
         else:
@@ -115,8 +116,28 @@ def literal(data: Path, scale: float) -> Table:
         yield [name, method, str(len(ours)), *cells]
 
 
+def literal_recovery(data: Path, scale: float) -> Table:
+    """The same two, by the share of true features recovered from 100 rows."""
+    yield ["data", "method", "runs", "riata", "as defined", "difference"]
+    runs = _scaled(SYNTHETIC_RUNS, scale)
+    for name in (*GENERATORS, MIXED):
+        for method in "HSIC Lasso", "NOCCO Lasso":
+            ours, theirs = (_recovered(name, m, 100, runs) for m in (method, f"literal {method}"))
+            yield [name, method, str(runs), *map(_cell, (ours, theirs, theirs - ours))]
+
+
 EXPERIMENTS = {
-    e.__name__: e for e in (recovery, widths, accuracy, stratified, trim32, output_kernel, literal)
+    e.__name__: e
+    for e in (
+        recovery,
+        widths,
+        accuracy,
+        stratified,
+        trim32,
+        output_kernel,
+        literal,
+        literal_recovery,
+    )
 }
 
 
@@ -124,8 +145,11 @@ EXPERIMENTS = {
 def _recovered(name: str, method: str, n_rows: int, runs: int, **options) -> np.ndarray:
     shares = []
     for seed in range(runs):
-        X, y, true = GENERATORS[name](n_rows, random_state=seed)
-        selector = METHODS[method](len(true) + SPARE_FEATURES, "regression", **options).fit(X, y)
+        X, y, true = GENERATORS["Data1" if name == MIXED else name](n_rows, random_state=seed)
+        if name == MIXED:
+            irrelevant = X[:, X.shape[1] // 2 :]
+            irrelevant[:] = irrelevant > 0
+        selector = _selector(method, len(true) + SPARE_FEATURES, "regression", **options).fit(X, y)
         shares.append(np.isin(true, selector.indices_[: len(true)]).mean())
     return np.array(shares)
 
@@ -136,22 +160,23 @@ def _held_out(file: Path, method: str, scale: float, splitter: type = ShuffleSpl
     has_classes = file.suffix == ".mat"
     problem = (problems.labelled if has_classes else problems.regression)(file)
     n_splits = _scaled(SPLITS.get(method.removeprefix("literal "), FEW_SPLITS), scale)
-    if method in LITERAL_EPSILON:
-        selector = LiteralLasso(has_classes=has_classes, epsilon=LITERAL_EPSILON[method])
-    else:
-        selector = (METHODS | VARIANTS)[method]()
+    task = "classification" if has_classes else "regression"
     table = riata.compare(
-        selector,
+        _selector(method, max(SIZES), task),
         problem.X,
         problem.y,
         SIZES,
         cv=splitter(n_splits, test_size=0.2, random_state=0),
-        task="classification" if has_classes else "regression",
+        task=task,
         baselines=False,
         per_split=True,
         progress=False,
     )
     return table["accuracy" if has_classes else "correlation"].to_numpy().reshape(len(SIZES), -1)
+
+
+def _selector(method: str, size: int, task: str, **options):
+    return (METHODS | VARIANTS)[method](size, task, **options)
 
 
 def _scaled(runs: int, scale: float) -> int:

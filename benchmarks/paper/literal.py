@@ -19,15 +19,13 @@ _FIRST_CANDIDATES = 1500
 class LiteralLasso(SelectorMixin, BaseEstimator):
     """`epsilon` above 0 makes it NOCCO Lasso."""
 
-    def __init__(
-        self, n_features_to_select: int = 10, has_classes: bool = True, epsilon: float = 0.0
-    ) -> None:
+    def __init__(self, n_features_to_select: int, task: str, epsilon: float = 0.0) -> None:
         self.n_features_to_select = n_features_to_select
-        self.has_classes = has_classes
+        self.task = task
         self.epsilon = epsilon
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "LiteralLasso":
-        if not self.has_classes:
+        if self.task == "regression":
             target = column_target(_standardised(y[:, None]), self.epsilon)
         else:  # the centred delta kernel is a projection, which whitening only rescales
             target = class_target(np.unique(y, return_inverse=True)[1])
@@ -46,6 +44,7 @@ class LiteralLasso(SelectorMixin, BaseEstimator):
             size = needed
         self.scores_ = np.zeros(X.shape[1])
         self.scores_[columns[last.variables]] = last.coef
+        self.indices_ = columns[last.variables[np.argsort(-last.coef, kind="stable")]]
         return self
 
     def _get_support_mask(self) -> np.ndarray:

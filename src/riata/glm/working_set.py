@@ -98,16 +98,10 @@ class WorkingSet:
         if self.is_complete:
             return points
         active = self._active(points)
-        if self._needs_descent(len(active)):  # here an idle column costs as much as an active one
+        if self._needs_descent(len(active)):  # large models: only the likely columns are worth it
             expected = int(np.sum(self._outside & (self._urge > alphas.min(initial=np.inf))))
-            room = (
-                64
-                + len(active) // 16
-                + min(
-                    expected,
-                    (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1),
-                )
-            )
+            most = (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)
+            room = 64 + len(active) // 16 + min(expected, most)
         else:
             room = min(_MIN_POOL, 50 + 2 * len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf

@@ -8,12 +8,13 @@ import numpy as np
 
 from riata.glm.core import Core
 from riata.glm.points import Pace, Points, most_urgent
-from riata.glm.pools import Pool
+from riata.glm.pools import Pool, ProductPool
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats
 from riata.solvers.penalty import Penalty, engaged_columns, entry_alphas
 
 MAX_LANES = 18
+_LONG_BATCH = 48
 MAX_VARIABLES = 4000
 # The interpreter's time for one iteration, in floating-point operations.
 _OVERHEAD = 1e7
@@ -31,6 +32,10 @@ class HessianModel:
         self._shift_free = problem.family.name == "multinomial"
         self._has_ridge = bool(penalty.ridge.any())
         self.is_approximate = not self._quadratic or self._has_ridge or penalty.grouped
+        self._takes_all = (
+            isinstance(pool, ProductPool) and not self.is_approximate and len(pool.columns) <= 500
+        )
+        """Whether an exact Hessian is at hand, and so small that idle columns cost nothing."""
         self._core: Core | None = None
         self._wasted, self._some_wait = 0.0, False
         if isinstance(old, HessianModel) and old._core is not None and not self.is_approximate:
@@ -52,6 +57,8 @@ class HessianModel:
         if self._has_ridge and (is_new or troubled or iteration == 0):
             core.set_ridge(now.alphas[middle])
         self._some_wait = False
+        if self._takes_all and not core.members.all():
+            core.extend(np.flatnonzero(~core.members))
         if core.members.all():
             return is_new
 
@@ -87,6 +94,8 @@ class HessianModel:
         return entry.reshape(len(entry), self._pool.n_outputs, -1).max(axis=1)
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
+        if self._takes_all:
+            return _LONG_BATCH
         low, high = (6, 8) if self.is_approximate else (2, 3)
         if n_iterations <= low:
             return min(n_lanes + 6, MAX_LANES)

@@ -75,6 +75,8 @@ class Moments:
         parts = self._as_parts(rows)
         if parts is None:
             sums = self._sum_products([rows])[0]
+        elif parts.sum() == 1:
+            sums = self._part_products[parts.argmax()].copy()
         else:
             sums = np.tensordot(parts, self._part_products, 1)
         sums /= sums[-1, -1]

@@ -11,9 +11,10 @@ from riata.glm.moments import Moments
 from riata.glm.problem import Problem, Solutions
 from riata.glm.workspace import Fold
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.threads import parallel_map
 
 LARGER_IS_BETTER = ("auc", "c-index")
-_CELLS = 1 << 21
+_CELLS = 1 << 18
 _LEAST_PROBABILITY = 1e-5
 
 
@@ -39,9 +40,14 @@ def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions) -> Floats:
     n_models, n_outputs, n_used = solutions.coef.shape
     coef = solutions.coef.reshape(n_models * n_outputs, n_used)
     eta = np.empty((len(coef), len(rows)))
-    for part in blocks(len(rows), len(rows) if sp.issparse(X) else max(_CELLS // (n_used + 1), 1)):
+
+    def fill(part: slice) -> None:
         block = make_block(X, rows[part], solutions.columns, np.zeros(n_used), np.ones(n_used))
         eta[:, part] = block.combine(coef)
+
+    parallel_map(
+        fill, blocks(len(rows), len(rows) if sp.issparse(X) else 64 + _CELLS // (n_used + 1))
+    )
     eta += solutions.intercept.reshape(-1, 1)
     return eta.reshape(n_models, n_outputs, len(rows))
 

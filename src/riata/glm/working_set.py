@@ -52,7 +52,7 @@ class WorkingSet:
             is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
             return max(self._pace.n_lanes, 12 * is_quick)
         if self.is_complete:
-            return MAX_LANES
+            return max(MAX_LANES, self._pace.n_lanes)
         # With its forecast, a check then fills whole tiles of the matrix product.
         return (12 if self._model is None or self._model.is_approximate else MAX_LANES) - 1
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, blocks
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.simd import aligned
 from riata.runtime.threads import parallel_map
 from riata.solvers.bundle import BUNDLE_LANES, Bundle, interleave
@@ -23,6 +23,9 @@ from riata.solvers.sweep import N_WORK_ROWS, Lane
 _CACHED_ROWS = 8000
 # At this amplification, a second order is tried whatever the columns look like.
 _SLOW = 80
+
+# The strides, tolerance, reduction and amplification that `descend` takes.
+_Settings = tuple[Ints, float, float, float]
 
 
 class RowCurvature(NamedTuple):
@@ -64,63 +67,82 @@ class CoordinateDescent:
         times the way that it came. Returns the solutions and those distances.
         """
         result, outcomes = anchors.copy(), np.empty((len(alphas), 3))
-        if rows.weights.ndim == 1 and self._fixed is None and not self.bundles:
-            self._fixed = self._prepare(rows.weights, None)
-        n_rows = self._design.n_rows
         self._n_orders = max(self._n_orders, 2 * (self.amplification > _SLOW))
-        strides = self._strides[: self._n_orders]
-        settings = strides, *limits, self.amplification
-
-        def one_by_one(part: slice) -> None:
-            responses = aligned((1 + DEPTH, self._n_outputs * n_rows), np.float32)
-            work = np.empty((N_WORK_ROWS, self._widest))
-            for k in range(part.start, part.stop):
-                shares = None if rows.shares is None else rows.shares[k]
-                curvature = self._fixed or self._prepare(rows.weights[k], shares)
-                state = responses[-1], np.zeros(len(self._groups.starts), bool), work
-                lane = Lane(self._groups, alphas[k], result[k], gradients[k], *curvature, *state)
-                outcomes[k] = descend(self._design, self._penalty, lane, responses, *settings)
-
-        def together(part: slice) -> None:
-            def spread(vectors: Floats, dtype: type, width: int = size) -> Floats:
-                interleave(vectors, out := aligned((vectors.shape[1], width), dtype))
-                return out.ravel()
-
-            weights = rows.weights[None] if rows.weights.ndim == 1 else rows.weights[part, 0]
-            given = (
-                spread(v, np.float64) for v in (alphas[part, None], anchors[part], gradients[part])
-            )
-            own_alphas, x, slopes = given
-            responses = aligned((1 + DEPTH, size * n_rows), np.float32)
-            state = np.zeros(len(x), np.float32), responses[-1], np.zeros(len(x) // size, bool)
-            bundle = Bundle(
-                (0,) * size, own_alphas, x, slopes, spread(weights, np.float32, 2 * size), *state
-            )
-            outcome = descend(self._design, self._penalty, bundle, responses, *settings)
-            result[part], outcomes[part] = x.reshape(-1, size).T[: part.stop - part.start], outcome
-
-        if self.bundles:
-            size = BUNDLE_LANES if n_rows <= _CACHED_ROWS else BUNDLE_LANES // 2
-        else:
-            size = 1 if result[0].size * n_rows > 1 << 19 else 3
-        slowest_first = blocks(len(alphas), size)[::-1]
-        parallel_map(together if self.bundles else one_by_one, slowest_first)
+        settings = self._strides[: self._n_orders], *limits, self.amplification
+        solve = self._in_bundles if self.bundles else self._one_by_one
+        solve(alphas, result, gradients, rows, settings, outcomes)
         self.stalled = outcomes[:, 2] > 0
         seen = np.sort(outcomes[outcomes[:, 1] > 0, 1])
         if len(seen) > 0:
             self.amplification = max(float(seen[len(seen) // 2]), 0.8 * self.amplification, 3.0)
         return result, outcomes[:, 0]
 
-    def _prepare(self, weights: Floats, shares: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """The weights and shares as the sweep reads them, and the curvature that it assumes."""
-        n_outputs, n_rows = self._n_outputs, weights.shape[-1]
-        arrays = aligned((1 if shares is None else 3, n_outputs, self._design.n_rows), np.float32)
-        arrays[:, :, n_rows:] = 0
-        arrays[0, :, :n_rows] = weights
+    def _one_by_one(
+        self,
+        alphas: Floats,
+        coefs: Floats,
+        gradients: Floats,
+        rows: RowCurvature,
+        settings: _Settings,
+        outcomes: Floats,
+    ) -> None:
+        design, groups = self._design, self._groups
+        weights, shares, own = self._single_precision(rows)
+        if rows.weights.ndim == 1 and self._fixed is None:
+            self._fixed = weights[0], shares[0], curvatures(design, groups, own[0])
+
+        def solve(part: slice) -> None:
+            responses = aligned((1 + DEPTH, self._n_outputs * design.n_rows), np.float32)
+            work = np.empty((N_WORK_ROWS, self._widest))
+            state = responses[-1], np.zeros(len(groups.starts), bool), work
+            for k in range(part.start, part.stop):
+                bend = self._fixed or (weights[k], shares[k], curvatures(design, groups, own[k]))
+                lane = Lane(groups, alphas[k], coefs[k], gradients[k], *bend, *state)
+                outcomes[k] = descend(design, self._penalty, lane, responses, *settings)
+
+        size = 1 if coefs[0].size * design.n_rows > 1 << 19 else 3
+        parallel_map(solve, blocks(len(alphas), size)[::-1])  # the slowest first
+
+    def _in_bundles(
+        self,
+        alphas: Floats,
+        coefs: Floats,
+        gradients: Floats,
+        rows: RowCurvature,
+        settings: _Settings,
+        outcomes: Floats,
+    ) -> None:
+        n_rows = self._design.n_rows
+        size = BUNDLE_LANES if n_rows <= _CACHED_ROWS else BUNDLE_LANES // 2
+
+        def spread(vectors: Floats, dtype: type = np.float64, width: int = size) -> Floats:
+            interleave(vectors, out := aligned((vectors.shape[1], width), dtype))
+            return out.ravel()
+
+        def solve(part: slice) -> None:
+            weights = rows.weights[None] if rows.weights.ndim == 1 else rows.weights[part, 0]
+            x, responses = spread(coefs[part]), aligned((1 + DEPTH, size * n_rows), np.float32)
+            problem = spread(alphas[part, None]), x, spread(gradients[part])
+            state = np.zeros(len(x), np.float32), responses[-1], np.zeros(len(x) // size, bool)
+            bundle = Bundle((0,) * size, *problem, spread(weights, np.float32, 2 * size), *state)
+            outcomes[part] = descend(self._design, self._penalty, bundle, responses, *settings)
+            coefs[part] = x.reshape(-1, size).T[: part.stop - part.start]
+
+        parallel_map(solve, blocks(len(alphas), size))
+
+    def _single_precision(self, rows: RowCurvature) -> tuple[Floats, Floats, Floats]:
+        """For each lane, as the sweep reads them: the weights, the shares, and the weights that
+        give the curvature to assume."""
+        weights, shares, n_outputs = rows.weights, rows.shares, self._n_outputs
+        n_lanes, n_rows = 1 if weights.ndim == 1 else len(weights), weights.shape[-1]
+        shape = 1 if shares is None else 3, n_lanes, n_outputs, self._design.n_rows
+        arrays = aligned(shape, np.float32)
+        arrays[..., n_rows:] = 0
+        arrays[0, ..., :n_rows] = weights
         if shares is None:
-            return arrays[0], arrays[0, :0], curvatures(self._design, self._groups, arrays[0])
-        arrays[1, :, :n_rows] = shares
+            return arrays[0], arrays[0, :, :0], arrays[0]
+        arrays[1, ..., :n_rows] = shares
         # The classes' own curvatures understate those of their differences, up to twice.
         caution = max(n_outputs / (n_outputs - 1), 1.35)
-        arrays[2, :, :n_rows] = weights * np.maximum(1 - shares, 1e-6) * caution
-        return arrays[0], arrays[1], curvatures(self._design, self._groups, arrays[2])
+        arrays[2, ..., :n_rows] = weights * np.maximum(1 - shares, 1e-6) * caution
+        return arrays[0], arrays[1], arrays[2]

@@ -145,10 +145,12 @@ def _minimise_group(
 @inlined
 def _shrink(work: Floats, start: int, stop: int, weight: float, guess: float) -> None:
     """Minimise sum(curvature x^2 / 2 - pull x) + weight |x| within the bounds."""
-    strength, softest = 0.0, np.inf
+    strength, softest, is_round = 0.0, np.inf, True
     for i in range(_at(start), _at(stop)):
         strength += unblocked(-work[_PULL, i], 0.0, work[_LOWER, i], work[_UPPER, i]) ** 2
         softest = min(softest, work[_CURVATURE, i])
+        is_round &= work[_CURVATURE, i] == work[_CURVATURE, _at(start)]
+        is_round &= (work[_LOWER, i] == -np.inf) & (work[_UPPER, i] == np.inf)
     if strength <= weight * weight:
         for i in range(_at(start), _at(stop)):
             work[_RESULT, i] = 0.0
@@ -156,7 +158,7 @@ def _shrink(work: Floats, start: int, stop: int, weight: float, guess: float) ->
 
     # The solution is pull / (curvature + weight / norm), clipped. Newton's method finds the norm.
     low, high = 0.0, (np.sqrt(strength) - weight) / softest
-    searching = stop - start > 1 and weight > 0
+    searching = stop - start > 1 and weight > 0 and not is_round  # else `high` is exact
     norm = guess if searching and 0 < guess < high else high
     for _ in range(60 if searching else 0):
         squares = decline = 0.0

@@ -96,6 +96,7 @@ class CoordinateDescent:
             work = np.empty((N_WORK_ROWS, self._widest))
             state = responses[-1], np.zeros(len(groups.starts), bool), work
             for k in range(part.start, part.stop):
+                bend: tuple[Floats, Floats, Floats]
                 bend = self._fixed or (weights[k], shares[k], curvatures(design, groups, own[k]))
                 lane = Lane(groups, alphas[k], coefs[k], gradients[k], *bend, *state)
                 outcomes[k] = descend(design, self._penalty, lane, responses, *settings)

@@ -7,10 +7,10 @@ is the sum of the squares of F G', so any of their components give a lower bound
 import numpy as np
 
 from riata.dependence.grid import BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES, eight, empty_rows, narrow, powers, totals
+from riata.dependence.lanes import LANES, eight, empty_rows, powers, totals
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
-from riata.runtime.simd import load, splat, store, total
+from riata.runtime.simd import converted, load, splat, store, total
 
 TOLERANCE = 1e-6
 """The share of a centred kernel's trace that a whole factor may leave out."""
@@ -223,7 +223,7 @@ def _evaluate(
         centring = powers(0.0) * (-total(sums) / n)
         for b in range(n_bins):
             centred = load(precise, LANES * b, LANES) + centring
-            store(table, LANES * (k * n_bins + b), narrow(centred))
+            store(table, LANES * (k * n_bins + b), converted(centred, np.float32))
 
     for i in range(0, n, LANES):
         t, at = eight(offsets, i), eight(bins, i)

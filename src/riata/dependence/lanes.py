@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -40,22 +39,6 @@ def eight(_: Any, array: Any, position: Any) -> Any:
         )
 
     return result(array, types.intp), emit
-
-
-@intrinsic
-def widen(_: Any, vector: Any) -> Any:
-    """From single to double precision."""
-    wide = ir.VectorType(ir.DoubleType(), LANES)
-    signature = Vector(types.float64, LANES)(vector)
-    return signature, lambda _, builder, __, args: builder.fpext(*args, wide)
-
-
-@intrinsic
-def narrow(_: Any, vector: Any) -> Any:
-    """From double to single precision."""
-    thin = ir.VectorType(ir.FloatType(), LANES)
-    signature = Vector(types.float32, LANES)(vector)
-    return signature, lambda _, builder, __, args: builder.fptrunc(*args, thin)
 
 
 @intrinsic

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES, WIDE, totals, widen
+from riata.dependence.lanes import LANES, WIDE, totals
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
-from riata.runtime.simd import load, splat, store, total
+from riata.runtime.simd import converted, load, splat, store, total
 
 # Sums run in single precision over this many cells, which fit in the nearest cache.
 _RUN = 512
@@ -99,4 +99,4 @@ def _cross_tiles(rows: Floats, first: int, second: int, start: int) -> tuple[Any
         s3, s4, s5 = s3 + f0 * g, s4 + f1 * g, s5 + f2 * g
         g = load(rows, b + 2 * length + i, WIDE)
         s6, s7, s8 = s6 + f0 * g, s7 + f1 * g, s8 + f2 * g
-    return widen(totals((s0, s1, s2, s3, s4, s5, s6, s7))), total(s8)
+    return converted(totals((s0, s1, s2, s3, s4, s5, s6, s7)), np.float64), total(s8)

@@ -4,10 +4,10 @@ import numpy as np
 
 from riata.dependence.factors import ALL, dot, factor_directions
 from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES, widen
+from riata.dependence.lanes import LANES
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import load, splat, store, total
+from riata.runtime.simd import converted, load, splat, store, total
 
 ERROR = 5e-4
 """A generous bound on the relative error of a relevance or a norm from this pass."""
@@ -110,7 +110,8 @@ def _cross_products(
                 store(run, at + LANES * power, terms + load(run, at + LANES * power, LANES))
                 terms = t * terms
         for at in range(0, len(run), LANES):
-            store(sums, at, load(sums, at, LANES) + widen(load(run, at, LANES)))
+            precise = converted(load(run, at, LANES), np.float64)
+            store(sums, at, load(sums, at, LANES) + precise)
             store(run, at, splat(np.float32(0), LANES))
 
     # The components sum to 0. Any remainder is rounding, nearly all of it from the fullest bin.

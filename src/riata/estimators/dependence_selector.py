@@ -32,7 +32,6 @@ class DependenceSelector(Selector):
         outputs = read_variables(y, "y", n_rows)
         check_varies(outputs)
         self.task_ = task_of(outputs) if self.task == "auto" else self.task
-        self.__dict__.pop("classes_", None)
         if self.task_ == "classification":
             self._read_classes(outputs)
         else:

@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from riata.estimators.kernel_model import KernelModel
 from riata.estimators.linear_targets import Response
 from riata.estimators.smooth_inputs import design_problem
-from riata.estimators.smooth_plan import NOT_CONVERGED, cv_results, read_plan
+from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Split, Workspace
 from riata.runtime.arrays import Floats, Ints
@@ -102,4 +102,4 @@ class KernelLasso(RegressorMixin, KernelModel):
         order = np.argsort(-np.abs(model.coef[0, 0]), kind="stable")
         self.support_, self.dual_coef_ = centres[model.columns[order]], model.coef[0, 0, order]
         self.alpha_, self.intercept_ = float(model.alphas[0]), float(model.intercept[0, 0])
-        self.cv_results_ = cv_results(tuned, n_rows=tuned.path.n_features)
+        self.cv_results_ = tuned.cv_results(n_rows=tuned.path.n_features)

@@ -145,17 +145,12 @@ class LinearModel(Selector):
     def _keep_choice(self, tuned: Tuned, plan: Plan) -> None:
         path, curve = tuned.path, tuned.curve
         self.alpha_, self.mix_ = float(tuned.model.alphas[0]), tuned.mix
-        self.alpha_min_ = self.alpha_1se_ = self.cv_results_ = None
+        mix = list(plan.mixes).index(tuned.mix)
+        self.cv_results_ = tuned.cv_results(mix, n_features=path.n_features)
+        self.alpha_min_ = self.alpha_1se_ = None
         if curve is not None:
             self.alpha_min_ = float(path.alphas[curve.best()[0]])
             self.alpha_1se_ = float(path.alphas[curve.within_one_se()[0]])
-            mix = list(plan.mixes).index(tuned.mix)
-            self.cv_results_ = {
-                "alpha": path.alphas,
-                "mean": curve.mean[:, mix],
-                "se": curve.se[:, mix],
-                "n_features": path.n_features,
-            }
             if len(path) > 1 and isinstance(plan.rule, str) and curve.is_still_falling():
                 self.notes_.append(
                     "The best alpha is the last of the grid; a smaller may do better."

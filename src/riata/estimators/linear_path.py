@@ -57,12 +57,11 @@ class Path:
         self.alphas = solutions.alphas
         self.intercept = _drop_single_output(solutions.intercept)
         self.n_features = solutions.n_features
-        deviance = np.maximum(solutions.deviance, 0)  # that of a perfect fit can round below 0
-        self.deviance_ratio = deviance_ratio(deviance, null_deviance)
+        self.deviance_ratio = deviance_ratio(solutions.deviance, null_deviance)
         self.kkt_violation = solutions.violation
         self._errors = {}
         if problem.is_gaussian and not scales_each_response(problem):
-            self._errors = rmse_and_r2(problem, deviance)
+            self._errors = rmse_and_r2(problem, solutions.deviance)
         self._solutions, self._n_columns = solutions, problem.X.shape[1]
         self._names, self._library, self._n_jobs = names, library, n_jobs
         self._has_offset = problem.offset is not None

@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.estimators.linear_inputs import read_grid
 from riata.estimators.validation import check_choice, check_number
-from riata.glm.tuning import Plan, Tuned
+from riata.glm.tuning import Plan
 
 NOT_CONVERGED = (
     "The fit did not converge at some alphas. This happens near a perfect fit. Give a larger alpha."
@@ -21,10 +21,3 @@ def read_plan(alpha: Any, alphas: Any, min_ratio: float | None = None) -> Plan:
         return Plan(alpha, grid)
     check_number("alpha", alpha, positive=True)
     return Plan(float(alpha), replace(grid, alphas=np.array([float(alpha)])))
-
-
-def cv_results(tuned: Tuned, **sizes: Any) -> dict[str, Any] | None:
-    curve = tuned.curve
-    if curve is None:
-        return None
-    return {"alpha": tuned.path.alphas, "mean": curve.mean[:, 0], "se": curve.se[:, 0], **sizes}

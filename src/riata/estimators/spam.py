@@ -20,7 +20,7 @@ from riata.estimators.smooth_inputs import (
     read_target,
     read_task,
 )
-from riata.estimators.smooth_plan import NOT_CONVERGED, cv_results, read_plan
+from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
 from riata.estimators.validation import check_count, find_column, profile_finite
 from riata.estimators.variables import read_variables
 from riata.glm.problem import Solutions
@@ -215,7 +215,7 @@ class SpAM(Selector):
         path, model = tuned.path, tuned.model
         sizes = self._curve_sizes(path, tuned.problem.X)
         self.path_ = AdditivePath(path.alphas, sizes, path.violation, path)
-        self.cv_results_ = cv_results(tuned, n_features=np.diff(sizes.indptr))
+        self.cv_results_ = tuned.cv_results(n_features=np.diff(sizes.indptr))
         self.alpha_, self.intercept_ = float(model.alphas[0]), model.intercept[0]
         self._columns, coef = self._by_feature(model)
         self._curves, self._limits = splines.combined(self._columns, coef[:, 0]), splines.limits

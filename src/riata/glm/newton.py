@@ -104,9 +104,8 @@ class Newton:
                     targets = steps = _NO_HISTORY
                 target, error = self._targets(now, done, predicting)
             step = target - now.coefs
-            size = np.maximum(np.abs(step).max(axis=1, initial=0), error)
+            size = np.fmin(np.maximum(np.abs(step).max(axis=1, initial=0), error), 1e100)
             # With a model that is too stiff, steps are short long before the solution is near.
-            size = np.fmin(size, 1e100)
             rate = size / last_size if iteration > 0 else np.ones(len(size))
             settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
             done |= settled & (violation <= _MOST_VIOLATION)

@@ -33,13 +33,17 @@ class Points:
         starts.alphas = alphas.copy()
         return starts
 
+    def tip(self) -> "Points":
+        """An earlier lane that gives the path's direction, and the last."""
+        return self.take([max(len(self.alphas) - 3, 0), -1])
+
     def forecast(self, alphas: Floats, power: float) -> Floats:
         """The coefficients at smaller alphas, if they go on as a line in alpha to this power."""
-        earlier, ahead = max(len(self.alphas) - 3, 0), np.zeros(len(alphas))
-        known = self.alphas**power
-        if (span := known[-1] - known[earlier]) < 0:
-            ahead = np.minimum((alphas**power - known[-1]) / span, len(alphas))
-        return self.coefs[-1] + ahead[:, None] * (self.coefs[-1] - self.coefs[earlier])
+        tip, ahead = self.tip(), np.zeros(len(alphas))
+        (earlier, last), known = tip.coefs, tip.alphas**power
+        if (span := known[1] - known[0]) < 0:
+            ahead = np.minimum((alphas**power - known[1]) / span, len(alphas))
+        return last + ahead[:, None] * (last - earlier)
 
     def as_lanes(self, columns: Ints, n_outputs: int, penalty: Penalty) -> Lanes:
         violation = violations(penalty, self.alphas, self.coefs, self.gradients)

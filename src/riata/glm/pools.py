@@ -16,6 +16,8 @@ from riata.solvers.coordinate import RowCurvature
 from riata.solvers.design import Design, root_design
 
 _CELLS_IN_CACHE = 1 << 16
+# Curvatures within these limits can be multiplied and summed in single precision.
+_SINGLE_RANGE = 1e-18, 1e18
 
 
 class Hessian(Protocol):
@@ -96,7 +98,9 @@ class RowPool:
     def row_curvature(self, coefs: Floats | None) -> RowCurvature:
         if coefs is None:
             return RowCurvature(self.weights)
-        return self.likelihood.row_curvature(self.predictors(coefs))
+        weights, shares = self.likelihood.row_curvature(self.predictors(coefs))
+        shares = None if shares is None else shares.clip(*_SINGLE_RANGE)
+        return RowCurvature(weights.clip(*_SINGLE_RANGE), shares)
 
     def column_gram(self, weights: Floats, positions: Ints) -> Floats:
         return self.block.gram(weights, positions, positions)

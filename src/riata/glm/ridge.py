@@ -10,6 +10,13 @@ MAX_RANK = 5000
 _PIECE = 1 << 19
 
 
+def positive_spectrum(matrix: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of a symmetric matrix that are above rounding, and their vectors."""
+    values, vectors = np.linalg.eigh(matrix)
+    real = values > 1e-15 * len(values) * values.max(initial=0)
+    return values[real], vectors[:, real]
+
+
 class RowKernel:
     """Z diag(1 / ridge) Z' over a sample's penalised columns, which are read a piece at a time."""
 
@@ -50,15 +57,14 @@ class RidgeSpectrum:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        ridge = sample.penalty(0.0).ridge[sample.usable] * sample.ridge_unit
+        by_column = sample.penalty(0.0).ridge * sample.ridge_unit
+        ridge = by_column[sample.usable]
         self._free, self._penalised = sample.usable[ridge == 0], sample.usable[ridge > 0]
         self._ridge = ridge[ridge > 0]
         self._by_rows = not sample.use_products and len(self._penalised) > len(sample.rows)
-        matrix, target, total = self._row_form() if self._by_rows else self._column_form()
+        matrix, target, total = self._row_form(by_column) if self._by_rows else self._column_form()
         self._matrix, self._target = matrix, target
-        values, vectors = np.linalg.eigh(matrix)
-        real = values > 1e-15 * len(values) * values.max(initial=0)
-        self.eigenvalues, self._vectors = values[real], vectors[:, real]
+        self.eigenvalues, self._vectors = positive_spectrum(matrix)
         self._projected = target @ self._vectors
         squares = (self._projected**2).sum(axis=0)
         self._explained = squares if self._by_rows else squares / self.eigenvalues
@@ -84,9 +90,9 @@ class RidgeSpectrum:
             2 * loss[0] - np.vdot(self._free_alone, target[:, :n_free]),
         )
 
-    def _row_form(self) -> tuple[Floats, Floats, float]:
+    def _row_form(self, ridge: Floats) -> tuple[Floats, Floats, float]:
         sample = self.sample
-        self._rows = RowKernel(sample, sample.penalty(0.0).ridge * sample.ridge_unit)
+        self._rows = RowKernel(sample, ridge)
         kernel = self._rows.matrix()
         self._roots = roots = np.sqrt(sample.weights)
         self._kernel = kernel * roots * roots[:, None]
@@ -111,7 +117,7 @@ class RidgeSpectrum:
     def solve(self, alphas: Floats) -> Lanes:
         sample, n_outputs = self.sample, len(self._projected)
         shrunk = self._projected / (self.eigenvalues + alphas[:, None, None])
-        solution = shrunk.reshape(len(alphas) * n_outputs, -1) @ self._vectors.T
+        solution = shrunk.reshape(len(alphas) * n_outputs, len(self.eigenvalues)) @ self._vectors.T
         if self._by_rows:
             coef = self._rows.coefficients(solution * self._roots)
             rest = np.tile(sample.y * self._roots, (len(alphas), 1)) - solution @ self._kernel
@@ -124,7 +130,7 @@ class RidgeSpectrum:
         return Lanes(
             alphas,
             sample.usable,
-            coef.reshape(len(alphas), n_outputs, -1),
+            coef.reshape(len(alphas), n_outputs, len(sample.usable)),
             self.squared_error(alphas) / 2,
             self._violations(alphas, solution),
             np.ones(len(alphas), bool),
@@ -132,7 +138,7 @@ class RidgeSpectrum:
 
     def _violations(self, alphas: Floats, solution: Floats) -> Floats:
         """The residual of the linear system, as a bound on the gradient in the coefficients."""
-        solution = solution.reshape(len(alphas), len(self._target), -1)
+        solution = solution.reshape(len(alphas), *self._target.shape)
         error = np.tensordot(solution, self._matrix, 1) + alphas[:, None, None] * solution
         error -= self._target
         if self._by_rows:  # what is orthogonal to all columns does not reach the gradient

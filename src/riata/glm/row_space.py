@@ -7,7 +7,7 @@ from riata.glm.hessian_model import MAX_VARIABLES, HessianModel
 from riata.glm.newton import Newton
 from riata.glm.points import Pace, Points
 from riata.glm.pools import RowPool
-from riata.glm.ridge import RowKernel
+from riata.glm.ridge import RowKernel, positive_spectrum
 from riata.glm.row_model import RowModel
 from riata.glm.sample import Lanes, Sample
 from riata.runtime.arrays import Floats
@@ -26,11 +26,10 @@ class RowSpace:
         problem, n_rows, n_outputs = sample.problem, len(sample.rows), sample.problem.n_outputs
         self._sample, self._null = sample, null
         self._kernel = RowKernel(sample, sample.penalty(0.0).ridge)
-        values, vectors = np.linalg.eigh(self._kernel.matrix())
-        real = values > 1e-15 * n_rows * values[-1]
-        self._to_dual = (vectors[:, real] / np.sqrt(values[real])).T
+        values, vectors = positive_spectrum(self._kernel.matrix())
+        self._to_dual = (vectors / np.sqrt(values)).T
         free = sample.block(null.columns).dense(np.arange(len(null.columns)))
-        design = np.ascontiguousarray(np.r_[self._to_dual * values[real, None], free].T)
+        design = np.ascontiguousarray(np.r_[self._to_dual * values[:, None], free].T)
         columns, rank = np.arange(design.shape[1]), len(self._to_dual)
         block = make_block(design, np.arange(n_rows), columns, 0.0 * columns, 0.0 * columns + 1)
         rows = block, sample.likelihood, sample.weights, sample.offset
@@ -49,7 +48,7 @@ class RowSpace:
         model = kind(self._pool, self._penalty, sample.problem, self._pace)
         newton = Newton(self._pool, self._penalty, model, _TOLERANCE, self._pace)
         points = newton.march(alphas, self._tip)
-        self._tip = points.take([max(len(alphas) - 3, 0), -1])
+        self._tip = points.tip()
         lanes = points.as_lanes(self._pool.columns, n_outputs, self._penalty)
         own = lanes.coef.reshape(len(alphas) * n_outputs, -1)
         coef = self._kernel.coefficients(own[:, :rank] @ self._to_dual)

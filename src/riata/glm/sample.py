@@ -14,7 +14,7 @@ from riata.glm.families import Gaussian
 from riata.glm.moments import Moments
 from riata.glm.pools import Pool, ProductPool, RowPool
 from riata.glm.problem import Problem, Solutions
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints, positions_in
 from riata.solvers.penalty import Penalty
 
 
@@ -152,7 +152,7 @@ class Sample:
         vars(self).pop("_standardised_products", None)
 
     def deviance(self, loss: Floats) -> Floats:
-        return 2 * self._loss_unit * np.maximum(loss, 0)
+        return 2 * self._loss_unit * np.maximum(loss, 0)  # a perfect fit can round below 0
 
     def count(self, lanes: Lanes) -> Ints:
         """The features in each lane's model."""
@@ -183,8 +183,7 @@ class Sample:
         labels = np.arange(len(self.scale)) if groups is None else np.r_[groups, -1]
         unpenalised = np.r_[self.problem.factors, 0] == 0
         wanted = self.usable[(np.isin(labels, labels[columns[used]]) | unpenalised)[self.usable]]
-        _, here, there = np.intersect1d(wanted, columns, True, return_indices=True)
-        coef = np.zeros((len(own), len(wanted)))
-        coef[:, here] = own[:, there]
+        places = positions_in(columns, wanted)
+        coef = np.where(places >= 0, own[:, places], 0.0)
         lower, upper = (limit[:, wanted] for limit in self._bounds)
         return wanted, np.clip(coef, lower, upper)

@@ -103,9 +103,8 @@ class Tracer:
             ridges = alphas / sample.ridge_unit
             deviances = sample.deviance(self.spectrum.squared_error(ridges) / 2)
             n_kept = None if stop is None else stop(deviances, counts)
-            lanes = self.spectrum.solve(ridges[: n_kept or None])
-            solutions = sample.to_solutions(replace(lanes, alphas=alphas[: n_kept or None]))
-            solutions = solutions.take(slice(0)) if n_kept == 0 else solutions
+            lanes = self.spectrum.solve(ridges[:n_kept])
+            solutions = sample.to_solutions(replace(lanes, alphas=alphas[:n_kept]))
         elif self._row_space is not None:
             lanes = self._row_space.solve(alphas)
             n_kept = None if stop is None else stop(sample.deviance(lanes.loss), counts)
@@ -168,16 +167,11 @@ def _advance(
     if len(solved.alphas) > 0:
         solved = solver.polish(solved)
         if solved.alphas[-1] == tip.alphas[-1]:
-            tip = _tip_of(Points.join([tip.take(tip.alphas > solved.alphas[0]), solved]))
+            tip = Points.join([tip.take(tip.alphas > solved.alphas[0]), solved]).tip()
     if len(stretch) == 0:
         return tip, solved
     new = new or solver.march(stretch, tip)
-    return _tip_of(Points.join([tip, new])), Points.join([solved, new])
-
-
-def _tip_of(points: Points) -> Points:
-    """The last solution, and an earlier one that gives the path's direction."""
-    return points.take([max(len(points.alphas) - 3, 0), -1])
+    return Points.join([tip, new]).tip(), Points.join([solved, new])
 
 
 def _with_stepping_stones(start: float, alphas: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from riata.glm.problem import Problem, Solutions
 from riata.glm.relaxed import mixed, refit_path
 from riata.glm.tracer import Tracer
 from riata.glm.workspace import Fold, Workspace
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 
 _EXTENSION = 14
 
@@ -42,6 +43,13 @@ class Tuned:
     converged: bool
     score: float
     """What compares this with other penalties on the same data; smaller is better."""
+
+    def cv_results(self, mix: int = 0, **sizes: Ints) -> dict[str, Any] | None:
+        """The validated curve for the plan's mix at this position, with each model's `sizes`."""
+        if self.curve is None:
+            return None
+        mean, se = self.curve.mean[:, mix], self.curve.se[:, mix]
+        return {"alpha": self.path.alphas, "mean": mean, "se": se, **sizes}
 
 
 def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) -> Tuned:

@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Enough to vectorise sums. The full fastmath set would make every test for NaN false.
 _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
 OPTIONS = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
+INLINED_OPTIONS = OPTIONS | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function, **changes: Any) -> Function:
@@ -32,4 +33,4 @@ def strict_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel's inner loop. It cannot allocate, and so counts no references."""
-    return register_jitable(forceinline=True, _nrt=False, **OPTIONS)(function)
+    return register_jitable(**INLINED_OPTIONS)(function)

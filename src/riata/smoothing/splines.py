@@ -8,6 +8,7 @@ from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 from riata.smoothing.limits import sorted_columns, tame_limits
+from riata.solvers.vectors import add_multiple, dot
 
 _OUTER_KNOT = 0.05
 # A term that keeps less than this share of its norm adds nothing to the terms before it.
@@ -118,12 +119,12 @@ def _orthonormalise(
                 term[i] = terms[k, i]
             steps[:] = 0
             steps[k] = 1
-            before = _mean_product(term, term)
+            before = dot(term, term) / n
             for earlier in range(2 * n_kept):  # the second pass removes the first's rounding
-                share = _mean_product(term, terms[earlier % n_kept])
-                _add(-share, terms[earlier % n_kept], term)
-                _add(-share, recipe[earlier % n_kept], steps)
-            after = _mean_product(term, term)
+                share = dot(term, terms[earlier % n_kept]) / n
+                add_multiple(term, -share, terms[earlier % n_kept])
+                add_multiple(steps, -share, recipe[earlier % n_kept])
+            after = dot(term, term) / n
             if after > _DEPENDENT**2 * before:
                 term *= 1 / np.sqrt(after)
                 steps *= 1 / np.sqrt(after)
@@ -132,19 +133,5 @@ def _orthonormalise(
         for k in range(1, n_kept):
             for curve in range(n_terms - 1):
                 share = rotation[k - 1, curve] * np.sqrt((n_terms - 1) / (n_kept - 1))
-                _add(share, recipe[k], weights[j, curve])
-                _add(share, terms[k], design[j, curve])
-
-
-@kernel
-def _mean_product(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total / len(left)
-
-
-@kernel
-def _add(factor: float, source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        target[i] += factor * source[i]
+                add_multiple(weights[j, curve], share, recipe[k])
+                add_multiple(design[j, curve], share, terms[k])

@@ -24,9 +24,6 @@ _CACHED_ROWS = 8000
 # At this amplification, a second order is tried whatever the columns look like.
 _SLOW = 80
 
-# The strides, tolerance, reduction and amplification that `descend` takes.
-_Settings = tuple[Ints, float, float, float]
-
 
 class RowCurvature(NamedTuple):
     """W, row by row: diag(weights) - weights shares', over the outputs."""
@@ -34,6 +31,16 @@ class RowCurvature(NamedTuple):
     weights: Floats
     """(lanes, outputs, rows); or (rows,) if it is the same for all, and at every call."""
     shares: Floats | None = None
+
+
+class _Batch(NamedTuple):
+    """The lanes of one call. Solving them overwrites `coefs` and fills `outcomes`."""
+
+    alphas: Floats
+    coefs: Floats
+    gradients: Floats
+    settings: tuple[Ints, float, float, float]  # the last four arguments of `descend`
+    outcomes: Floats
 
 
 class CoordinateDescent:
@@ -70,26 +77,20 @@ class CoordinateDescent:
         self._n_orders = max(self._n_orders, 2 * (self.amplification > _SLOW))
         settings = self._strides[: self._n_orders], *limits, self.amplification
         solve = self._in_bundles if self.bundles else self._one_by_one
-        solve(alphas, result, gradients, rows, settings, outcomes)
+        solve(_Batch(alphas, result, gradients, settings, outcomes), rows)
         self.stalled = outcomes[:, 2] > 0
         seen = np.sort(outcomes[outcomes[:, 1] > 0, 1])
         if len(seen) > 0:
             self.amplification = max(float(seen[len(seen) // 2]), 0.8 * self.amplification, 3.0)
         return result, outcomes[:, 0]
 
-    def _one_by_one(
-        self,
-        alphas: Floats,
-        coefs: Floats,
-        gradients: Floats,
-        rows: RowCurvature,
-        settings: _Settings,
-        outcomes: Floats,
-    ) -> None:
+    def _one_by_one(self, batch: _Batch, rows: RowCurvature) -> None:
+        alphas, coefs, gradients, settings, outcomes = batch
         design, groups = self._design, self._groups
-        weights, shares, own = self._single_precision(rows)
-        if rows.weights.ndim == 1 and self._fixed is None:
-            self._fixed = weights[0], shares[0], curvatures(design, groups, own[0])
+        if self._fixed is None:
+            weights, shares, own = self._single_precision(rows)
+            if rows.weights.ndim == 1:
+                self._fixed = weights[0], shares[0], curvatures(design, groups, own[0])
 
         def solve(part: slice) -> None:
             responses = aligned((1 + DEPTH, self._n_outputs * design.n_rows), np.float32)
@@ -104,15 +105,8 @@ class CoordinateDescent:
         size = 1 if coefs[0].size * design.n_rows > 1 << 19 else 3
         parallel_map(solve, blocks(len(alphas), size)[::-1])  # the slowest first
 
-    def _in_bundles(
-        self,
-        alphas: Floats,
-        coefs: Floats,
-        gradients: Floats,
-        rows: RowCurvature,
-        settings: _Settings,
-        outcomes: Floats,
-    ) -> None:
+    def _in_bundles(self, batch: _Batch, rows: RowCurvature) -> None:
+        alphas, coefs, gradients, settings, outcomes = batch
         n_rows = self._design.n_rows
         size = BUNDLE_LANES if n_rows <= _CACHED_ROWS else BUNDLE_LANES // 2
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from riata.runtime.arrays import Floats, Ints, blocks
-from riata.runtime.compiled import OPTIONS, inlined
+from riata.runtime.compiled import INLINED_OPTIONS, inlined
 from riata.runtime.simd import aligned, load, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
@@ -62,7 +62,7 @@ def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[.
     def chosen(*args: Any) -> Any:
         raise NotImplementedError("This is for use inside kernels.")
 
-    @overload(chosen, jit_options=OPTIONS | {"forceinline": True, "_nrt": False}, strict=False)
+    @overload(chosen, jit_options=INLINED_OPTIONS, strict=False)
     def _(design: Any, *args: Any) -> Any:
         return dense if design.instance_class is DenseDesign else sparse
 

@@ -13,9 +13,6 @@ import numpy as np
 from riata.runtime.arrays import Floats, Ints
 from riata.solvers.coordinate import RowCurvature
 
-# Curvatures within these limits can be multiplied and summed in single precision.
-SINGLE_RANGE = 1e-18, 1e18
-
 
 class Curvature(NamedTuple):
     """The Hessian in eta: the sum over terms of kron(diag(weights), mix), less an outer product."""
@@ -123,7 +120,7 @@ class IndependentRows:
         return self.weights * np.maximum(second, 1e-100)
 
     def row_curvature(self, eta: Floats) -> RowCurvature:
-        return RowCurvature(np.clip(self.diagonal(eta), *SINGLE_RANGE))
+        return RowCurvature(self.diagonal(eta))
 
 
 def run_elementwise(

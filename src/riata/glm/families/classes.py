@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from riata.glm.families.base import (
-    SINGLE_RANGE,
     Curvature,
     FusedFamily,
     IndependentRows,
@@ -85,7 +84,7 @@ class _CompetingClasses(IndependentRows):
 
     def row_curvature(self, eta: Floats) -> RowCurvature:
         p = self.family.gradient(np.zeros_like(self.y), eta)
-        return RowCurvature(np.clip(self.weights * p, *SINGLE_RANGE), p.clip(SINGLE_RANGE[0]))
+        return RowCurvature(self.weights * p, p)
 
 
 @kernel

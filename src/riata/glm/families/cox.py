@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.glm.families.base import SINGLE_RANGE, Curvature, Family
+from riata.glm.families.base import Curvature, Family
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
@@ -114,11 +114,10 @@ class PartialLikelihood:
 
     def diagonal(self, eta: Floats) -> Floats:
         """The events expected of each row."""
-        return np.maximum(self.evaluate(eta[None])[1][0] + self._sets.event_weights, 1e-100)
+        return np.maximum(self.row_curvature(eta[None]).weights[0], 1e-100)
 
     def row_curvature(self, eta: Floats) -> RowCurvature:
-        expected = self.evaluate(eta)[1] + self._sets.event_weights
-        return RowCurvature(np.clip(expected, *SINGLE_RANGE))
+        return RowCurvature(self.evaluate(eta)[1] + self._sets.event_weights)
 
     def baseline_hazard(self, eta: Floats) -> tuple[Ints, Floats, Floats]:
         """Each event time's stratum, time and hazard, for a row whose eta is the largest given."""

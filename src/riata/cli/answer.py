@@ -2,7 +2,12 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from riata.cli.loading import Loaded
+
+_NOT_IN_JSON = ("model", "warnings", "selected", "estimator", "loaded")
 
 
 @dataclass
@@ -19,9 +24,13 @@ class Answer:
     """What a linear model adds: its family, alpha, intercept and fit."""
     warnings: set[str] = field(default_factory=set)
     """The notes that need a look."""
+    estimator: Any = None
+    """The fitted selector."""
+    loaded: "Loaded | None" = None
+    """The data that it was fitted to."""
 
     def to_json(self) -> str:
-        fields = {k: v for k, v in vars(self).items() if k not in ("model", "warnings", "selected")}
+        fields = {k: v for k, v in vars(self).items() if k not in _NOT_IN_JSON}
         return json.dumps({**fields, **self.model, "selected": self.selected}, indent=2)
 
 

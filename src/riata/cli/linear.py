@@ -55,9 +55,11 @@ def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Req
     ]
     n_samples, n_features = X.shape
     facts = _describe(model, family, outputs, request)
-    return Answer(
+    answer = Answer(
         request.method, model.task_, y.columns, n_samples, n_features, selected, notes, facts
     )
+    answer.estimator = model
+    return answer
 
 
 def _pick_family(y: pl.DataFrame, table: Table, request: Request, notes: list[str]) -> Family:

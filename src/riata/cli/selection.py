@@ -21,7 +21,7 @@ def run(request: Request) -> Answer:
         answer = fit_linear(*loaded, request) if is_linear else _fit_nonlinear(loaded, request)
     noted = [reword(note, loaded) for note in answer.notes]
     answer.notes = list(dict.fromkeys([*loaded.table.notes, *noted, *warned]))
-    answer.warnings = set(warned)
+    answer.warnings, answer.loaded = set(warned), loaded
     return answer
 
 
@@ -52,6 +52,8 @@ def _fit_nonlinear(loaded: Loaded, request: Request) -> Answer:
         for j in model.indices_
     ]
     n_samples, n_features = loaded.X.shape
-    return Answer(
+    answer = Answer(
         request.method, model.task_, y.columns, n_samples, n_features, selected, model.notes_
     )
+    answer.estimator = model
+    return answer

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from riata.glm.families import Gaussian as Gaussian
     from riata.glm.families import Multinomial as Multinomial
     from riata.glm.families import Poisson as Poisson
+    from riata.report.paths import plot_cv as plot_cv
+    from riata.report.paths import plot_path as plot_path
     from riata.runtime.errors import RiataWarning as RiataWarning
 
 # Names load on first use, so that `riata --help` does not wait for scikit-learn and Numba.
@@ -61,6 +63,8 @@ _HOMES = {
     "make_data1": "evaluation.generators",
     "make_data2": "evaluation.generators",
     "make_zou": "evaluation.generators",
+    "plot_cv": "report.paths",
+    "plot_path": "report.paths",
 }
 
 __all__ = list(_HOMES)

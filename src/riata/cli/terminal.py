@@ -4,7 +4,6 @@ Rich is only ever handed `Text`, so that a column named "[red]" is not markup.
 """
 
 import sys
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +16,7 @@ from rich.text import Text
 
 from riata.cli.answer import Answer, Standings
 from riata.cli.request import Method
+from riata.runtime.messages import visible
 
 _TITLES = {
     Method.HSIC: "HSIC Lasso",
@@ -37,19 +37,12 @@ _ALPHA_RULES = {
     "k": "set by -k",
 }
 _MESSAGE_STYLES = {"Note": "dim", "Warning": "bold yellow", "Error": "bold red"}
-# Control characters, direction overrides and line separators act on a terminal instead of showing.
-_ACTIVE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
-_JOINERS = "\u200c\u200d"  # part of ordinary Persian and Indic spelling
 _MOST_OUTPUTS_SHOWN = 5
 
 
 def plain(text: str, style: str = "") -> Text:
     """`text` with anything that a terminal would act on spelt out."""
-    shown = (
-        ascii(c)[1:-1] if unicodedata.category(c) in _ACTIVE_CATEGORIES and c not in _JOINERS else c
-        for c in text
-    )
-    return Text("".join(shown), style)
+    return Text(visible(text), style)
 
 
 def number(value: float) -> str:

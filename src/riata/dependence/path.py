@@ -12,17 +12,19 @@ from riata.dependence.screening import Screening
 from riata.dependence.store import FactorStore
 from riata.dependence.target import Target
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.plottable import PlottablePath
 from riata.solvers.homotopy import FLOOR, Knot, nonnegative_path
 
 
 @dataclass(frozen=True)
-class HSICPath:
+class HSICPath(PlottablePath):
     """The solution at each knot. Between knots it is linear in alpha."""
 
     alphas: Floats
     """The knots, falling from the largest relevance."""
     coef: Matrix
     """Sparse, with a row for each knot and a column for each column of X."""
+    feature_names: list[str] | None = None
 
 
 class Solution(NamedTuple):

@@ -1,5 +1,6 @@
 """HSIC Lasso as a scikit-learn selector."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -107,7 +108,8 @@ class HSICLasso(DependenceSelector):
                 self._max_active(),
                 self.n_features_to_select,
             )
-        self.path_, self.relevance_, self._neighbors = solution
+        path, self.relevance_, self._neighbors = solution
+        self.path_ = replace(path, feature_names=names)
         self._set_selection(self._scores(solution), profile.constant, duplicate_of)
         self._note_shortfall(int(eligible.sum()))
         return self

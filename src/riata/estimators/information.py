@@ -1,6 +1,7 @@
 """The selectors that measure dependence by mutual information: mRMR and FVM."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -194,9 +195,10 @@ class FVM(_InformationSelector):
         self.n_jobs = n_jobs
 
     def _select(self, information: Information, eligible: Bools) -> Floats:
-        self.path_, set_aside = signed_path(
+        path, set_aside = signed_path(
             self.relevance_, information.with_column, eligible, int(self.n_features_to_select)
         )
+        self.path_ = replace(path, feature_names=self._names)
         if len(set_aside) > 0:
             self.notes_.append(
                 "Columns were set aside that tied for the last place, or would have made the "

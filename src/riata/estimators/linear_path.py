@@ -24,10 +24,11 @@ from riata.glm.scoring import linear_predictors
 from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Matrix
 from riata.runtime.errors import RiataWarning
+from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel
 
 
-class Path:
+class Path(PlottablePath):
     """The solutions along a falling grid of alphas, in the original units.
 
     Attributes
@@ -43,6 +44,9 @@ class Path:
         The share of the null deviance that each model explains.
     kkt_violation : ndarray
         How far each model is from optimal: its largest subgradient, on the standardised scale.
+    feature_names : list of str or None
+    feature_scale : ndarray
+        The standard deviation behind each column of `coef`.
     """
 
     def __init__(
@@ -59,11 +63,12 @@ class Path:
         self.n_features = solutions.n_features
         self.deviance_ratio = deviance_ratio(solutions.deviance, null_deviance)
         self.kkt_violation = solutions.violation
+        self.feature_names, self.feature_scale = names, problem.profile.scale
         self._errors = {}
         if problem.is_gaussian and not scales_each_response(problem):
             self._errors = rmse_and_r2(problem, solutions.deviance)
         self._solutions, self._n_columns = solutions, problem.X.shape[1]
-        self._names, self._library, self._n_jobs = names, library, n_jobs
+        self._library, self._n_jobs = library, n_jobs
         self._has_offset = problem.offset is not None
         self._problem: Problem | None = problem
 
@@ -86,7 +91,7 @@ class Path:
         Several outputs add a last axis.
         """
         names, X = column_names(X), check_matrix(X, accept_sparse=True)
-        if X.shape[1] != self._n_columns or (names and self._names and names != self._names):
+        if X.shape[1] != self._n_columns or (names and names != (self.feature_names or names)):
             raise ValueError("X must have the columns that the path was fitted on, in that order.")
         models = self._solutions if alpha is None else self._model_at(alpha)
         eta = predict_eta(X, names, models, offset, self._has_offset, self._n_jobs)

@@ -27,6 +27,7 @@ from riata.glm.problem import Solutions
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel
 from riata.smoothing.splines import Splines, spline_design
 
@@ -39,13 +40,14 @@ _VALIDATED_DEPTH = 0.6
 
 
 @dataclass(frozen=True)
-class AdditivePath:
+class AdditivePath(PlottablePath):
     alphas: Floats
     coef: Matrix
     """Sparse, (alphas, features): the standard deviation of each feature's curve."""
     kkt_violation: Floats
     on_basis: Solutions
     """The group Lasso's own solutions."""
+    feature_names: list[str] | None
 
 
 def _may_classify(model: "SpAM") -> bool:
@@ -214,7 +216,7 @@ class SpAM(Selector):
             self._warn(NOT_CONVERGED)
         path, model = tuned.path, tuned.model
         sizes = self._curve_sizes(path, tuned.problem.X)
-        self.path_ = AdditivePath(path.alphas, sizes, path.violation, path)
+        self.path_ = AdditivePath(path.alphas, sizes, path.violation, path, self._names)
         self.cv_results_ = tuned.cv_results(n_features=np.diff(sizes.indptr))
         self.alpha_, self.intercept_ = float(model.alphas[0]), model.intercept[0]
         self._columns, coef = self._by_feature(model)

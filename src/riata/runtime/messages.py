@@ -1,10 +1,23 @@
 """Wording that messages share."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
+
+# Control characters, direction overrides and line separators act on a display instead of showing.
+_ACTIVE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"  # part of ordinary Persian and Indic spelling
 
 
 def quote_names(names: Sequence[Any], limit: int = 5) -> str:
     """The first few names, labels or column numbers, for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(map(repr, names[:limit])) + more
+
+
+def visible(text: str) -> str:
+    """`text` with anything that a terminal or a page would act on spelt out."""
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in _ACTIVE_CATEGORIES and c not in _JOINERS else c
+        for c in text
+    )

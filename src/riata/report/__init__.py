@@ -1,0 +1,1 @@
+"""Plots and the HTML page. They read results and fit nothing."""

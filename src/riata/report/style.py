@@ -1,0 +1,132 @@
+"""The look that the plots share. It is set on each plot's axes, never in `rcParams`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from scipy.optimize import isotonic_regression
+
+from riata.report.text import literal
+from riata.runtime.arrays import Floats
+
+# Paul Tol's schemes, which stay distinct for colour-blind readers, in an order that does on white.
+COLORS = (
+    *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933"),
+    *("#332288", "#33bbee", "#882255", "#117733", "#ee3377", "#664433"),
+)
+ACCENT, CONTRAST = COLORS[:2]
+INK, MUTED, FAINT = "#22292f", "#66707a", "#c5cbd1"
+SMALL = 9
+WIDTH, HEIGHT = 6.4, 4.2
+PANEL_SIZE = 3.2, 2.4
+_PANELS_ACROSS = 3
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that `plt.show()` and notebooks know of."""
+    from matplotlib import pyplot  # a caller who brings axes may have no use for a back end
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def styled(ax: Axes | None, size: tuple[float, float] = (WIDTH, HEIGHT)) -> Axes:
+    """`ax`, or else new axes of this size."""
+    ax = new_figure(size).add_subplot() if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_color(FAINT)
+    ax.tick_params(color=FAINT, labelcolor=INK, labelsize=SMALL)
+    return ax
+
+
+def panels(ax: Any, count: int) -> Any:
+    """An array of `count` axes: the first of those given, or else a new grid."""
+    if ax is None:
+        across = min(count, _PANELS_ACROSS)
+        down = -(-count // across)
+        figure = new_figure((PANEL_SIZE[0] * across, PANEL_SIZE[1] * down))
+        ax = [figure.add_subplot(down, across, place + 1) for place in range(count)]
+    return np.array([styled(one) for one in np.ravel(ax)[:count]])
+
+
+def bars_height(n_bars: int) -> float:
+    return 1.0 + 0.24 * max(n_bars, 3)
+
+
+def say(ax: Axes, message: str = "No feature was selected.") -> Axes:
+    """Stand in for a plot that has nothing to show."""
+    ax.text(0.5, 0.5, message, ha="center", va="center", color=MUTED, transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
+
+
+def name_rows(ax: Axes, labels: Sequence[str], **properties: Any) -> None:
+    """Label rows at 0, 1, ... from the top down."""
+    ax.set_yticks(range(len(labels)), labels, **literal(*labels), **properties)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def name_axis(axis: Axis, label: str) -> None:
+    axis.set_label_text(label, color=MUTED, fontsize=SMALL, **literal(label))
+
+
+def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    """Matplotlib would hide a label that starts with "_", so the texts are set afterwards."""
+    spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.2}
+    legend = ax.legend(
+        handles, ["-"] * len(labels), frameon=False, fontsize=SMALL, **spacing, **options
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **literal(label))
+
+
+def log_x(ax: Axes, values: Floats) -> None:
+    """A logarithmic axis for `values`, with plain numbers for ticks."""
+    ax.set_xscale("log")
+    decades = np.log10(values.max() / values.min())
+    if decades < 0.7:
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    else:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.1 else (1,)))
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def label_at_right(
+    ax: Axes, points: Sequence[tuple[float, float]], labels: Sequence[str], colors: Sequence[str]
+) -> None:
+    """Name points in the right margin, each as near its own height as the others allow."""
+    if not labels:
+        return
+    low, high = ax.get_ylim()
+    heights = (np.array([y for _, y in points]) - low) / (high - low)
+    # The layout, which has yet to run, may take some of the axes' height.
+    points_high = 0.9 * 72 * ax.bbox.height / ax.figure.dpi
+    places = spread(heights, min(1.25 * SMALL / points_high, 1 / len(labels)))
+    for point, place, label, color in zip(points, places, labels, colors, strict=True):
+        leader = {"arrowstyle": "-", "relpos": (0, 0.5), "patchA": None, "shrinkB": 1}
+        ax.annotate(
+            label,
+            point,
+            (1.05, place),
+            textcoords="axes fraction",
+            arrowprops={**leader, "color": color, "linewidth": 0.5, "alpha": 0.5},
+            annotation_clip=False,
+            color=color,
+            fontsize=SMALL,
+            va="center",
+            **literal(label),
+        )
+
+
+def spread(heights: Floats, gap: float) -> Floats:
+    """The nearest heights within 0 to 1 that keep their order and are `gap` apart."""
+    order = np.argsort(heights, kind="stable")
+    steps = gap * np.arange(len(heights))
+    places = np.empty(len(heights))
+    places[order] = isotonic_regression(heights[order] - steps).x.clip(0, 1 - steps[-1]) + steps
+    return places

@@ -1,5 +1,6 @@
 """One pass over X: each column's mean and scale, and which columns are constant or copies."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +31,14 @@ class ColumnProfile:
     """Near 1 if one cell holds nearly all the variance; near 3/n for a normal column."""
     fingerprint: Floats
     """Equal for columns that are the same up to shift, scale and sign."""
+    n_gaps: Ints
+    """The cells that `gaps.skip_gaps` left out."""
+    n_rows: int
 
     @property
     def constant(self) -> Bools:
-        return self.scale == 0
+        """One value and gaps are two values."""
+        return (self.scale == 0) & (self.n_gaps % self.n_rows == 0)
 
 
 def dense_columns(X: Matrix, columns: Ints | list[int]) -> Floats:
@@ -59,13 +64,28 @@ def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
         mean = origin + offset
         scale = np.sqrt(np.maximum(squares - offset**2, 0))
         scale[scale <= np.finfo(np.float64).eps * np.abs(mean)] = 0
-        return ColumnProfile(origin, mean, scale, fourths / squares**2, np.abs(product) / scale)
+        peakedness, fingerprint = fourths / squares**2, np.abs(product) / scale
+    no_gaps = np.zeros(len(mean), np.int64)
+    return ColumnProfile(origin, mean, scale, peakedness, fingerprint, no_gaps, n_rows)
 
 
-def find_duplicates(X: Matrix, profile: ColumnProfile, weights: Floats | None = None) -> Ints:
-    """For each column, the first column that equals it up to shift, scale and sign; else -1."""
+def find_duplicates(
+    X: Matrix, profile: ColumnProfile, weights: Floats | None = None, n_levels: Ints | None = None
+) -> Ints:
+    """For each column, the first column that equals it up to shift, scale and sign; else -1.
+
+    Their gaps must agree too. Columns with `n_levels` above 2 are equal up to their levels' names.
+    """
+    rows = np.ones(X.shape[0], bool) if weights is None else weights > 0
     duplicate_of = np.full(X.shape[1], -1)
-    varying = np.flatnonzero(~profile.constant)
+    coded = np.zeros(X.shape[1], bool) if n_levels is None else n_levels > 2
+    first_with: dict[bytes, int] = {}
+    for j in np.flatnonzero(coded).tolist():
+        _, first_rows, level = np.unique(X[rows, j], return_index=True, return_inverse=True)
+        first = first_with.setdefault(hashlib.sha256(first_rows[level].tobytes()).digest(), j)
+        duplicate_of[j] = first if first != j else -1
+
+    varying = np.flatnonzero((profile.scale > 0) & ~coded)
     order = varying[np.argsort(profile.fingerprint[varying])]
     close = np.diff(profile.fingerprint[order]) <= _SAME_COLUMN
     suspects = np.sort(order[np.r_[close, False][: len(order)] | np.r_[False, close][: len(order)]])
@@ -73,18 +93,26 @@ def find_duplicates(X: Matrix, profile: ColumnProfile, weights: Floats | None = 
         return duplicate_of
 
     # Among many columns some fingerprints meet by chance. More probes tell those apart.
-    rows = np.ones(X.shape[0], bool) if weights is None else weights > 0
     probes = np.random.default_rng(1).random((3, X.shape[0]))
     probes -= (probes @ rows / rows.sum())[:, None]
     probes = (probes * (rows * (4 / np.sqrt(rows.sum())))).T
     marks = np.empty((len(suspects), probes.shape[1]))
     for block in blocks(len(suspects), len(suspects) if sp.issparse(X) else 256):
         columns = suspects[block]
+        if profile.n_gaps[columns].any():
+            marks[block] = [_marks_with_gaps(X, profile, j, probes) for j in columns]
+            continue
         values = X[:, columns] if sp.issparse(X) else X[:, columns] - profile.mean[columns]
         marks[block] = np.abs(values.T @ probes) / profile.scale[columns, None]
     by_mark = np.argsort(marks[:, 0])
     _link_equal_marks(suspects[by_mark], marks[by_mark], duplicate_of)
     return duplicate_of
+
+
+def _marks_with_gaps(X: Matrix, profile: ColumnProfile, column: int, probes: Floats) -> Floats:
+    values = (dense_columns(X, [column])[:, 0] - profile.mean[column]) / profile.scale[column]
+    gaps = np.isnan(values)
+    return np.abs(np.where(gaps, 0, values) @ probes) + gaps @ probes
 
 
 @kernel

@@ -3,15 +3,19 @@
 import warnings
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from riata.estimators.frames import Schema, read_features
 from riata.estimators.validation import check_matrix, column_names, frame_library
 from riata.runtime.arrays import Matrix
 from riata.runtime.errors import RiataWarning
 
 
 class Estimator(BaseEstimator):
+    _takes_mixed = False
+
     def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
         """Validate X, remember its names, and return it with them."""
         # If this fit fails, the model before must not be applied to the new columns.
@@ -20,14 +24,25 @@ class Estimator(BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         self.notes_: list[str] = []
         self._frame_library, self._names = frame_library(X), column_names(X)
-        return self._check_matrix(X, min_rows), self._names
+        sparse = self.__sklearn_tags__().input_tags.sparse
+        if not self._takes_mixed:
+            matrix = check_matrix(X, accept_sparse=sparse, min_rows=min_rows)
+            self._schema = Schema(np.zeros(matrix.shape[1], bool))
+            return matrix, self._names
+        matrix, self._schema = read_features(X, accept_sparse=sparse, min_rows=min_rows)
+        self.notes_ += self._schema.notes
+        return matrix, self._names
 
     def _read_new_rows(self, X: Any) -> tuple[Matrix, list[str] | None]:
         """The rows to predict for and their names, checked against the columns of the fit."""
         check_is_fitted(self)
-        names, matrix = column_names(X), self._check_matrix(X)
-        validate_data(self, X if names else matrix, reset=False, skip_check_array=True)
-        self._check_order(names)
+        names, sparse = column_names(X), self.__sklearn_tags__().input_tags.sparse
+        if names:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            self._check_order(names)
+        matrix = self._schema.encode(X, accept_sparse=sparse)
+        if not names:
+            validate_data(self, matrix, reset=False, skip_check_array=True)
         return matrix, names
 
     def _check_order(self, names: list[str] | None) -> None:
@@ -35,10 +50,11 @@ class Estimator(BaseEstimator):
         if names and self._names and names != self._names and set(names) == set(self._names):
             raise ValueError("The feature names of X must be in the same order as in fit.")
 
-    def _check_matrix(self, X: Any, min_rows: int = 1) -> Matrix:
-        sparse = self.__sklearn_tags__().input_tags.sparse
-        return check_matrix(X, accept_sparse=sparse, min_rows=min_rows)
-
     def _warn(self, message: str) -> None:
         self.notes_.append(message)
         warnings.warn(message, RiataWarning, stacklevel=3)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_mixed
+        return tags

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
+from riata.columns.gaps import skip_gaps
 from riata.columns.profile import ColumnProfile, dense_columns, profile_columns
 from riata.runtime.arrays import Floats, Matrix
 
@@ -101,6 +102,11 @@ def column_label(names: Sequence[str] | None, column: int) -> str:
     return f"column {column}" if names is None else f"column {str(names[column])!r}"
 
 
+def check_rows(n_rows: int, min_rows: int) -> None:
+    if n_rows < min_rows:
+        raise ValueError(f"At least {min_rows} rows are needed; X has n_samples={n_rows}.")
+
+
 def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     """X as a contiguous float32 or float64 array, or a CSC matrix; copied only if it is not one.
 
@@ -124,8 +130,7 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
                     f"Column {name!r} of X is not numeric. Drop it or encode it as numbers."
                 ) from error
         raise
-    if X.shape[0] < min_rows:
-        raise ValueError(f"At least {min_rows} rows are needed; X has n_samples={X.shape[0]}.")
+    check_rows(X.shape[0], min_rows)
     if sp.issparse(X):
         X = sp.csc_array(X)
         if not X.has_canonical_format:
@@ -139,11 +144,21 @@ def profile_finite(
     X: Matrix, names: Sequence[str] | None, weights: Floats | None = None
 ) -> ColumnProfile:
     """Profile the columns of X, and refuse NaN and infinity by naming the first such cell."""
-    profile = profile_columns(X, weights)
+    return _checked(profile_columns(X, weights), X, names)
+
+
+def profile_features(
+    X: Matrix, names: Sequence[str] | None, weights: Floats | None = None
+) -> ColumnProfile:
+    """The same where NaN is a gap: the statistics are of the other cells."""
+    return _checked(skip_gaps(profile_columns(X, weights), X, weights), X, names)
+
+
+def _checked(profile: ColumnProfile, X: Matrix, names: Sequence[str] | None) -> ColumnProfile:
     broken = np.flatnonzero(~np.isfinite(profile.mean + profile.scale))
     if len(broken) > 0:
-        label = f"{column_label(names, broken[0])} of X"
-        check_finite(dense_columns(X, broken[:1])[:, 0], label)
+        label, cells = f"{column_label(names, broken[0])} of X", dense_columns(X, broken[:1])[:, 0]
+        check_finite(np.where(np.isnan(cells) & (profile.n_gaps[broken[0]] > 0), 0, cells), label)
         raise ValueError(f"The values in {label} are too large to square. Rescale the column.")
     return profile
 

@@ -1,4 +1,4 @@
-"""Wording that messages share."""
+"""Wording that messages and readers share."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -7,6 +7,9 @@ from typing import Any
 # Control characters, direction overrides and line separators act on a display instead of showing.
 _ACTIVE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\u200c\u200d"  # part of ordinary Persian and Indic spelling
+
+GAP_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?")
+"""How people write a missing value, in lower case."""
 
 
 def quote_names(names: Sequence[Any], limit: int = 5) -> str:

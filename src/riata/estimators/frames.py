@@ -1,0 +1,119 @@
+"""A table of mixed columns as one matrix, with a column for each of the table's."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from riata.estimators.column_kinds import Coded, numbering_columns, read_column, read_numbers
+from riata.estimators.validation import check_matrix, check_rows, column_label, column_names
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.messages import quote_names
+
+UNSEEN = -1
+"""The code of a level that the fit did not meet."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How the columns of a fit became numbers.
+
+    Numbers stay as they are, with NaN for a gap. Booleans become 0 and 1, and dates days since
+    1970. A category becomes its position in `levels`, and an identifier becomes 0.
+    """
+
+    identifier: Bools
+    levels: dict[int, list[str | None]] = field(default_factory=dict)
+    """Of each column of categories. A gap is a level of its own, None, which comes last."""
+    notes: list[str] = field(default_factory=list)
+    """How the columns that could be read in two ways were read."""
+
+    @property
+    def n_levels(self) -> Ints:
+        """0 for a column of numbers."""
+        counts = np.zeros(len(self.identifier), np.int64)
+        counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
+        return counts
+
+    def encode(self, X: Any, *, accept_sparse: bool = False) -> Matrix:
+        """New rows, whose columns are in the order of the fit's."""
+        frame, names = _as_frame(X), column_names(X)
+        if frame is None:
+            if self.levels:
+                raise ValueError("The fit had columns of categories, so X must be a dataframe too.")
+            return check_matrix(X, accept_sparse=accept_sparse)
+        special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
+        matrix = _plain_columns(frame, special, min_rows=1)
+        for j in special:
+            column, label = frame[:, int(j)], f"{column_label(names, j)} of X"
+            if j in self.levels:
+                matrix[:, j] = Coded.of(column, label).positions_in(self.levels[j], UNSEEN)
+            elif not self.identifier[j]:
+                matrix[:, j] = read_numbers(column, label)
+        return matrix
+
+
+def read_features(
+    X: Any, *, accept_sparse: bool = False, min_rows: int = 1
+) -> tuple[Matrix, Schema]:
+    """X as a matrix, and how it became one. Only a dataframe can have categories or identifiers."""
+    frame, names = _as_frame(X), column_names(X)
+    if frame is None or names is None:
+        matrix = check_matrix(X, accept_sparse=accept_sparse, min_rows=min_rows)
+        return matrix, Schema(np.zeros(matrix.shape[1], bool))
+
+    special = _not_plain(frame)
+    matrix = _plain_columns(frame, special, min_rows)
+    schema = Schema(np.zeros(len(names), bool))
+    numerals = []
+    for j in special:
+        column = read_column(frame[:, j], f"{column_label(names, j)} of X")
+        if not isinstance(column, Coded):
+            matrix[:, j] = column
+        elif column.names_rows:
+            schema.identifier[j] = True
+        else:
+            schema.levels[j] = column.levels()
+            matrix[:, j] = column.positions_in(schema.levels[j], UNSEEN)
+            numerals += [names[j]] * column.mostly_numerals
+    if numerals:
+        schema.notes.append(
+            f"Text that is mostly numerals was taken as categories, in {quote_names(numerals)}. "
+            "If they are measurements, convert them to numbers."
+        )
+
+    numbering = numbering_columns(matrix, names, lambda j: frame[:, j].dtype.is_integer())
+    numbering = [j for j in numbering if j not in special]
+    if numbering:
+        matrix = matrix if special else matrix.copy(order="K")  # it may be the caller's memory
+        matrix[:, numbering], schema.identifier[numbering] = 0, True
+    return matrix, schema
+
+
+def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    frame = nw.from_native(X, pass_through=True, eager_only=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:
+    """The columns that are not of a numeric or boolean type."""
+    # Translating the type of each of 20,000 columns would take longer than a fit.
+    types = list(getattr(frame.to_native(), "dtypes", range(frame.shape[1])))
+    plain = {}
+    for kind, j in dict(zip(types, range(len(types)), strict=True)).items():
+        dtype = frame[:, j].dtype
+        plain[kind] = dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
+    return [] if all(plain.values()) else [j for j, kind in enumerate(types) if not plain[kind]]
+
+
+def _plain_columns(frame: nw.DataFrame[Any], special: list[int], min_rows: int) -> Floats:
+    """The matrix, with zeros for the `special` columns."""
+    if not special:
+        return check_matrix(frame.to_native(), accept_sparse=False, min_rows=min_rows)
+    check_rows(len(frame), min_rows)
+    matrix = np.zeros(frame.shape, order="F")
+    plain = np.delete(np.arange(frame.shape[1]), special)
+    if len(plain) > 0:
+        matrix[:, plain] = check_matrix(frame[:, plain.tolist()].to_native(), accept_sparse=False)
+    return matrix

@@ -82,8 +82,10 @@ def test_masked_cells_are_gaps(model, data):
     X, y = map(np.ma.array, data)
     assert clone(model).fit(X, y).indices_[0] == 0
     X[7, 2] = y[9] = np.ma.masked
-    with pytest.raises(ValueError, match=r"missing value .* column 2 of X, at row 7"):
-        clone(model).fit(X, data[1])
+    if model.__sklearn_tags__().input_tags.allow_nan:
+        expected = clone(model).fit(X.filled(np.nan), data[1])
+        assert clone(model).fit(X, data[1]).notes_ == expected.notes_
+        assert any("gap" in note for note in expected.notes_)
     with pytest.raises(ValueError, match=r"missing value .* y, at row 9"):
         clone(model).fit(data[0], y)
 

@@ -14,9 +14,9 @@ NAMES_Y = r"\by\b"
 NOT_FINITE = pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 
 
-@NOT_FINITE
+@pytest.mark.parametrize("value", [np.inf, -np.inf])
 @for_each(FEW)
-def test_a_cell_of_x_that_is_not_finite(subject, value):
+def test_an_infinite_cell_of_x(subject, value):
     X, y = subject.data(50, 6)
     X[11, 3] = value
     with pytest.raises(ValueError, match=r"(?i)column 3\b"):

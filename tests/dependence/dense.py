@@ -6,9 +6,11 @@ from scipy.optimize import nnls
 
 def gaussian_kernel(values, width=1.0):
     points = np.asarray(values, float).reshape(len(values), -1)
-    points = (points - points.mean(axis=0)) / points.std(axis=0)
+    points = (points - np.nanmean(points, axis=0)) / np.nanstd(points, axis=0)
     distances = ((points[:, None] - points) ** 2).sum(axis=2)
-    return np.exp(-distances / (2 * width**2 * points.shape[1]))
+    gaps = np.isnan(points).any(axis=1)
+    kernel = np.exp(-distances / (2 * width**2 * points.shape[1]))
+    return np.where(np.isnan(kernel), np.outer(gaps, gaps), kernel)
 
 
 def delta_kernel(labels):

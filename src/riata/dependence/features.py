@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.columns.profile import ColumnProfile, find_duplicates
-from riata.dependence import relevance
-from riata.dependence.factors import column_factors
-from riata.dependence.lanes import LANES
+from riata.dependence import categories, relevance
+from riata.dependence.factors import ALL, TILE, column_factors, write_sketches
+from riata.dependence.lanes import LANES, empty_rows
 from riata.dependence.products import normalise, pair_products
 from riata.dependence.scaling import standardise
 from riata.dependence.target import MIN_REMAINDER, Target
@@ -31,37 +31,69 @@ class Survey:
     """The Frobenius norm of the kernel; 0 if it is constant or the covariates explain it."""
     error: Floats
     """A bound on the relative error of both."""
+    handicap: Floats
+    """What a column of categories gains in relevance, by chance, from having over two levels."""
 
 
 @dataclass(frozen=True)
 class FeatureKernels:
-    """A centred Gaussian kernel on each standardised column of X, built on demand."""
+    """A centred kernel on each column of X, built on demand: Gaussian, or delta for categories."""
 
     X: Floats
     width: float
     robust: bool
     epsilon: float = 0.0
     """If above 0, each kernel K is whitened: replaced by K (K + epsilon n I)^-1."""
+    n_levels: Ints | None = None
+    """Above 0 for the columns that hold the codes of categories."""
+
+    def is_coded(self, columns: Ints) -> Bools:
+        """Which columns need the delta kernel. On two levels the Gaussian is the same."""
+        return np.zeros(len(columns), bool) if self.n_levels is None else self.n_levels[columns] > 2
+
+    def codes(self, columns: Ints) -> Ints:
+        """Columns of categories as rows, each numbered from its commonest level."""
+        return categories.by_frequency(gather_columns(self.X, columns))
 
     def points(self, columns: Ints) -> Floats:
-        """The columns as rows, on the kernel's scale."""
+        """Columns of numbers as rows, on the kernel's scale."""
         points = gather_columns(self.X, columns)
         standardise(points, self.width, winsorise=self.robust)
         return points
 
+    def factors(self, columns: Ints) -> tuple[Floats, Ints]:
+        """`rows` and `starts`: the factor of `columns[j]` is `rows[starts[j] : starts[j + 1]]`."""
+        coded = self.is_coded(columns)
+        rows, starts = column_factors(self.points(columns[~coded]), self.epsilon)
+        if not coded.any():
+            return rows, starts
+        of_numbers = iter(np.split(rows, starts[1:-1]))
+        of_codes = (categories.category_factor(row, ALL) for row in self.codes(columns[coded]))
+        parts = [next(of_codes if is_coded else of_numbers) for is_coded in coded]
+        starts = np.cumsum([0, *map(len, parts)])
+        return np.concatenate(parts, out=empty_rows(starts[-1], rows.shape[1])), starts
+
+    def write_sketches(self, columns: Ints, rows: Floats) -> None:
+        """Fill `rows` with the first tile of each of `factors`."""
+        write_sketches(self.points(columns), self.epsilon, rows)
+        if len(coded := np.flatnonzero(self.is_coded(columns))) > 0:
+            for j, codes in zip(coded, self.codes(columns[coded]), strict=True):
+                rows[TILE * j : TILE * (j + 1)] = categories.category_factor(codes, TILE)
+
     def similarity(self, first: Ints, second: Ints) -> Floats:
         """The normalised HSIC of columns `first[i]` and `second[i]`, for a few pairs."""
         columns, pairs = np.unique([first, second], return_inverse=True)
-        rows, starts = column_factors(self.points(columns), self.epsilon)
+        rows, starts = self.factors(columns)
         products = np.empty(len(first))
         pair_products(rows, normalise(rows, starts), starts, pairs.reshape(2, -1), products)
         return np.minimum(products, 1)
 
     def duplicates(self, profile: ColumnProfile) -> Ints:
         """For each column, the first column that has the same kernel; else -1."""
-        duplicate_of = find_duplicates(self.X, profile)
+        duplicate_of = find_duplicates(self.X, profile, n_levels=self.n_levels)
         # A row of huge values makes all columns look alike, until it is clipped.
         copies = np.flatnonzero(duplicate_of >= 0)
+        copies = copies[~self.is_coded(copies)]
         duplicate_of[copies[~self._same(copies, duplicate_of[copies])]] = -1
         return duplicate_of
 
@@ -69,8 +101,11 @@ class FeatureKernels:
         """Whether columns `first[i]` and `second[i]` are equal once scaled, up to sign."""
         same = np.empty(len(first), bool)
         for part in blocks(len(first), self._block_columns):
-            products = np.vecdot(self.points(first[part]), self.points(second[part]))
-            same[part] = np.abs(products) * self.width**2 / len(self.X) > 1 - 1e-9
+            gaps = np.isnan(gather_columns(self.X, first[part]))
+            one, other = (np.where(gaps, 0, self.points(side[part])) for side in (first, second))
+            same[part] = np.vecdot(one, other) ** 2 > (
+                (1 - 2e-9) * np.vecdot(one, one) * np.vecdot(other, other)
+            )
         return same
 
     @property
@@ -91,20 +126,32 @@ class FeatureKernels:
         n_target_panels = round_up(len(target.factor), LANES) // LANES
         results = np.empty((n_columns, 3))
 
-        def measure(part: slice) -> None:
-            points = self.points(np.arange(part.start, part.stop))
-            relevance.measure(points, self.epsilon, panels, n_target_panels, results[part])
+        coded = self.is_coded(np.arange(n_columns))
 
-        parallel_map(measure, blocks(n_columns, self._block_columns))
+        def measure(columns: Ints) -> None:
+            own = results[columns]
+            if coded[columns[0]]:
+                categories.measure(self.codes(columns), panels, n_target_panels, own)
+            else:
+                relevance.measure(self.points(columns), self.epsilon, panels, n_target_panels, own)
+            results[columns] = own
+
+        kinds = np.flatnonzero(~coded), np.flatnonzero(coded)
+        size = self._block_columns
+        parallel_map(measure, [kind[part] for kind in kinds for part in blocks(len(kind), size)])
         dependence, norm, whole_norm = results.T
         # A kernel that varies at all has a norm far above this; a constant's is rounding.
         least = 1e-8 / self.width**2 * (1 / self.epsilon if self.epsilon else n_rows)
-        usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > least)
+        usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(coded, 0, least))
         inverse = np.divide(1, norm, out=np.zeros(n_columns), where=usable)
         error = (
             (relevance.WHITENED_ERROR if self.epsilon else relevance.ERROR) * whole_norm * inverse
         )
-        return Survey(np.minimum(dependence * inverse, 1), norm * usable, error)
+        # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
+        target_trace = np.square(target.factor).sum(dtype=np.float64)
+        chance = target_trace / max(n_rows - 1 - len(target.covariates), 1)
+        handicap = coded * np.maximum(norm - 1, 0) * chance
+        return Survey(np.minimum(dependence * inverse, 1), norm * usable, error, handicap)
 
 
 def gather_columns(X: Floats, columns: Ints) -> Floats:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from riata.columns.profile import ColumnProfile
 from riata.dependence.features import FeatureKernels
-from riata.dependence.target import column_target
+from riata.dependence.target import factor_target
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
@@ -19,18 +20,24 @@ _SHORTLIST = 6
 _MIN_SIMILARITY = 0.1
 _SAMPLE_ROWS = 1024
 _BLOCK_COLUMNS = 1024
+_NARROW = 256
 
 
 def search_neighbors(kernels: FeatureKernels, column: int) -> Neighbors:
     """All other columns, by their normalised HSIC with `column` over all rows."""
-    target = column_target(kernels.points(np.array([column])), kernels.epsilon)
-    similarity = kernels.survey(target).relevance
+    similarity = _similarity_to(kernels, column)
     order = np.argsort(-similarity, kind="stable")
     return order[order != column], similarity[order[order != column]]
 
 
+def _similarity_to(kernels: FeatureKernels, column: int) -> Floats:
+    n_rows, n_columns = kernels.X.shape
+    target = factor_target(kernels.factors(np.array([column]))[0], n_rows)
+    return kernels.survey(target).relevance if len(target.factor) > 0 else np.zeros(n_columns)
+
+
 def close_neighbors(
-    kernels: FeatureKernels, scale: Floats, selected: Ints, seen: Ints, redundancy: Floats
+    kernels: FeatureKernels, profile: ColumnProfile, selected: Ints, seen: Ints, redundancy: Floats
 ) -> dict[int, Neighbors]:
     """The few nearest neighbours of each selected column.
 
@@ -39,17 +46,12 @@ def close_neighbors(
     """
     sample = replace(kernels, X=kernels.X[:: -(-len(kernels.X) // _SAMPLE_ROWS)])
     n_rows, n_columns = sample.X.shape
-    own = sample.points(selected).T * (sample.width / n_rows)
-    covariance = np.empty((n_columns, len(selected)))
-    parallel_map(
-        lambda part: np.matmul(sample.X[:, part].T, own, out=covariance[part]),
-        blocks(n_columns, _BLOCK_COLUMNS),
-    )
+    correlation = _correlations(sample, profile, selected)
     row_of = np.full(n_columns, -1)
     row_of[seen] = np.arange(len(seen))
     shortlists = np.full((len(selected), _SHORTLIST), -1)
     guesses = np.full(shortlists.shape, _MIN_SIMILARITY)
-    _shortlist(covariance, scale, redundancy, row_of, selected, shortlists, guesses)
+    _shortlist(correlation, redundancy, row_of, selected, shortlists, guesses)
 
     owners, places = np.nonzero(shortlists >= 0)
     similarity = np.zeros(shortlists.shape)
@@ -69,10 +71,33 @@ def close_neighbors(
     }
 
 
+def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints) -> Floats:
+    """Of each column with each selected one, or the cube root of their similarity."""
+    n_rows, n_columns = sample.X.shape
+    coded = sample.is_coded(np.arange(n_columns))
+    own = sample.points(selected)
+    own[np.isnan(sample.X[:, selected].T)] = 0
+    own = (own - own.mean(axis=1, keepdims=True)).T * (sample.width / n_rows)
+    correlation = np.empty((n_columns, len(selected)))
+    unit = np.divide(~coded, profile.scale, out=np.zeros(n_columns), where=profile.scale > 0)
+
+    def correlate(part: slice) -> None:
+        cells = sample.X[:, part]
+        if profile.n_gaps[part].any():
+            cells = np.where(np.isnan(cells), profile.mean[part], cells)
+        correlation[part] = (cells.T @ own) * unit[part, None]
+
+    parallel_map(correlate, blocks(n_columns, _BLOCK_COLUMNS))
+    # Correlation misses shared levels and shared gaps, and a narrow table can afford better.
+    measured = coded[selected] | (n_columns <= _NARROW and (coded | (profile.n_gaps > 0)).any())
+    for k in np.flatnonzero(measured):
+        correlation[:, k] = np.cbrt(_similarity_to(sample, selected[k]))
+    return correlation
+
+
 @kernel
 def _shortlist(
-    covariance: Floats,
-    scale: Floats,
+    correlation: Floats,
     redundancy: Floats,
     row_of: Ints,
     selected: Ints,
@@ -80,11 +105,11 @@ def _shortlist(
     guesses: Floats,
 ) -> None:
     """Keep, for each selected column, the columns with the largest guesses of similarity."""
-    for j in range(len(scale)):
-        unit, row = 1 / scale[j] if scale[j] > 0 else 0.0, row_of[j]
+    for j in range(len(correlation)):
+        row = row_of[j]
         for k in range(len(selected)):
             # For normal columns the similarity is near the cube of the correlation.
-            guess = abs(covariance[j, k] * unit) ** 3
+            guess = abs(correlation[j, k]) ** 3
             if row >= 0:
                 guess = max(guess, redundancy[row, k])
             place = _SHORTLIST - 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from riata.columns.profile import ColumnProfile
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, close_neighbors
 from riata.dependence.screening import Screening
@@ -37,32 +38,29 @@ class Solution(NamedTuple):
 def solve_path(
     kernels: FeatureKernels,
     target: Target,
-    scale: Floats,
+    profile: ColumnProfile,
     eligible: Bools,
     max_active: int,
     n_selected: int,
 ) -> Solution:
-    """Follow the path until more than `max_active` of the eligible columns would be in.
-
-    `scale` is each column's standard deviation.
-    """
+    """Follow the path until more than `max_active` of the eligible columns would be in."""
     survey = kernels.survey(target)
     relevance = survey.relevance.copy()
-    ceiling = relevance * (1 + 2 * survey.error)
-    columns = np.flatnonzero(eligible & (relevance > FLOOR))
+    ceiling = relevance * (1 + 2 * survey.error) - survey.handicap
+    columns = np.flatnonzero(eligible & (relevance - survey.handicap > FLOOR))
     columns = columns[np.argsort(-ceiling[columns])]
 
     max_active = min(max_active, len(columns))
     store = FactorStore(kernels, target, survey, columns, max_active)
     screening = Screening(store, ceiling[columns], max_active)
     knots = nonnegative_path(screening, max_active, start=1.01)
-    relevance[columns] = np.minimum(store.relevance, 1)
+    relevance[columns] = np.minimum(store.relevance + survey.handicap[columns], 1)
 
     path = tabulate(knots, columns, len(relevance))
     active, seen = columns[screening.active], slice(screening.n_seen)
     best = np.lexsort((active, -path.coef[[-1]].toarray()[0, active]))[:n_selected]
     neighbors = close_neighbors(
-        kernels, scale, active[best], columns[seen], screening.redundancy[seen].take(best, 1)
+        kernels, profile, active[best], columns[seen], screening.redundancy[seen].take(best, 1)
     )
     return Solution(path, relevance, neighbors)
 

@@ -4,11 +4,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from riata.runtime.arrays import Floats
-from riata.runtime.compiled import kernel
+from riata.runtime.compiled import inlined, kernel
 
 # A normal column has kurtosis 3. Only columns above this level are sorted to look for outliers.
 _HEAVY_TAILED = 5.0
 _TAIL_SHARE = 0.05
+# The kernel between points this far apart is below the error of its factors.
+_GAP_DISTANCE = 5.5
 
 
 def normal_scores(values: Floats) -> Floats:
@@ -18,7 +20,10 @@ def normal_scores(values: Floats) -> Floats:
 
 
 def standardise(variables: Floats, width: float, *, winsorise: bool) -> None:
-    """Give each row mean 0 and standard deviation 1 / `width`, in place. A constant becomes 0."""
+    """Give each row mean 0 and standard deviation 1 / `width`, in place. A constant becomes 0.
+
+    Gaps go to one point far beyond the rest, so that a gap is like other gaps and nothing else.
+    """
     kurtosis = np.empty(len(variables))
     max_kurtosis = _HEAVY_TAILED if winsorise else np.inf
     _standardise(variables, width, max_kurtosis, kurtosis)
@@ -34,24 +39,48 @@ def standardise(variables: Floats, width: float, *, winsorise: bool) -> None:
 def _standardise(variables: Floats, width: float, max_kurtosis: float, kurtosis: Floats) -> None:
     """Rows above `max_kurtosis` are left as they are: an outlier would round their bulk away."""
     n = variables.shape[1]
+    present = np.empty(n)
     for j in range(len(variables)):
         values = variables[j]
-        origin = values[0]
-        total = spread = squares = fourths = 0.0
+        kurtosis[j] = _standardise_row(values, width, max_kurtosis)
+        if not np.isnan(kurtosis[j]):
+            continue
+        count = 0
         for i in range(n):
-            total += values[i] - origin
-            spread += abs(values[i] - origin)
-        shift, unit = total / n, n / spread if spread > 0 else 0.0
-        for i in range(n):
-            square = ((values[i] - origin - shift) * unit) ** 2
-            squares += square
-            fourths += square * square
-        kurtosis[j] = n * fourths / squares**2 if spread > 0 else 0.0
-        if kurtosis[j] <= max_kurtosis and spread > 0:
-            unit /= width * np.sqrt(squares / n)
+            present[count] = values[i]
+            count += not np.isnan(values[i])
+        kurtosis[j] = _standardise_row(present[:count], width, max_kurtosis) if count else 0.0
         if kurtosis[j] <= max_kurtosis:
+            beyond, place = _GAP_DISTANCE, 0
+            for i in range(count):
+                beyond = max(beyond, present[i] + _GAP_DISTANCE)
             for i in range(n):
-                values[i] = (values[i] - origin - shift) * unit
+                is_gap = np.isnan(values[i])
+                values[i] = beyond if is_gap else present[place]
+                place += not is_gap
+
+
+@inlined
+def _standardise_row(values: Floats, width: float, max_kurtosis: float) -> float:
+    """Returns the kurtosis; NaN, with nothing changed, if there is a gap."""
+    n, origin = len(values), values[0]
+    total = spread = squares = fourths = 0.0
+    for i in range(n):
+        total += values[i] - origin
+        spread += abs(values[i] - origin)
+    if np.isnan(total):
+        return np.nan
+    shift, unit = total / n, n / spread if spread > 0 else 0.0
+    for i in range(n):
+        square = ((values[i] - origin - shift) * unit) ** 2
+        squares += square
+        fourths += square * square
+    kurtosis = n * fourths / squares**2 if spread > 0 else 0.0
+    if kurtosis <= max_kurtosis:
+        unit /= width * np.sqrt(squares / n) if spread > 0 else 1.0
+        for i in range(n):
+            values[i] = (values[i] - origin - shift) * unit
+    return kurtosis
 
 
 @kernel
@@ -60,9 +89,10 @@ def _clip_far_values(variables: Floats, in_order: Floats) -> None:
 
     Cells equal to the median are not counted, so the rare values of a mostly-zero column stay.
     """
-    n = variables.shape[1]
     for j in range(len(variables)):
-        values, ordered = variables[j], in_order[j]
+        values, ordered, n = variables[j], in_order[j], variables.shape[1]
+        while np.isnan(ordered[n - 1]):
+            n -= 1
         median = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
         n_below = n_above = 0
         for i in range(n):
@@ -73,5 +103,6 @@ def _clip_far_values(variables: Floats, in_order: Floats) -> None:
         low = ordered[tail] if tail < n_below else median
         high = ordered[n - 1 - tail] if tail < n_above else median
         if high > low:
-            for i in range(n):
-                values[i] = min(max(values[i], 2 * low - high), 2 * high - low)
+            least, most = 2 * low - high, 2 * high - low
+            for i in range(len(values)):
+                values[i] = least if values[i] < least else most if values[i] > most else values[i]

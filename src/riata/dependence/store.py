@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riata.dependence.factors import TILE, USUAL_RANK, column_factors, write_sketches
+from riata.dependence.factors import TILE, USUAL_RANK
 from riata.dependence.features import FeatureKernels, Survey
 from riata.dependence.lanes import empty_rows
 from riata.dependence.products import normalise
@@ -30,8 +30,9 @@ class FactorStore:
     ) -> None:
         self._kernels, self._target, self.columns = kernels, target, columns
         self._unit = (survey.norm[columns] ** -0.5).astype(np.float32)
-        self.relevance = survey.relevance[columns]
-        """Replaced by the exact value when the whole factor is first built."""
+        self._handicap = survey.handicap[columns]
+        self.relevance = survey.relevance[columns] - self._handicap
+        """Less the handicap. Replaced by the exact value when the whole factor is first built."""
         self.held = np.zeros(len(columns), np.int8)
         self.whole: Ints = np.empty(0, np.int64)
         """The features that are held whole."""
@@ -66,9 +67,7 @@ class FactorStore:
 
         def build(part: slice) -> None:
             rows = self.rows[first + TILE * part.start : first + TILE * part.stop]
-            write_sketches(
-                self._kernels.points(self.columns[features[part]]), self._kernels.epsilon, rows
-            )
+            self._kernels.write_sketches(self.columns[features[part]], rows)
             self._remove_covariates(rows)
             by_feature = rows.reshape(part.stop - part.start, -1)
             by_feature *= self._unit[features[part], None]
@@ -77,14 +76,12 @@ class FactorStore:
 
     def _load_whole(self, features: Ints, task_size: int, keep: Ints) -> None:
         def build(part: Ints) -> tuple[Floats, Floats, Ints]:
-            rows, starts = column_factors(
-                self._kernels.points(self.columns[part]), self._kernels.epsilon
-            )
+            rows, starts = self._kernels.factors(self.columns[part])
             self._remove_covariates(rows)
             variances = normalise(rows, starts)
             cross = rows[:, : self._n_rows] @ self._target.factor.T
             squares = np.square(cross, dtype=np.float64).sum(axis=1)
-            self.relevance[part] = np.add.reduceat(squares, starts[:-1])
+            self.relevance[part] = np.add.reduceat(squares, starts[:-1]) - self._handicap[part]
             return rows, variances, starts
 
         parts = [features[part] for part in blocks(len(features), task_size)]

@@ -63,8 +63,12 @@ def numeric_target(
 
 def column_target(points: Floats, epsilon: float, covariates: Floats | None = None) -> Target:
     """The kernel that `column_factors` gives the one row of `points`."""
-    factor = column_factors(points, epsilon)[0]
-    return _adjusted(factor[factor.any(axis=1), : points.shape[1]], covariates, 0.0)
+    return factor_target(column_factors(points, epsilon)[0], points.shape[1], covariates)
+
+
+def factor_target(factor: Floats, n_rows: int, covariates: Floats | None = None) -> Target:
+    """The kernel of one column's factor, without its padding."""
+    return _adjusted(factor[factor.any(axis=1), :n_rows], covariates, 0.0)
 
 
 def covariate_basis(categories: Sequence[Ints], numbers: Sequence[Floats], n_rows: int) -> Floats:

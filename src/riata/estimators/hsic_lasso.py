@@ -5,13 +5,16 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from riata.columns.profile import ColumnProfile
+from riata.dependence.categories import max_levels
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, search_neighbors
 from riata.dependence.path import Solution, solve_path
 from riata.dependence.target import Target
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector, check_classes
+from riata.estimators.frames import UNSEEN
 from riata.estimators.hsic_inputs import (
     check_width,
     read_covariates,
@@ -21,10 +24,9 @@ from riata.estimators.validation import (
     check_choice,
     check_count,
     check_flag,
-    check_matrix,
-    column_names,
+    check_rows,
     find_column,
-    profile_finite,
+    profile_features,
 )
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import parallel
@@ -67,6 +69,8 @@ class HSICLasso(DependenceSelector):
         What the fit decided or noticed.
     """
 
+    _takes_mixed = True
+
     def __init__(
         self,
         n_features_to_select: int = 10,
@@ -95,7 +99,7 @@ class HSICLasso(DependenceSelector):
         self._check_options()
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
-            profile = profile_finite(X, names)
+            profile = profile_features(X, names)
             target = self._read_target(y, covariates, len(X))
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
@@ -103,7 +107,7 @@ class HSICLasso(DependenceSelector):
             solution = solve_path(
                 kernels,
                 target,
-                profile.scale,
+                profile,
                 eligible,
                 self._max_active(),
                 self.n_features_to_select,
@@ -111,6 +115,7 @@ class HSICLasso(DependenceSelector):
         path, self.relevance_, self._neighbors = solution
         self.path_ = replace(path, feature_names=names)
         self._set_selection(self._scores(solution), profile.constant, duplicate_of)
+        self._note_mixed_columns(profile)
         self._note_shortfall(int(eligible.sum()))
         return self
 
@@ -145,15 +150,31 @@ class HSICLasso(DependenceSelector):
         return nw.from_dict(table, backend=self._frame_library).to_native()
 
     def _search_neighbors(self, X: Any, column: int) -> Neighbors:
-        validate_data(self, X, reset=False, skip_check_array=True)
-        matrix = check_matrix(X, accept_sparse=False, min_rows=MIN_ROWS)
+        matrix, names = self._read_new_rows(X)
+        check_rows(matrix.shape[0], MIN_ROWS)
+        if (coded := self._schema.n_levels > 0).any():  # unseen levels count as one more
+            matrix[:, coded] -= UNSEEN
         with parallel(self.n_jobs):
-            if profile_finite(matrix, column_names(X)).constant[column]:
+            if profile_features(matrix, names).constant[column]:
                 return np.empty(0, np.int64), np.empty(0)
             return search_neighbors(self._kernels(matrix), column)
 
+    def _note_mixed_columns(self, profile: ColumnProfile) -> None:
+        gaps = profile.n_gaps > 0
+        gaps[[j for j, levels in self._schema.levels.items() if None in levels]] = True
+        if gaps.any():
+            listed = self._quote_columns(np.flatnonzero(gaps))
+            self.notes_.append(f"A gap counts as one more value, like no other, in {listed}.")
+        limit = max_levels(profile.n_rows)
+        if len(pooled := np.flatnonzero(self._schema.n_levels > limit)) > 0:
+            self.notes_.append(
+                f"All but the {limit - 1} commonest levels count as one, in "
+                f"{self._quote_columns(pooled)}."
+            )
+
     def _kernels(self, X: Floats) -> FeatureKernels:
-        return FeatureKernels(X, float(self.width), bool(self.robust), self._whitening())
+        options = float(self.width), bool(self.robust), self._whitening()
+        return FeatureKernels(X, *options, n_levels=self._schema.n_levels)
 
     def _whitening(self) -> float:
         return 0.0

@@ -1,0 +1,82 @@
+"""The delta kernel of a column of categories: 1 / (size of the level) within a level, else 0.
+
+Centred, it is a projection whose rank is one less than the levels. Whitening only rescales it.
+"""
+
+import numpy as np
+
+from riata.dependence.factors import TILE
+from riata.dependence.lanes import LANES, empty_rows
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compiled import kernel
+from riata.runtime.simd import round_up
+
+# A factor has a row for each level, so beyond these sizes the rarest levels count as one.
+_MAX_CELLS = 2**25
+_LEVEL_LIMITS = 64, 512
+
+
+def max_levels(n_rows: int) -> int:
+    return int(np.clip(_MAX_CELLS // n_rows, *_LEVEL_LIMITS))
+
+
+def by_frequency(codes: Floats) -> Ints:
+    """Rows of codes, renumbered so that each one's commonest level is 0, with the rarest pooled."""
+    renumbered = codes.astype(np.int64)
+    _renumber(renumbered, max_levels(codes.shape[1]))
+    return renumbered
+
+
+@kernel
+def _renumber(codes: Ints, limit: int) -> None:
+    n = codes.shape[1]
+    for row in codes:
+        # Ties go to the level that is met first, so that no level's name matters.
+        keys = np.zeros(row.max() + 1, np.int64)
+        for i in range(n):
+            keys[row[i]] -= n if keys[row[i]] else n - i
+        ranks = np.full(len(keys), limit - 1)
+        for rank in range(min(limit, len(keys))):
+            level = keys.argmin()
+            ranks[level], keys[level] = rank, 1
+        for i in range(n):
+            row[i] = ranks[row[i]]
+
+
+def category_factor(codes: Ints, max_rank: int) -> Floats:
+    """The centred factor of one row of `by_frequency`, in whole tiles."""
+    sizes, n = np.bincount(codes), len(codes)
+    rank = min(len(sizes), max_rank)
+    rows = empty_rows(round_up(rank, TILE), n)
+    rows[rank:], rows[:, n:] = 0, 0
+    rows[:rank, :n] = -np.sqrt(sizes[:rank, None]) / n
+    held = np.flatnonzero(codes < rank)
+    rows[codes[held], held] += sizes[codes[held]] ** -0.5
+    return rows
+
+
+@kernel
+def measure(codes: Ints, panels: Floats, n_target_panels: int, results: Floats) -> None:
+    """`relevance.measure` for the rows of `by_frequency`."""
+    for j in range(len(codes)):
+        n_levels = codes[j].max() + 1
+        sizes, sums = np.zeros(n_levels), np.zeros((n_levels, len(panels) * LANES))
+        for i in range(codes.shape[1]):
+            level = codes[j, i]
+            sizes[level] += 1
+            for k in range(len(panels)):
+                for lane in range(LANES):
+                    sums[level, k * LANES + lane] += panels[k, i, lane]
+
+        dependence, square, split = 0.0, n_levels - 1.0, n_target_panels * LANES
+        for u in range(sums.shape[1]):
+            for v in range(u if u < split else split, u + 1):
+                product = 0.0
+                for level in range(n_levels):
+                    product += sums[level, u] * sums[level, v] / sizes[level]
+                if u < split:
+                    dependence += product
+                else:  # what the covariates take from the squared norm
+                    square += product * (product - 2) if u == v else 2 * product**2
+        results[j, 0], results[j, 1] = dependence, np.sqrt(max(square, 0.0))
+        results[j, 2] = np.sqrt(n_levels - 1.0)

@@ -108,3 +108,14 @@ def test_the_rarest_of_very_many_levels_are_pooled():
     model = HSICLasso(1).fit(frame, towns % 2)
     assert model.indices_.tolist() == [0]
     assert any("511 commonest" in note for note in model.notes_)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame])
+def test_transform_keeps_text_and_dates(convert):
+    days = np.arange(60).astype("M8[D]").astype("M8[ms]")
+    frame = convert({"noise": np.sin(np.arange(60) ** 2), "day": days, "kind": list("abc") * 20})
+    y = np.arange(60) / 20 + np.arange(60) % 3
+    model = HSICLasso(2).fit(frame, y)
+    assert model.transform(frame).equals(frame[["day", "kind"]])
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(frame[["kind", "day", "noise"]])

@@ -38,12 +38,15 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         names, sparse = column_names(X), self.__sklearn_tags__().input_tags.sparse
         if names:
-            validate_data(self, X, reset=False, skip_check_array=True)
-            self._check_order(names)
+            self._check_names(X)
         matrix = self._schema.encode(X, accept_sparse=sparse)
         if not names:
             validate_data(self, matrix, reset=False, skip_check_array=True)
         return matrix, names
+
+    def _check_names(self, frame: Any) -> None:
+        validate_data(self, frame, reset=False, skip_check_array=True)
+        self._check_order(column_names(frame))
 
     def _check_order(self, names: list[str] | None) -> None:
         """scikit-learn compares names only if they are text, which pandas' default ones are not."""

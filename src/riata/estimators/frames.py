@@ -91,6 +91,12 @@ def read_features(
     return matrix, schema
 
 
+def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """X, if it is a dataframe with more in it than numbers."""
+    frame = _as_frame(X)
+    return frame if frame is not None and _not_plain(frame) else None
+
+
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     return frame if isinstance(frame, nw.DataFrame) else None

@@ -8,6 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from riata.estimators.base import Estimator
+from riata.estimators.frames import mixed_frame
 from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.messages import quote_names
@@ -27,7 +28,13 @@ class Selector(SelectorMixin, Estimator):
     """
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns, in their order in X."""
+        """Keep the selected columns, in their order in X.
+
+        A dataframe with text or dates stays a dataframe, as an array would lose their types.
+        """
+        if (frame := mixed_frame(X)) is not None:
+            self._check_names(X)
+            return frame[:, np.flatnonzero(self.get_support()).tolist()].to_native()
         selected = super().transform(X)
         self._check_order(column_names(X))
         return selected

@@ -138,6 +138,7 @@ def _spam_and_compare_cases(data: Path, seed: int) -> Iterator[Case]:
         )
     tools = PAPER_SETS["TOX-171"]
     yield Case("compare-TOX-171", "compare", tox, 1 / 10, tools, n_select=50, n_splits=100)
+    yield Case("stability-TOX-171", "stability", tox, 1, tools, n_select=50, n_splits=100)
 
 
 def _gaussian_cases(data: Path, seed: int) -> Iterator[Case]:

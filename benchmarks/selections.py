@@ -109,6 +109,7 @@ def _fvm(job: Job) -> list[int]:
 BY_TASK = {
     "hsic": _kernel_lasso,
     "compare": _kernel_lasso,  # its peer makes one selection
+    "stability": _kernel_lasso,
     "nocco": partial(_kernel_lasso, epsilon=1e-3),
     "ckta": _alignment,
     "mrmr": _mrmr,

@@ -17,6 +17,9 @@ def fit(job, **options):
     task = "regression" if job.family == "gaussian" else "classification"
     if job.task == "compare":
         return riata.compare(riata.HSICLasso(), X, y, n_splits=job.n_splits, task=task)
+    if job.task == "stability":
+        selector = riata.HSICLasso(job.n_select, task=task)
+        return riata.StabilitySelection(selector, n_subsamples=max(job.n_splits, 2)).fit(X, y)
     if job.unexpanded is not None:  # room for every feature, so the path runs down the whole grid
         model = riata.SpAM(job.unexpanded.shape[1], task, alphas=job.alphas)
         return model.fit(job.unexpanded, y).path_.on_basis
@@ -38,7 +41,7 @@ def fit(job, **options):
 
 
 def answer(job, fitted):
-    if job.task == "compare":
+    if job.task in ("compare", "stability"):
         return {}
     if job.unexpanded is not None:
         coef = fitted.coef_on(np.arange(job.X.shape[1]))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from riata.estimators.lasso import LassoClassifier as LassoClassifier
     from riata.estimators.linear_path import fit_path as fit_path
     from riata.estimators.spam import SpAM as SpAM
+    from riata.estimators.stability import StabilitySelection as StabilitySelection
     from riata.evaluation.comparison import compare as compare
     from riata.evaluation.generators import make_data1 as make_data1
     from riata.evaluation.generators import make_data2 as make_data2
@@ -57,6 +58,7 @@ _HOMES = {
     "Poisson": "glm.families",
     "RiataWarning": "runtime.errors",
     "SpAM": "estimators.spam",
+    "StabilitySelection": "estimators.stability",
     "compare": "evaluation.comparison",
     "fit_path": "estimators.linear_path",
     "hsic": "estimators.hsic_measure",

@@ -27,6 +27,9 @@ class Selector(SelectorMixin, Estimator):
         What the fit decided or noticed, its warnings included.
     """
 
+    _explains = True
+    """False in a fit of which only `indices_` will be read, such as one on a subsample."""
+
     def transform(self, X: Any) -> Any:
         """Keep the selected columns, in their order in X.
 
@@ -46,6 +49,7 @@ class Selector(SelectorMixin, Estimator):
     def _set_selection(self, scores: Floats, constant: Bools, duplicate_of: Ints) -> None:
         """Select the columns with a positive score, and note those that were set aside."""
         self.scores_ = scores
+        self._notes_on_data = list(self.notes_)
         self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         self._constant = constant
         self._duplicate_of = np.where(scores > 0, -1, duplicate_of)

@@ -1,12 +1,14 @@
 """The profile of columns that have gaps."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from riata.columns.profile import ColumnProfile, dense_columns, profile_columns
-from riata.runtime.arrays import Floats, Matrix, blocks
+from riata.columns.profile import ColumnProfile, profile_columns
+from riata.columns.sources import dense_columns, map_columns
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.threads import parallel_map
 
 _BLOCK_CELLS = 2**19
@@ -18,11 +20,18 @@ def skip_gaps(profile: ColumnProfile, X: Matrix, weights: Floats | None = None) 
     if len(columns) == 0:
         return profile
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
-    fields: dict[str, Any]
-    fields = {k: v.copy() for k, v in vars(profile).items() if isinstance(v, np.ndarray)}
+    parts = [part for some in map_columns(partial(_profiles, shares), X, columns) for part in some]
+    fields: dict[str, Any] = {}
+    for name, values in vars(profile).items():
+        if isinstance(values, np.ndarray):
+            fields[name] = values.copy()
+            fields[name][columns] = np.concatenate([getattr(part, name) for part in parts])
+    return replace(profile, **fields)
 
-    def measure(part: slice) -> None:
-        cells = np.asfortranarray(dense_columns(X, columns[part]))
+
+def _profiles(shares: Floats, X: Matrix, places: Ints, _: Ints) -> list[ColumnProfile]:
+    def measure(part: slice) -> ColumnProfile:
+        cells = np.asfortranarray(dense_columns(X, places[part]))
         gaps = np.isnan(cells)
         present = shares @ ~gaps
         # Sums are taken about a cell, so that a constant column comes out exactly constant.
@@ -31,10 +40,7 @@ def skip_gaps(profile: ColumnProfile, X: Matrix, weights: Floats | None = None) 
         with np.errstate(all="ignore"):
             present[present == 0] = 1
             mean = origin + shares @ np.where(gaps, 0, cells - origin) / present
-            filled = profile_columns(np.asfortranarray(np.where(gaps, mean, cells)), weights)
-            filled = replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=gaps.sum(axis=0))
-        for name, values in fields.items():
-            values[columns[part]] = getattr(filled, name)
+            filled = profile_columns(np.asfortranarray(np.where(gaps, mean, cells)), shares)
+        return replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=gaps.sum(axis=0))
 
-    parallel_map(measure, blocks(len(columns), max(_BLOCK_CELLS // X.shape[0], 1)))
-    return replace(profile, **fields)
+    return parallel_map(measure, blocks(len(places), _BLOCK_CELLS // X.shape[0] + 1))

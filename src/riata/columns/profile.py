@@ -2,10 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
+from riata.columns.sources import Source, dense_columns, map_columns, take_rows
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import prefetch
@@ -13,6 +15,7 @@ from riata.runtime.threads import parallel_map
 
 _TILE_ROWS = 8192
 _TILE_COLUMNS = 1024
+_MARK_CELLS = 2**19
 # Standardised columns that agree this closely in every row are one variable. The slack covers
 # the rounding of a copy that was shifted, rescaled or stored in single precision.
 _SAME_COLUMN = 1e-6
@@ -41,21 +44,18 @@ class ColumnProfile:
         return (self.scale == 0) & (self.n_gaps % self.n_rows == 0)
 
 
-def dense_columns(X: Matrix, columns: Ints | list[int]) -> Floats:
-    """A few columns of dense or sparse X, as a float64 array."""
-    block = X[:, columns]
-    return np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
-
-
 def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
-    """Profile a contiguous float array or a CSC matrix. Rows of weight 0 do not count."""
+    """Profile a contiguous float array, a CSC matrix or a source. Rows of weight 0 do not count."""
     n_rows = X.shape[0]
     weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     probe = np.random.default_rng(0).uniform(-2, 2, n_rows) * np.sqrt(weights)
     probe -= weights * probe.sum()
     heaviest = np.argpartition(-weights, min(2, n_rows - 1))[:3]
     heaviest = np.resize(heaviest[weights[heaviest] > 0], 3)
-    first, second, third = X[heaviest].toarray() if sp.issparse(X) else X[heaviest]
+    typical = take_rows(X, heaviest)
+    if not isinstance(typical, np.ndarray):
+        typical = dense_columns(typical, np.arange(X.shape[1]))
+    first, second, third = typical
     middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
     origin = middle.astype(np.float64)
 
@@ -81,7 +81,8 @@ def find_duplicates(
     coded = np.zeros(X.shape[1], bool) if n_levels is None else n_levels > 2
     first_with: dict[bytes, int] = {}
     for j in np.flatnonzero(coded).tolist():
-        _, first_rows, level = np.unique(X[rows, j], return_index=True, return_inverse=True)
+        codes = dense_columns(X, [j])[rows, 0]
+        _, first_rows, level = np.unique(codes, return_index=True, return_inverse=True)
         first = first_with.setdefault(hashlib.sha256(first_rows[level].tobytes()).digest(), j)
         duplicate_of[j] = first if first != j else -1
 
@@ -96,23 +97,27 @@ def find_duplicates(
     probes = np.random.default_rng(1).random((3, X.shape[0]))
     probes -= (probes @ rows / rows.sum())[:, None]
     probes = (probes * (rows * (4 / np.sqrt(rows.sum())))).T
-    marks = np.empty((len(suspects), probes.shape[1]))
-    for block in blocks(len(suspects), len(suspects) if sp.issparse(X) else 256):
-        columns = suspects[block]
-        if profile.n_gaps[columns].any():
-            marks[block] = [_marks_with_gaps(X, profile, j, probes) for j in columns]
-            continue
-        values = X[:, columns] if sp.issparse(X) else X[:, columns] - profile.mean[columns]
-        marks[block] = np.abs(values.T @ probes) / profile.scale[columns, None]
+    moments = profile.mean, profile.scale, profile.n_gaps > 0
+    marks = np.concatenate(map_columns(partial(_marks, *moments, probes), X, suspects))
     by_mark = np.argsort(marks[:, 0])
     _link_equal_marks(suspects[by_mark], marks[by_mark], duplicate_of)
     return duplicate_of
 
 
-def _marks_with_gaps(X: Matrix, profile: ColumnProfile, column: int, probes: Floats) -> Floats:
-    values = (dense_columns(X, [column])[:, 0] - profile.mean[column]) / profile.scale[column]
-    gaps = np.isnan(values)
-    return np.abs(np.where(gaps, 0, values) @ probes) + gaps @ probes
+def _marks(
+    mean: Floats, scale: Floats, has_gaps: Bools, probes: Floats, X: Matrix, *columns: Ints
+) -> Floats:
+    def mark(part: slice) -> Floats:
+        places, own = (numbers[part] for numbers in columns)
+        if not has_gaps[own].any():
+            values = X[:, places] if sp.issparse(X) else X[:, places] - mean[own]
+            return np.abs(values.T @ probes) / scale[own, None]
+        values = (dense_columns(X, places) - mean[own]).T
+        gaps = np.isnan(values)
+        return np.abs(np.where(gaps, 0, values) @ probes) / scale[own, None] + gaps @ probes
+
+    n_cells = X.nnz // X.shape[1] + 1 if sp.issparse(X) and not has_gaps.any() else X.shape[0]
+    return np.concatenate(parallel_map(mark, blocks(len(columns[0]), _MARK_CELLS // n_cells + 1)))
 
 
 @kernel
@@ -139,6 +144,11 @@ def _link_equal_marks(columns: Ints, marks: Floats, duplicate_of: Ints) -> None:
 def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Floats:
     """With d = x - origin, the sums of w d, w d^2, (w d^2)^2 and probe d, a row each."""
     n_rows, n_columns = X.shape
+    if isinstance(X, Source):
+        sums = np.zeros((4, n_columns))
+        for own, more in X.map(partial(_sum_block, origin, weights, probe)):
+            sums[:, own] += more
+        return sums
     if sp.issparse(X):
         sums = np.zeros((4, n_columns))
         arrays = read_only(X.data), read_only(X.indices), read_only(X.indptr)
@@ -149,18 +159,24 @@ def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Fl
         return sums
 
     row_blocks = blocks(n_rows, _TILE_ROWS)
-    partial = np.zeros((len(row_blocks), 4, n_columns))
+    subtotals = np.zeros((len(row_blocks), 4, n_columns))
     add, source = (_sum_by_row, X) if X.flags.c_contiguous else (_sum_by_column, X.T)
 
     def add_tile(tile: tuple[int, slice]) -> None:
         index, columns = tile
         rows = row_blocks[index]
         bounds = rows.start, rows.stop, columns.start, columns.stop
-        add(read_only(source), origin, weights, probe, bounds, partial[index])
+        add(read_only(source), origin, weights, probe, bounds, subtotals[index])
 
     column_blocks = blocks(n_columns, _TILE_COLUMNS)
     parallel_map(add_tile, [(i, part) for i in range(len(row_blocks)) for part in column_blocks])
-    return partial.sum(axis=0)
+    return subtotals.sum(axis=0)
+
+
+def _sum_block(
+    origin: Floats, weights: Floats, probe: Floats, block: Floats, rows: slice, columns: Ints
+) -> tuple[Ints, Floats]:
+    return columns, _power_sums(block, origin[columns], weights[rows], probe[rows])
 
 
 @kernel

@@ -5,41 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from riata.columns.profile import ColumnProfile, find_duplicates
-from riata.dependence import categories, relevance
+from riata.columns.sources import dense_columns
+from riata.dependence import categories
 from riata.dependence.factors import ALL, TILE, column_factors, write_sketches
 from riata.dependence.lanes import LANES, empty_rows
 from riata.dependence.products import normalise, pair_products
-from riata.dependence.scaling import standardise
-from riata.dependence.target import MIN_REMAINDER, Target
-from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
+from riata.dependence.scaling import HEAVY_TAILED, standardise
+from riata.dependence.survey import Survey, survey_columns
+from riata.dependence.target import Target
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import aligned, prefetch, round_up
-from riata.runtime.threads import parallel_map
+from riata.runtime.simd import prefetch
 
 _BLOCK_CELLS = 2**16
+_MAX_BLOCK_CELLS = 2**23
 # A block of columns uses the whole of the cache lines that it reads from a C-ordered X.
 _CACHE_LINE = 64
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What one pass over X tells of each column."""
-
-    relevance: Floats
-    """The normalised HSIC with the target."""
-    norm: Floats
-    """The Frobenius norm of the kernel; 0 if it is constant or the covariates explain it."""
-    error: Floats
-    """A bound on the relative error of both."""
-    handicap: Floats
-    """What a column of categories gains in relevance, by chance, from having over two levels."""
 
 
 @dataclass(frozen=True)
 class FeatureKernels:
     """A centred kernel on each column of X, built on demand: Gaussian, or delta for categories."""
 
-    X: Floats
+    X: Matrix
     width: float
     robust: bool
     epsilon: float = 0.0
@@ -93,14 +81,15 @@ class FeatureKernels:
         duplicate_of = find_duplicates(self.X, profile, n_levels=self.n_levels)
         # A row of huge values makes all columns look alike, until it is clipped.
         copies = np.flatnonzero(duplicate_of >= 0)
-        copies = copies[~self.is_coded(copies)]
+        clipped = self.robust & ~(profile.peakedness[copies] * profile.n_rows < HEAVY_TAILED)
+        copies = copies[clipped & ~self.is_coded(copies)]
         duplicate_of[copies[~self._same(copies, duplicate_of[copies])]] = -1
         return duplicate_of
 
     def _same(self, first: Ints, second: Ints) -> Bools:
         """Whether columns `first[i]` and `second[i]` are equal once scaled, up to sign."""
         same = np.empty(len(first), bool)
-        for part in blocks(len(first), self._block_columns):
+        for part in blocks(len(first), self.block_columns):
             gaps = np.isnan(gather_columns(self.X, first[part]))
             one, other = (np.where(gaps, 0, self.points(side[part])) for side in (first, second))
             same[part] = np.vecdot(one, other) ** 2 > (
@@ -109,53 +98,22 @@ class FeatureKernels:
         return same
 
     @property
-    def _block_columns(self) -> int:
-        return max(_BLOCK_CELLS // len(self.X), _CACHE_LINE // self.X.itemsize)
+    def block_columns(self) -> int:
+        """How many columns to gather at a time."""
+        n_rows = self.X.shape[0]
+        whole_lines = min(_CACHE_LINE // self.X.dtype.itemsize, _MAX_BLOCK_CELLS // n_rows)
+        return max(_BLOCK_CELLS // n_rows, whole_lines, 1)
 
-    def survey(self, target: Target) -> Survey:
-        n_rows, n_columns = self.X.shape
-        groups = [
-            rows[part]
-            for rows in (target.factor, target.covariates)
-            for part in blocks(len(rows), LANES)
-        ]
-        panels = aligned((len(groups), n_rows, LANES), np.float32)
-        for panel, rows in zip(panels, groups, strict=True):
-            panel[:, : len(rows)] = rows.T
-            panel[:, len(rows) :] = 0
-        n_target_panels = round_up(len(target.factor), LANES) // LANES
-        results = np.empty((n_columns, 3))
-
-        coded = self.is_coded(np.arange(n_columns))
-
-        def measure(columns: Ints) -> None:
-            own = results[columns]
-            if coded[columns[0]]:
-                categories.measure(self.codes(columns), panels, n_target_panels, own)
-            else:
-                relevance.measure(self.points(columns), self.epsilon, panels, n_target_panels, own)
-            results[columns] = own
-
-        kinds = np.flatnonzero(~coded), np.flatnonzero(coded)
-        size = self._block_columns
-        parallel_map(measure, [kind[part] for kind in kinds for part in blocks(len(kind), size)])
-        dependence, norm, whole_norm = results.T
-        # A kernel that varies at all has a norm far above this; a constant's is rounding.
-        least = 1e-8 / self.width**2 * (1 / self.epsilon if self.epsilon else n_rows)
-        usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(coded, 0, least))
-        inverse = np.divide(1, norm, out=np.zeros(n_columns), where=usable)
-        error = (
-            (relevance.WHITENED_ERROR if self.epsilon else relevance.ERROR) * whole_norm * inverse
-        )
-        # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
-        target_trace = np.square(target.factor).sum(dtype=np.float64)
-        chance = target_trace / max(n_rows - 1 - len(target.covariates), 1)
-        handicap = coded * np.maximum(norm - 1, 0) * chance
-        return Survey(np.minimum(dependence * inverse, 1), norm * usable, error, handicap)
+    def survey(self, target: Target, columns: Ints | None = None) -> Survey:
+        """Measure the sorted `columns`, or all of them, against `target`."""
+        columns = np.arange(self.X.shape[1]) if columns is None else columns
+        return survey_columns(self, target, columns)
 
 
-def gather_columns(X: Floats, columns: Ints) -> Floats:
+def gather_columns(X: Matrix, columns: Ints) -> Floats:
     """A copy of some columns, as rows in double precision."""
+    if not isinstance(X, np.ndarray):
+        return np.array(dense_columns(X, columns).T, order="C")
     if not X.flags.c_contiguous:
         return np.ascontiguousarray(X.T[columns], np.float64)
     points = np.empty((len(columns), len(X)))

@@ -1,13 +1,16 @@
 """The columns most like a given one: those that could stand in for it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
+from riata.columns.sources import dense_columns, map_columns, sample_rows
 from riata.dependence.features import FeatureKernels
 from riata.dependence.target import factor_target
-from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 
@@ -44,7 +47,7 @@ def close_neighbors(
     Candidates come from correlation, and from the bounds that the solver has left behind:
     `redundancy` has a row for each column in `seen`, and a column for each in `selected`.
     """
-    sample = replace(kernels, X=kernels.X[:: -(-len(kernels.X) // _SAMPLE_ROWS)])
+    sample = replace(kernels, X=sample_rows(kernels.X, _SAMPLE_ROWS))
     n_rows, n_columns = sample.X.shape
     correlation = _correlations(sample, profile, selected)
     row_of = np.full(n_columns, -1)
@@ -76,23 +79,32 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
     n_rows, n_columns = sample.X.shape
     coded = sample.is_coded(np.arange(n_columns))
     own = sample.points(selected)
-    own[np.isnan(sample.X[:, selected].T)] = 0
+    own[np.isnan(dense_columns(sample.X, selected).T)] = 0
     own = (own - own.mean(axis=1, keepdims=True)).T * (sample.width / n_rows)
-    correlation = np.empty((n_columns, len(selected)))
+    multiply = partial(_covariances, own, profile.mean, profile.n_gaps > 0)
+    correlation = np.concatenate(map_columns(multiply, sample.X, np.arange(n_columns)))
     unit = np.divide(~coded, profile.scale, out=np.zeros(n_columns), where=profile.scale > 0)
-
-    def correlate(part: slice) -> None:
-        cells = sample.X[:, part]
-        if profile.n_gaps[part].any():
-            cells = np.where(np.isnan(cells), profile.mean[part], cells)
-        correlation[part] = (cells.T @ own) * unit[part, None]
-
-    parallel_map(correlate, blocks(n_columns, _BLOCK_COLUMNS))
+    correlation *= unit[:, None]
     # Correlation misses shared levels and shared gaps, and a narrow table can afford better.
     measured = coded[selected] | (n_columns <= _NARROW and (coded | (profile.n_gaps > 0)).any())
     for k in np.flatnonzero(measured):
         correlation[:, k] = np.cbrt(_similarity_to(sample, selected[k]))
     return correlation
+
+
+def _covariances(
+    own: Floats, mean: Floats, has_gaps: Bools, block: Matrix, _: Ints, numbers: Ints
+) -> Floats:
+    """Of all the block's columns with those of `own`, which are centred."""
+
+    def multiply(part: slice) -> Floats:
+        cells = block[:, part]
+        if has_gaps[numbers[part]].any():
+            cells = cells.toarray() if sp.issparse(cells) else cells
+            cells = np.where(np.isnan(cells), mean[numbers[part]], cells)
+        return cells.T @ own
+
+    return np.concatenate(parallel_map(multiply, blocks(len(numbers), _BLOCK_COLUMNS)))
 
 
 @kernel

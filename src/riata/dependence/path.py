@@ -7,14 +7,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
+from riata.dependence.factors import USUAL_RANK
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, close_neighbors
+from riata.dependence.passes import Passes
 from riata.dependence.screening import Screening
 from riata.dependence.store import FactorStore
 from riata.dependence.target import Target
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.plottable import PlottablePath
 from riata.solvers.homotopy import FLOOR, Knot, nonnegative_path
+
+_ROOM_FOR_FACTORS = 2**29
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,15 @@ def solve_path(
     columns = columns[np.argsort(-ceiling[columns])]
 
     max_active = min(max_active, len(columns))
-    store = FactorStore(kernels, target, survey, columns, max_active)
-    screening = Screening(store, ceiling[columns], max_active)
+    screening: Screening | Passes
+    if _can_hold_factors(kernels.X, max_active):
+        store = FactorStore(kernels, target, survey, columns, max_active)
+        screening, linear = Screening(store, ceiling[columns], max_active), store.relevance
+    else:
+        linear = (relevance - survey.handicap)[columns]
+        screening = Passes(kernels, target, columns, linear)
     knots = nonnegative_path(screening, max_active, start=1.01)
-    relevance[columns] = np.minimum(store.relevance + survey.handicap[columns], 1)
+    relevance[columns] = np.minimum(linear + survey.handicap[columns], 1)
 
     path = tabulate(knots, columns, len(relevance))
     active, seen = columns[screening.active], slice(screening.n_seen)
@@ -63,6 +72,13 @@ def solve_path(
         kernels, profile, active[best], columns[seen], screening.redundancy[seen].take(best, 1)
     )
     return Solution(path, relevance, neighbors)
+
+
+def _can_hold_factors(X: Matrix, max_active: int) -> bool:
+    if sp.issparse(X) or getattr(X, "is_remote", False):
+        return False
+    room = max(_ROOM_FOR_FACTORS, X.nbytes if isinstance(X, np.ndarray) else 0)
+    return 4 * USUAL_RANK * X.shape[0] * max_active <= room
 
 
 def tabulate(knots: list[Knot], columns: Ints, n_columns: int) -> HSICPath:

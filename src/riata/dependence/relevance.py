@@ -39,27 +39,42 @@ def measure(
     bins, offsets = np.empty(n, np.int32), np.empty(n, np.float32)
     for j in range(len(points)):
         moments = bin_moments(points[j], bins, offsets)
-        covariance = bump_covariance(moments, n)
-        width = len(covariance)
-        directions = covariance[:0]
-        if epsilon > 0:  # from here on, the whitened components stand in for the bumps
-            directions = factor_directions(covariance, epsilon * n, ALL)
-            covariance = _whitened_covariance(directions, epsilon * n)
-        whole_norm = norm = np.sqrt(_sum_of_squares(covariance))
-        dependence = 0.0
-        for k in range(len(panels)):
-            cross = _cross_products(bins, offsets, moments, panels[k], width)
-            if epsilon > 0:
-                cross = _combine(directions, cross)
-            if k < n_target_panels:
-                dependence += _sum_of_squares(cross)
-                continue
-            for u in range(len(cross)):
-                for v in range(len(cross)):
-                    for lane in range(LANES):
-                        covariance[u, v] -= cross[u, lane] * cross[v, lane]
-            norm = np.sqrt(_sum_of_squares(covariance))
-        results[j, 0], results[j, 1], results[j, 2] = dependence, norm, whole_norm
+        measure_column(moments, n, bins, offsets, epsilon, panels, n_target_panels, results[j])
+
+
+@kernel
+def measure_column(
+    moments: Floats,
+    n: int,
+    bins: Ints,
+    offsets: Floats,
+    epsilon: float,
+    panels: Floats,
+    n_target_panels: int,
+    result: Floats,
+) -> None:
+    """The moments are of `n` cells. If the column is sparse, there are fewer `bins` than that."""
+    covariance = bump_covariance(moments, n)
+    width = len(covariance)
+    directions = covariance[:0]
+    if epsilon > 0:  # from here on, the whitened components stand in for the bumps
+        directions = factor_directions(covariance, epsilon * n, ALL)
+        covariance = _whitened_covariance(directions, epsilon * n)
+    whole_norm = norm = np.sqrt(_sum_of_squares(covariance))
+    dependence = 0.0
+    for k in range(len(panels)):
+        cross = _cross_products(bins, offsets, moments, panels[k], width)
+        if epsilon > 0:
+            cross = _combine(directions, cross)
+        if k < n_target_panels:
+            dependence += _sum_of_squares(cross)
+            continue
+        for u in range(len(cross)):
+            for v in range(len(cross)):
+                for lane in range(LANES):
+                    covariance[u, v] -= cross[u, lane] * cross[v, lane]
+        norm = np.sqrt(_sum_of_squares(covariance))
+    result[0], result[1], result[2] = dependence, norm, whole_norm
 
 
 @kernel

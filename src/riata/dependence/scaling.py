@@ -7,7 +7,7 @@ from riata.runtime.arrays import Floats
 from riata.runtime.compiled import inlined, kernel
 
 # A normal column has kurtosis 3. Only columns above this level are sorted to look for outliers.
-_HEAVY_TAILED = 5.0
+HEAVY_TAILED = 5.0
 _TAIL_SHARE = 0.05
 # The kernel between points this far apart is below the error of its factors.
 _GAP_DISTANCE = 5.5
@@ -19,37 +19,42 @@ def normal_scores(values: Floats) -> Floats:
     return ndtri((np.cumsum(sizes) - sizes / 2) / len(values))[level]
 
 
-def standardise(variables: Floats, width: float, *, winsorise: bool) -> None:
+def standardise(variables: Floats, width: float, *, winsorise: bool, n_hidden: int = 0) -> None:
     """Give each row mean 0 and standard deviation 1 / `width`, in place. A constant becomes 0.
 
     Gaps go to one point far beyond the rest, so that a gap is like other gaps and nothing else.
+    Each row stands for `n_hidden` more cells equal to its first, which must then be its median.
     """
     kurtosis = np.empty(len(variables))
-    max_kurtosis = _HEAVY_TAILED if winsorise else np.inf
-    _standardise(variables, width, max_kurtosis, kurtosis)
+    max_kurtosis = HEAVY_TAILED if winsorise else np.inf
+    _standardise(variables, n_hidden, width, max_kurtosis, kurtosis)
     heavy = np.flatnonzero(kurtosis > max_kurtosis)
     if len(heavy) > 0:
         clipped = variables[heavy]
-        _clip_far_values(clipped, np.sort(clipped, axis=1))
-        _standardise(clipped, width, np.inf, kurtosis)
+        _clip_far_values(clipped, np.sort(clipped, axis=1), n_hidden)
+        _standardise(clipped, n_hidden, width, np.inf, kurtosis)
         variables[heavy] = clipped
 
 
 @kernel
-def _standardise(variables: Floats, width: float, max_kurtosis: float, kurtosis: Floats) -> None:
+def _standardise(
+    variables: Floats, n_hidden: int, width: float, max_kurtosis: float, kurtosis: Floats
+) -> None:
     """Rows above `max_kurtosis` are left as they are: an outlier would round their bulk away."""
     n = variables.shape[1]
     present = np.empty(n)
     for j in range(len(variables)):
         values = variables[j]
-        kurtosis[j] = _standardise_row(values, width, max_kurtosis)
+        kurtosis[j] = _standardise_row(values, n_hidden, width, max_kurtosis)
         if not np.isnan(kurtosis[j]):
             continue
         count = 0
         for i in range(n):
             present[count] = values[i]
             count += not np.isnan(values[i])
-        kurtosis[j] = _standardise_row(present[:count], width, max_kurtosis) if count else 0.0
+        kurtosis[j] = 0.0
+        if count > 0:
+            kurtosis[j] = _standardise_row(present[:count], n_hidden, width, max_kurtosis)
         if kurtosis[j] <= max_kurtosis:
             beyond, place = _GAP_DISTANCE, 0
             for i in range(count):
@@ -61,30 +66,32 @@ def _standardise(variables: Floats, width: float, max_kurtosis: float, kurtosis:
 
 
 @inlined
-def _standardise_row(values: Floats, width: float, max_kurtosis: float) -> float:
+def _standardise_row(values: Floats, n_hidden: int, width: float, max_kurtosis: float) -> float:
     """Returns the kurtosis; NaN, with nothing changed, if there is a gap."""
     n, origin = len(values), values[0]
-    total = spread = squares = fourths = 0.0
+    total = spread = 0.0
     for i in range(n):
         total += values[i] - origin
         spread += abs(values[i] - origin)
     if np.isnan(total):
         return np.nan
-    shift, unit = total / n, n / spread if spread > 0 else 0.0
+    count = n + n_hidden
+    shift, unit = total / count, count / spread if spread > 0 else 0.0
+    squares, fourths = n_hidden * (shift * unit) ** 2, n_hidden * (shift * unit) ** 4
     for i in range(n):
         square = ((values[i] - origin - shift) * unit) ** 2
         squares += square
         fourths += square * square
-    kurtosis = n * fourths / squares**2 if spread > 0 else 0.0
+    kurtosis = count * fourths / squares**2 if spread > 0 else 0.0
     if kurtosis <= max_kurtosis:
-        unit /= width * np.sqrt(squares / n) if spread > 0 else 1.0
+        unit /= width * np.sqrt(squares / count) if spread > 0 else 1.0
         for i in range(n):
             values[i] = (values[i] - origin - shift) * unit
     return kurtosis
 
 
 @kernel
-def _clip_far_values(variables: Floats, in_order: Floats) -> None:
+def _clip_far_values(variables: Floats, in_order: Floats, n_hidden: int) -> None:
     """Clip each row one span beyond the span of its central 90%.
 
     Cells equal to the median are not counted, so the rare values of a mostly-zero column stay.
@@ -93,7 +100,7 @@ def _clip_far_values(variables: Floats, in_order: Floats) -> None:
         values, ordered, n = variables[j], in_order[j], variables.shape[1]
         while np.isnan(ordered[n - 1]):
             n -= 1
-        median = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+        median = values[0] if n_hidden else (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
         n_below = n_above = 0
         for i in range(n):
             n_below += ordered[i] < median

@@ -3,9 +3,10 @@
 import numpy as np
 
 from riata.dependence.factors import TILE, USUAL_RANK
-from riata.dependence.features import FeatureKernels, Survey
+from riata.dependence.features import FeatureKernels
 from riata.dependence.lanes import empty_rows
 from riata.dependence.products import normalise
+from riata.dependence.survey import Survey
 from riata.dependence.target import Target
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
@@ -14,7 +15,7 @@ NOTHING, SKETCH, WHOLE = 0, 1, 2
 """What is held of a feature. A sketch is the first tile of its factor."""
 
 _SHARE_OF_X = 0.15
-_MIN_BUDGET = 2**25
+_MIN_BUDGET, _MAX_BUDGET = 2**25, 2**28
 # Cells that one task factors: enough to be worth handing to another thread.
 _TASK_CELLS = {SKETCH: 2**14, WHOLE: 2**12}
 
@@ -38,10 +39,11 @@ class FactorStore:
         """The features that are held whole."""
         self.start, self.rank = np.zeros((2, len(columns)), np.int64)
 
-        self._n_rows = n_rows = len(kernels.X)
+        self._n_rows = n_rows = kernels.X.shape[0]
         # A sketch tells less of a whitened kernel, so many more factors are needed whole.
         least = _MIN_BUDGET * (2 if kernels.epsilon else 1)
-        budget = max(_SHARE_OF_X * kernels.X.nbytes, least) // (4 * n_rows)
+        n_bytes = n_rows * kernels.X.shape[1] * kernels.X.dtype.itemsize
+        budget = np.clip(_SHARE_OF_X * n_bytes, least, _MAX_BUDGET) // (4 * n_rows)
         self._spare = max(min(int(budget), len(columns) * (TILE + USUAL_RANK)), 4 * USUAL_RANK)
         self.rows = empty_rows(self._spare + n_kept * USUAL_RANK, n_rows)
         self.variances = np.empty(len(self.rows))

@@ -15,6 +15,8 @@ from riata.runtime.errors import RiataWarning
 
 class Estimator(BaseEstimator):
     _takes_mixed = False
+    _streams = False
+    """Whether the fit can take X as a `Source`."""
 
     def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
         """Validate X, remember its names, and return it with them."""
@@ -29,7 +31,9 @@ class Estimator(BaseEstimator):
             matrix = check_matrix(X, accept_sparse=sparse, min_rows=min_rows)
             self._schema = Schema(np.zeros(matrix.shape[1], bool))
             return matrix, self._names
-        matrix, self._schema = read_features(X, accept_sparse=sparse, min_rows=min_rows)
+        matrix, self._schema = read_features(
+            X, accept_sparse=sparse, min_rows=min_rows, stream=self._streams
+        )
         self.notes_ += self._schema.notes
         return matrix, self._names
 
@@ -39,7 +43,7 @@ class Estimator(BaseEstimator):
         names, sparse = column_names(X), self.__sklearn_tags__().input_tags.sparse
         if names:
             self._check_names(X)
-        matrix = self._schema.encode(X, accept_sparse=sparse)
+        matrix = self._schema.encode(X, accept_sparse=sparse, stream=self._streams)
         if not names:
             validate_data(self, matrix, reset=False, skip_check_array=True)
         return matrix, names

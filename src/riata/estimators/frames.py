@@ -1,11 +1,15 @@
 """A table of mixed columns as one matrix, with a column for each of the table's."""
 
+import mmap
 from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from riata.columns import sources
+from riata.columns.cluster import Clustered, is_dask
+from riata.columns.sources import Source, Stored
 from riata.estimators.column_kinds import Coded, numbering_columns, read_column, read_numbers
 from riata.estimators.validation import check_matrix, check_rows, column_label, column_names
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
@@ -36,13 +40,13 @@ class Schema:
         counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return counts
 
-    def encode(self, X: Any, *, accept_sparse: bool = False) -> Matrix:
+    def encode(self, X: Any, *, accept_sparse: bool = False, stream: bool = False) -> Matrix:
         """New rows, whose columns are in the order of the fit's."""
         frame, names = _as_frame(X), column_names(X)
         if frame is None:
             if self.levels:
                 raise ValueError("The fit had columns of categories, so X must be a dataframe too.")
-            return check_matrix(X, accept_sparse=accept_sparse)
+            return read_features(X, accept_sparse=accept_sparse, stream=stream)[0]
         special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
         matrix = _plain_columns(frame, special, min_rows=1)
         for j in special:
@@ -55,9 +59,15 @@ class Schema:
 
 
 def read_features(
-    X: Any, *, accept_sparse: bool = False, min_rows: int = 1
+    X: Any, *, accept_sparse: bool = False, min_rows: int = 1, stream: bool = False
 ) -> tuple[Matrix, Schema]:
-    """X as a matrix, and how it became one. Only a dataframe can have categories or identifiers."""
+    """X as a matrix, and how it became one. Only a dataframe can have categories or identifiers.
+
+    With `stream`, what is on disk, on a cluster or too large to copy becomes a `Source`.
+    """
+    if stream and (source := as_source(X)) is not None:
+        check_rows(len(source), min_rows)
+        return source, Schema(np.zeros(source.shape[1], bool))
     frame, names = _as_frame(X), column_names(X)
     if frame is None or names is None:
         matrix = check_matrix(X, accept_sparse=accept_sparse, min_rows=min_rows)
@@ -89,6 +99,23 @@ def read_features(
         matrix = matrix if special else matrix.copy(order="K")  # it may be the caller's memory
         matrix[:, numbering], schema.identifier[numbering] = 0, True
     return matrix, schema
+
+
+def as_source(X: Any) -> Source | None:
+    """None for what is best converted whole, and for what `check_matrix` should refuse."""
+    if isinstance(X, Source):
+        return X
+    is_array = is_dask(X) or type(X) in (np.ndarray, np.memmap)
+    if not is_array or X.ndim != 2 or X.dtype.kind not in "biuf" or X.size == 0:
+        return None
+    if is_dask(X):
+        return Clustered(X)
+    owner = X
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    is_ready = X.dtype in (np.float32, np.float64) and X.flags.forc
+    is_large = 8 * X.size > sources.BLOCK_BYTES
+    return Stored(X) if is_large and (isinstance(owner, mmap.mmap) or not is_ready) else None
 
 
 def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:

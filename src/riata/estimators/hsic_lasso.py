@@ -28,7 +28,7 @@ from riata.estimators.validation import (
     find_column,
     profile_features,
 )
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Matrix
 from riata.runtime.threads import parallel
 
 
@@ -69,7 +69,7 @@ class HSICLasso(DependenceSelector):
         What the fit decided or noticed.
     """
 
-    _takes_mixed = True
+    _takes_mixed = _streams = True
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class HSICLasso(DependenceSelector):
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
-            target = self._read_target(y, covariates, len(X))
+            target = self._read_target(y, covariates, X.shape[0])
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
@@ -172,7 +172,7 @@ class HSICLasso(DependenceSelector):
                 f"{self._quote_columns(pooled)}."
             )
 
-    def _kernels(self, X: Floats) -> FeatureKernels:
+    def _kernels(self, X: Matrix) -> FeatureKernels:
         options = float(self.width), bool(self.robust), self._whitening()
         return FeatureKernels(X, *options, n_levels=self._schema.n_levels)
 
@@ -210,3 +210,8 @@ class HSICLasso(DependenceSelector):
                 f"{target.left_out:.2%} of its trace."
             )
         return target
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -13,7 +13,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
 from riata.columns.gaps import skip_gaps
-from riata.columns.profile import ColumnProfile, dense_columns, profile_columns
+from riata.columns.profile import ColumnProfile, profile_columns
+from riata.columns.sources import dense_columns
 from riata.runtime.arrays import Floats, Matrix
 
 
@@ -113,6 +114,8 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     Finiteness is left to `profile_finite`, which reads X anyway.
     """
     frame = nw.from_native(X, pass_through=True, eager_only=True)
+    if accept_sparse and sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biu":
+        X = _float_columns(X)
     try:
         X = check_array(
             unmasked(X),
@@ -138,6 +141,14 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
             X.sum_duplicates()
         return X
     return X if X.flags.forc else np.ascontiguousarray(X)
+
+
+def _float_columns(X: Any) -> Any:
+    """Sparse counts as CSC floats. The usual conversions would hold two copies at once."""
+    X = X.tocsc()
+    is_exact = X.nnz == 0 or max(-int(X.data.min()), int(X.data.max())) <= 2**24
+    data = X.data.astype(np.float32 if is_exact else np.float64)
+    return sp.csc_array((data, X.indices, X.indptr), shape=X.shape)
 
 
 def profile_finite(

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from riata.columns.profile import dense_columns
+from riata.columns.sources import dense_columns
 from riata.estimators.kernel_model import KernelModel
 from riata.estimators.task import Task
 from riata.evaluation.adapters import Choice, Rows, as_accepted, choose, fit_copy

@@ -135,6 +135,16 @@ def entry_step(alpha: float, linear: float, explained: float, rate: float, floor
 
 
 @kernel
+def entry_steps(
+    alpha: float, linear: Floats, explained: Floats, rate: Floats, floor: float
+) -> Floats:
+    steps = np.empty(len(linear))
+    for j in range(len(linear)):
+        steps[j] = entry_step(alpha, linear[j], explained[j], rate[j], floor)
+    return steps
+
+
+@kernel
 def _set_direction(
     factor: Floats, size: int, alpha: float, coef: Floats, direction: Floats
 ) -> tuple[float, int]:

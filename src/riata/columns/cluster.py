@@ -1,0 +1,108 @@
+"""A Dask array as a source. Dask is imported only when there is one."""
+
+import sys
+import threading
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from riata.columns.sources import BLOCK_BYTES, Result, Source, Whole, float_type
+from riata.runtime.arrays import Floats, Ints
+
+# Small enough that a worker has room for several, and that a few workers all have some.
+_CHUNK_BYTES = BLOCK_BYTES // 4
+_MIN_CHUNKS = 8
+
+
+def is_dask(values: Any) -> bool:
+    return "dask.array" in sys.modules and isinstance(values, sys.modules["dask.array"].Array)
+
+
+def active_client() -> Any:
+    """The `distributed.Client` that Dask would compute with, or None."""
+    from dask.base import get_scheduler
+
+    return getattr(get_scheduler(), "__self__", None)
+
+
+class Clustered(Source):
+    """The blocks stay with the workers, which can make them again if one of them is lost."""
+
+    is_remote = True
+
+    def __init__(self, array: Any) -> None:
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        self.array, self.shape, self.dtype = array, array.shape, float_type(array.dtype)
+        self._is_held = False
+        self._lock = threading.Lock()
+        self._fetched: dict[int, Floats] = {}
+
+    def map(
+        self,
+        function: Callable[[Floats, slice, Ints], Result],
+        whole: Whole = None,
+        columns: Ints | None = None,
+    ) -> list[Result]:
+        import dask
+
+        columns = np.arange(self.shape[1]) if columns is None else columns
+        array = self._cut(whole)
+        tops, lefts = (np.cumsum([0, *sizes]).tolist() for sizes in array.chunks)
+        chunks = array.to_delayed(optimize_graph=False)
+        # As a task of its own, what the function holds travels once to each worker.
+        shared = dask.delayed(_Job(function, self.dtype), traverse=False)
+        tasks = [
+            dask.delayed(_Job.run)(shared, chunks[i, k], top, left, columns[first:last])
+            for i, (top, bottom) in enumerate(pairwise(tops))
+            for k, left in enumerate(lefts[:-1])
+            for first, last in [np.searchsorted(columns, [left, lefts[k + 1]])]
+            if first < last and top < bottom
+        ]
+        return list(dask.compute(*tasks, optimize_graph=False))
+
+    def read(self, columns: Ints) -> Floats:
+        """Those that were read before are kept, as far as there is room."""
+        found = {j: self._fetched.get(j) for j in columns.tolist()}
+        if missing := sorted(j for j, cells in found.items() if cells is None):
+            block = np.empty((len(missing), len(self)), self.dtype)
+            for rows, own, cells in self.map(_with_place, columns=np.array(missing)):
+                block[np.searchsorted(missing, own), rows] = cells.T
+            found |= zip(missing, block, strict=True)
+            if (len(self._fetched) + len(missing)) * block[0].nbytes > BLOCK_BYTES:
+                self._fetched = {}
+            self._fetched |= zip(missing, block, strict=True)
+        rows = np.array([found[j] for j in columns.tolist()], self.dtype)
+        return rows.reshape(len(columns), len(self)).T
+
+    def take_rows(self, rows: Ints) -> "Clustered":
+        return Clustered(self._cut(None)[rows])
+
+    def _cut(self, whole: Whole) -> Any:
+        """The array in chunks of whole columns or rows, held by the cluster if there is one."""
+        with self._lock:
+            axis = {"columns": 0, "rows": 1, None: None}[whole]
+            if axis is not None and self.array.numblocks[axis] > 1:
+                n_chunks = max(self.array.nbytes // _CHUNK_BYTES + 1, _MIN_CHUNKS)
+                size = -(-self.shape[1 - axis] // n_chunks)
+                self.array, self._is_held = self.array.rechunk({axis: -1, 1 - axis: size}), False
+            if not self._is_held and active_client() is not None:
+                self.array, self._is_held = self.array.persist(), True
+            return self.array
+
+
+class _Job:
+    def __init__(self, function: Callable[[Floats, slice, Ints], Any], dtype: Any) -> None:
+        self._function, self._dtype = function, dtype
+
+    def run(self, chunk: Any, top: int, left: int, columns: Ints) -> Any:
+        chunk = chunk if len(columns) == chunk.shape[1] else chunk[:, columns - left]
+        block = np.asarray(chunk.toarray() if hasattr(chunk, "toarray") else chunk, self._dtype)
+        block = block if block.flags.forc else np.ascontiguousarray(block)
+        return self._function(block, slice(top, top + len(block)), columns)
+
+
+def _with_place(block: Floats, rows: slice, columns: Ints) -> tuple[slice, Ints, Floats]:
+    return rows, columns, block

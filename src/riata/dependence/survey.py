@@ -1,0 +1,95 @@
+"""One pass over columns of X that measures each against a target."""
+
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riata.columns.sources import map_columns
+from riata.dependence import categories, relevance, sparse
+from riata.dependence.lanes import LANES
+from riata.dependence.target import MIN_REMAINDER, Target
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.simd import aligned, round_up
+from riata.runtime.threads import parallel_map
+
+if TYPE_CHECKING:
+    from riata.dependence.features import FeatureKernels
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the pass tells of each column."""
+
+    relevance: Floats
+    """The normalised HSIC with the target."""
+    norm: Floats
+    """The Frobenius norm of the kernel; 0 if it is constant or the covariates explain it."""
+    error: Floats
+    """A bound on the relative error of both."""
+    handicap: Floats
+    """What a column of categories gains in relevance, by chance, from having over two levels."""
+
+
+def survey_columns(kernels: "FeatureKernels", target: Target, columns: Ints) -> Survey:
+    """`columns` is sorted. Each block of X is measured where it lies."""
+    measure = partial(_survey_block, replace(kernels, X=None), target)
+    parts = map_columns(measure, kernels.X, columns)
+    return Survey(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Survey)))
+
+
+def _survey_block(
+    whole: "FeatureKernels", target: Target, block: Matrix, columns: Ints, numbers: Ints
+) -> Survey:
+    n_levels = np.zeros(block.shape[1], np.int64)
+    n_levels[columns] = 0 if whole.n_levels is None else whole.n_levels[numbers]
+    kernels, n_rows = replace(whole, X=block, n_levels=n_levels), block.shape[0]
+    panels, n_target_panels = _panels(target)
+    coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
+    results = np.empty((len(columns), 3))
+
+    def measure(places: Ints) -> None:
+        own, some = results[places], columns[places]
+        if coded[places[0]]:
+            categories.measure(kernels.codes(some), panels, n_target_panels, own)
+        elif thin[places[0]]:
+            points, rows = sparse.stored_points(block, some, kernels.width, kernels.robust)
+            sparse.measure(points, rows, kernels.epsilon, panels, n_target_panels, own)
+        else:
+            relevance.measure(kernels.points(some), kernels.epsilon, panels, n_target_panels, own)
+        results[places] = own
+
+    kinds = np.flatnonzero(~coded & ~thin), np.flatnonzero(coded)
+    tasks = [kind[part] for kind in kinds for part in blocks(len(kind), kernels.block_columns)]
+    parallel_map(measure, tasks + sparse.batches(block, columns, np.flatnonzero(thin & ~coded)))
+
+    dependence, norm, whole_norm = results.T
+    # A kernel that varies at all has a norm far above this; a constant's is rounding.
+    least = 1e-8 / kernels.width**2 * (1 / kernels.epsilon if kernels.epsilon else n_rows)
+    usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(coded, 0, least))
+    inverse = np.divide(1, norm, out=np.zeros(len(columns)), where=usable)
+    error = relevance.WHITENED_ERROR if kernels.epsilon else relevance.ERROR
+    # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
+    target_trace = np.vecdot(target.factor, target.factor).sum(dtype=np.float64)
+    chance = target_trace / max(n_rows - 1 - len(target.covariates), 1)
+    return Survey(
+        np.minimum(dependence * inverse, 1),
+        norm * usable,
+        error * whole_norm * inverse,
+        coded * np.maximum(norm - 1, 0) * chance,
+    )
+
+
+def _panels(target: Target) -> tuple[Floats, int]:
+    """The components as `relevance.measure` takes them, and how many panels are the target's."""
+    groups = [
+        rows[part]
+        for rows in (target.factor, target.covariates)
+        for part in blocks(len(rows), LANES)
+    ]
+    panels = aligned((len(groups), target.factor.shape[1], LANES), np.float32)
+    for panel, rows in zip(panels, groups, strict=True):
+        panel[:, : len(rows)] = rows.T
+        panel[:, len(rows) :] = 0
+    return panels, round_up(len(target.factor), LANES) // LANES

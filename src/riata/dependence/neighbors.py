@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from riata.columns.likeness import Matches
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns, map_columns, sample_rows
 from riata.dependence.features import FeatureKernels
@@ -26,6 +28,13 @@ _BLOCK_COLUMNS = 1024
 _NARROW = 256
 
 
+class Neighborhood(NamedTuple):
+    close: dict[int, Neighbors]
+    """The few nearest neighbours of each selected column."""
+    stand_in: Matches
+    """For each column of numbers, the selected one with the largest squared correlation."""
+
+
 def search_neighbors(kernels: FeatureKernels, column: int) -> Neighbors:
     """All other columns, by their normalised HSIC with `column` over all rows."""
     similarity = _similarity_to(kernels, column)
@@ -41,12 +50,14 @@ def _similarity_to(kernels: FeatureKernels, column: int) -> Floats:
 
 def close_neighbors(
     kernels: FeatureKernels, profile: ColumnProfile, selected: Ints, seen: Ints, redundancy: Floats
-) -> dict[int, Neighbors]:
+) -> Neighborhood:
     """The few nearest neighbours of each selected column.
 
     Candidates come from correlation, and from the bounds that the solver has left behind:
     `redundancy` has a row for each column in `seen`, and a column for each in `selected`.
     """
+    if len(selected) == 0:
+        return Neighborhood({}, Matches.none(kernels.X.shape[1]))
     sample = replace(kernels, X=sample_rows(kernels.X, _SAMPLE_ROWS))
     n_rows, n_columns = sample.X.shape
     correlation = _correlations(sample, profile, selected)
@@ -55,6 +66,9 @@ def close_neighbors(
     shortlists = np.full((len(selected), _SHORTLIST), -1)
     guesses = np.full(shortlists.shape, _MIN_SIMILARITY)
     _shortlist(correlation, redundancy, row_of, selected, shortlists, guesses)
+    correlation[selected, np.arange(len(selected))] = 0
+    best = np.square(correlation, out=correlation).argmax(axis=1)
+    stand_in = Matches(selected[best], correlation[np.arange(n_columns), best])
 
     owners, places = np.nonzero(shortlists >= 0)
     similarity = np.zeros(shortlists.shape)
@@ -68,10 +82,11 @@ def close_neighbors(
     columns = np.take_along_axis(shortlists, order, 1)
     values = np.take_along_axis(similarity, order, 1)
     counts = np.count_nonzero(values >= _MIN_SIMILARITY, axis=1).tolist()
-    return {
+    close: dict[int, Neighbors] = {
         column: (columns[k, : counts[k]], values[k, : counts[k]])
         for k, column in enumerate(selected.tolist())
     }
+    return Neighborhood(close, stand_in.beyond_chance(n_rows, len(selected)))
 
 
 def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints) -> Floats:

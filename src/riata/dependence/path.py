@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from riata.columns.profile import ColumnProfile
 from riata.dependence.factors import USUAL_RANK
 from riata.dependence.features import FeatureKernels
-from riata.dependence.neighbors import Neighbors, close_neighbors
+from riata.dependence.neighbors import Neighborhood, close_neighbors
 from riata.dependence.passes import Passes
 from riata.dependence.screening import Screening
 from riata.dependence.store import FactorStore
@@ -35,7 +35,7 @@ class HSICPath(PlottablePath):
 class Solution(NamedTuple):
     path: HSICPath
     relevance: Floats
-    neighbors: dict[int, Neighbors]
+    neighbors: Neighborhood
     """Of the `n_selected` columns with the largest coefficients at the last knot."""
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from riata.estimators.hsic_inputs import check_varies, joint_classes
+from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.task import task_of
 from riata.estimators.validation import check_choice, check_count
@@ -62,6 +63,12 @@ class DependenceSelector(Selector):
                 )
         if self.task == "auto":
             self.notes_.append("y was taken as numbers (task='regression').")
+
+    def _fitted(
+        self, X: Floats, n_gaps: Ints, outputs: list[Variable], groups: Ints | None = None
+    ) -> Fitted:
+        values = [output.values for output in outputs]
+        return Fitted(X, n_gaps, values, self.task_ == "classification", groups=groups)
 
     def _note_shortfall(self, n_eligible: int) -> None:
         n_selected = len(self.indices_)

@@ -28,6 +28,7 @@ from riata.estimators.validation import (
     find_column,
     profile_features,
 )
+from riata.estimators.variables import Variable
 from riata.runtime.arrays import Floats, Matrix
 from riata.runtime.threads import parallel
 
@@ -100,7 +101,8 @@ class HSICLasso(DependenceSelector):
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
-            target = self._read_target(y, covariates, X.shape[0])
+            outputs = self._read_outputs(y, X.shape[0])
+            target = self._read_target(outputs, covariates, X.shape[0])
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
@@ -110,12 +112,14 @@ class HSICLasso(DependenceSelector):
                 profile,
                 eligible,
                 self._max_active(),
-                self.n_features_to_select,
+                self.n_features_to_select if self._explains else 0,
             )
-        path, self.relevance_, self._neighbors = solution
+        path, self.relevance_, neighbors = solution
+        self._neighbors = neighbors.close
         self.path_ = replace(path, feature_names=names)
         self._set_selection(self._scores(solution), profile.constant, duplicate_of)
         self._note_mixed_columns(profile)
+        self._explain(self._fitted(X, profile.n_gaps, outputs), neighbors)
         self._note_shortfall(int(eligible.sum()))
         return self
 
@@ -192,8 +196,7 @@ class HSICLasso(DependenceSelector):
         check_choice("output_kernel", self.output_kernel, ("auto", "gaussian", "delta"))
         check_width("output_width", self.output_width)
 
-    def _read_target(self, y: Any, covariates: Any, n_rows: int) -> Target:
-        outputs = self._read_outputs(y, n_rows)
+    def _read_target(self, outputs: list[Variable], covariates: Any, n_rows: int) -> Target:
         kind = self.output_kernel
         if kind == "auto":
             kind = "delta" if self.task_ == "classification" else "gaussian"

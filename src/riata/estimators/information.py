@@ -27,7 +27,6 @@ from riata.runtime.threads import parallel
 class _InformationSelector(DependenceSelector):
     information: str
     bins: int | str
-    n_jobs: int | None
 
     def fit(self, X: Any, y: Any) -> Any:
         """Select columns of `X` for `y`, which has one column or several."""
@@ -46,6 +45,7 @@ class _InformationSelector(DependenceSelector):
             eligible = ~profile.constant & (duplicate_of < 0)
             scores = self._select(information, eligible)
         self._set_selection(scores, profile.constant, duplicate_of)
+        self._explain(self._fitted(X, profile.n_gaps, outputs))
         self._note_shortfall(int(eligible.sum()))
         return self
 

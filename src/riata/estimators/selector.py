@@ -7,15 +7,20 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from riata.dependence.neighbors import Neighborhood
 from riata.estimators.base import Estimator
 from riata.estimators.frames import mixed_frame
+from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
 from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.messages import quote_names
+from riata.runtime.threads import parallel
 
 
 class Selector(SelectorMixin, Estimator):
-    """Base of all selectors. A `fit` opens with `_start_fit` and closes with `_set_selection`.
+    """Base of all selectors.
+
+    A `fit` opens with `_start_fit`, and closes with `_set_selection` and `_explain`.
 
     Attributes
     ----------
@@ -27,6 +32,7 @@ class Selector(SelectorMixin, Estimator):
         What the fit decided or noticed, its warnings included.
     """
 
+    n_jobs: int | None
     _explains = True
     """False in a fit of which only `indices_` will be read, such as one on a subsample."""
 
@@ -53,14 +59,35 @@ class Selector(SelectorMixin, Estimator):
         self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         self._constant = constant
         self._duplicate_of = np.where(scores > 0, -1, duplicate_of)
+        self._reasons = Reasons.none(len(scores))
+        identifier = self._schema.identifier
+        if identifier.any():
+            listed = self._quote_columns(np.flatnonzero(identifier))
+            self.notes_.append(f"Columns that only identify the rows were set aside: {listed}.")
         if constant.all():
-            self._warn("Every column of X is constant, so nothing is selected.")
-        elif constant.any():
-            listed = self._quote_columns(np.flatnonzero(constant))
+            what = "constant or an identifier" if identifier.any() else "constant"
+            self._warn(f"Every column of X is {what}, so nothing is selected.")
+        elif (constant & ~identifier).any():
+            listed = self._quote_columns(np.flatnonzero(constant & ~identifier))
             self.notes_.append(f"Constant columns are never selected: {listed}.")
         if (self._duplicate_of >= 0).any():
             listed = self._quote_columns(np.flatnonzero(self._duplicate_of >= 0))
             self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
+
+    def _explain(self, data: Fitted, measured: Neighborhood | None = None) -> None:
+        """Find what `summary()` says of look-alikes, gaps and leaks, and note the leaks."""
+        if not self._explains:
+            return
+        relevance = getattr(self, "relevance_", None)
+        with parallel(self.n_jobs):
+            self._reasons = find_reasons(data, self._schema, self.indices_, relevance, measured)
+        for what, leaks in ("values", self._reasons.value_leak), ("gaps", self._reasons.gap_leak):
+            if leaks.any():
+                self.notes_.append(
+                    f"Likely leak: y is all but determined by the {what} of "
+                    f"{self._quote_columns(np.flatnonzero(leaks))}. Drop any column that is known "
+                    "only once y is."
+                )
 
     def _note_smaller_model(self, n_asked: int | None) -> None:
         """For the penalised models, whose paths can skip a size."""
@@ -81,31 +108,48 @@ class Selector(SelectorMixin, Estimator):
         """A dataframe with one row per input column, in input order.
 
         It is a pandas dataframe if the fit was given one, and a Polars dataframe otherwise.
-        `status` is "selected", "not selected", "constant" or "duplicate".
+        `status` says why a column is in or out: "selected", "redundant", "weak", "duplicate",
+        "constant" or "identifier". `duplicate_of` and `redundant_with` name the column that took
+        its place, and `redundancy` is how like the latter it is, from 0 to 1. `nearest` is the
+        column most like it, selected or not, with its `similarity`. `likely_leak` marks a column
+        that all but determines the target.
         """
         check_is_fitted(self)
-        names = self._feature_names()
+        names, reasons = self._feature_names(), self._reasons
         ranks = np.zeros(len(names), np.int64)
         ranks[self.indices_] = np.arange(len(self.indices_)) + 1
-        status = np.select(
-            [self.scores_ > 0, self._constant, self._duplicate_of >= 0],
-            ["selected", "constant", "duplicate"],
-            "not selected",
-        )
+        statuses = {
+            "selected": self.scores_ > 0,
+            "identifier": self._schema.identifier,
+            "constant": self._constant,
+            "duplicate": self._duplicate_of >= 0,
+            "redundant": reasons.stand_in.similarity >= REDUNDANT,
+        }
         columns = {
             "feature": names,
             "rank": ranks,
             "score": self.scores_,
             **self._summary_columns(),
-            "status": status.tolist(),
+            "status": np.select(list(statuses.values()), list(statuses), "weak").tolist(),
             "duplicate_of": [names[j] for j in self._duplicate_of],
+            "redundant_with": [names[j] for j in reasons.stand_in.column],
+            "redundancy": reasons.stand_in.similarity,
+            "nearest": [names[j] for j in reasons.nearest.column],
+            "similarity": reasons.nearest.similarity,
+            "n_gaps": reasons.n_gaps,
+            "likely_leak": reasons.value_leak | reasons.gap_leak,
         }
-        frame = nw.from_dict(columns, backend=self._frame_library)
+        status = nw.col("status")
+        shown_if = {
+            "rank": status == "selected",
+            "duplicate_of": status == "duplicate",
+            **dict.fromkeys(["redundant_with", "redundancy"], status == "redundant"),
+            **dict.fromkeys(["nearest", "similarity"], nw.col("similarity") >= NEAR),
+        }
         # Blanking cells afterwards keeps a column's type even if all of them are blank.
-        return frame.with_columns(
-            rank=nw.when(nw.col("status") == "selected").then(nw.col("rank")),
-            duplicate_of=nw.when(nw.col("status") == "duplicate").then(nw.col("duplicate_of")),
-        ).to_native()
+        blanked = {name: nw.when(shown).then(nw.col(name)) for name, shown in shown_if.items()}
+        frame = nw.from_dict(columns, backend=self._frame_library)
+        return frame.with_columns(**blanked).to_native()
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)

@@ -8,14 +8,20 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from riata.columns.profile import profile_columns
 from riata.estimators.halves import Halves, false_selection_bound, seeded_copy
 from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.hsic_lasso import HSICLasso
+from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.task import task_of
-from riata.estimators.validation import check_choice, check_count, check_number, draw_seed
-from riata.estimators.variables import read_variables
+from riata.estimators.validation import (
+    check_choice,
+    check_count,
+    check_number,
+    draw_seed,
+    profile_features,
+)
+from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Ints
 from riata.runtime.threads import parallel, parallel_map
 
@@ -87,22 +93,25 @@ class StabilitySelection(Selector):
         It is split with them and passed to the selector, as is `groups` if the selector takes it.
         """
         self._check_options()
-        matrix, _ = self._start_fit(X, y, min_rows=_MIN_ROWS)
+        matrix, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
         n_rows, n_columns = matrix.shape
         selector, seed = self._inner(), draw_seed(self.random_state)
         if has_fit_parameter(selector, "groups"):
             row_data["groups"] = groups
         row_data = {name: data for name, data in row_data.items() if data is not None}
         self.selector_ = whole = seeded_copy(selector, seed).fit(X, y, **row_data)
+        profile = profile_features(matrix, names)
+        constant, duplicate_of = profile.constant, np.full(n_columns, -1)
         if isinstance(whole, Selector):
-            self.notes_ += whole._notes_on_data
+            self.notes_ = list(whole._notes_on_data)
             constant, duplicate_of = whole._constant, whole._duplicate_of
-        else:
-            constant, duplicate_of = profile_columns(matrix).constant, np.full(n_columns, -1)
         n_candidates = max(int(np.sum(~constant & (duplicate_of < 0))), 1)
 
-        rows = np.flatnonzero(np.broadcast_to(row_data.get("sample_weight", 1), n_rows))
-        strata = self._read_strata(y, n_rows)
+        weights = np.broadcast_to(row_data.get("sample_weight", 1), n_rows)
+        rows, outputs = np.flatnonzero(weights), read_variables(y, "y", n_rows)
+        strata = self._read_strata(outputs)
+        if groups is not None:
+            groups = joint_classes(read_variables(groups, "groups", n_rows))
         X, y, *cut = indexable(X, y, *row_data.values())
         halves = Halves(
             self._for_halves(n_candidates),
@@ -110,7 +119,7 @@ class StabilitySelection(Selector):
             y,
             dict(zip(row_data, cut, strict=True)),
             rows,
-            _read_units(groups, rows, n_rows),
+            _units(groups, rows),
             strata[rows],
             seed,
         )
@@ -121,6 +130,10 @@ class StabilitySelection(Selector):
         places = np.concatenate([np.arange(len(chosen)) for chosen in choices])
         lateness = np.bincount(np.concatenate(choices), places, n_columns)
         self.indices_ = np.lexsort((lateness, -self.scores_))[: len(self.indices_)]
+        values, has_classes = [output.values for output in outputs], self.task_ == "classification"
+        self._explain(Fitted(matrix, profile.n_gaps, values, has_classes, weights, groups))
+        if (gaps := self._reasons.n_gaps).any():
+            self.notes_.append(f"There are gaps in {self._quote_columns(np.flatnonzero(gaps))}.")
         self._note_outcome(choices)
         return self
 
@@ -147,9 +160,8 @@ class StabilitySelection(Selector):
                 f"threshold must be above 0.5 for the bound to hold; got {self.threshold!r}."
             )
 
-    def _read_strata(self, y: Any, n_rows: int) -> Ints:
+    def _read_strata(self, outputs: list[Variable]) -> Ints:
         """What the halves share evenly: classes, or a survival model's events. Sets `task_`."""
-        outputs = read_variables(y, "y", n_rows)
         model = getattr(self.selector_, "estimator", self.selector_)
         if is_classifier(model) or is_regressor(model):
             self.task_ = "classification" if is_classifier(model) else "regression"
@@ -199,7 +211,7 @@ class StabilitySelection(Selector):
         thresholds = _THRESHOLDS if self.threshold == "auto" else np.array([self.threshold])
         size = counts.sum() / len(choices)
         bounds = false_selection_bound(thresholds, self._n_pairs, size, n_candidates)
-        choice = min(np.count_nonzero(bounds > _FALSE_ALLOWED), len(bounds) - 1)
+        choice = min(int(np.sum(bounds > _FALSE_ALLOWED)), len(bounds) - 1)
         self.threshold_ = float(thresholds[choice])
         self.false_selections_bound_ = float(bounds[choice])
         return self.frequencies_ >= self.threshold_
@@ -239,11 +251,10 @@ class StabilitySelection(Selector):
         return tags
 
 
-def _read_units(groups: Any, rows: Ints, n_rows: int) -> Ints:
+def _units(groups: Ints | None, rows: Ints) -> Ints:
     if groups is None:
         return np.arange(len(rows))
-    codes = joint_classes(read_variables(groups, "groups", n_rows))[rows]
-    labels, units = np.unique(codes, return_inverse=True)
+    labels, units = np.unique(groups[rows], return_inverse=True)
     if len(labels) < 2:
         raise ValueError("Halves that keep each of the groups whole need at least 2 groups.")
     return units

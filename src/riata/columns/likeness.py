@@ -1,0 +1,162 @@
+"""How alike columns are, from 0 to 1, on a sample of the rows.
+
+Between numbers this is the squared correlation, between a number and a category the share of the
+number's variance that lies between the levels, and between categories Cramér's V squared. All three
+are a mean of squared canonical correlations, and so come from one matrix product.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.columns.sampling import draw_rows, take_cells
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.threads import parallel_map
+
+NARROW = 128
+"""Up to this many columns, all pairs are compared."""
+
+_MAX_SELECTED = 256
+_MIN_ROWS, _MAX_ROWS, _SAMPLE_CELLS = 128, 1024, 2**18
+_BLOCK_CELLS = 2**16
+_MAX_LEVELS = 32
+# Columns whose variance lies in three cells or fewer look alike whenever those share a row.
+_MAX_PEAKEDNESS = 0.3
+_CHANCE_MATCHES = 0.01
+
+
+@dataclass(frozen=True)
+class Matches:
+    """For each column, the one most like it among some others, or -1; and how alike they are."""
+
+    column: Ints
+    similarity: Floats
+
+    @classmethod
+    def none(cls, n_columns: int) -> "Matches":
+        return cls(np.full(n_columns, -1), np.zeros(n_columns))
+
+    def beyond_chance(self, n_rows: int, n_tried: int) -> "Matches":
+        """Without the matches that the best of `n_tried` unrelated columns could give."""
+        # Unrelated normal columns pass a squared correlation s (1 - s)^(n / 2) of the time.
+        real = self.similarity > 1 - (_CHANCE_MATCHES / max(n_tried, 1)) ** (2 / n_rows)
+        return Matches(np.where(real, self.column, -1), np.minimum(self.similarity, 1) * real)
+
+    def mutual(self) -> "Matches":
+        """A copy in which a column is also matched with those that it is the match of."""
+        best = np.zeros(len(self.column))
+        matched = np.flatnonzero(self.column >= 0)
+        np.maximum.at(best, self.column[matched], self.similarity[matched])
+        matched = matched[self.similarity[matched] == best[self.column[matched]]]
+        both = Matches(self.column.copy(), self.similarity.copy())
+        both.offer(self.column[matched], matched, self.similarity[matched])
+        return both
+
+    def offer(self, columns: Ints, others: Ints, similarity: Floats) -> None:
+        """Match `columns[i]` with `others[i]` wherever that is its best so far."""
+        better = np.flatnonzero(similarity > self.similarity[columns])
+        better = better[np.argsort(-similarity[better], kind="stable")]
+        better = better[np.unique(columns[better], return_index=True)[1]]
+        self.column[columns[better]] = others[better]
+        self.similarity[columns[better]] = similarity[better]
+
+
+class _Span(NamedTuple):
+    vectors: Floats
+    """Side by side, for each column. Their outer products add up to its projection."""
+    starts: Ints
+    ranks: Ints
+
+
+def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple[Matches, Matches]:
+    """Each column's match among the selected ones, and among all that it was compared with.
+
+    In a wide table, only the pairs that have one of the best `selected` columns are compared.
+    """
+    n_columns = X.shape[1]
+    among_selected, among_all = Matches.none(n_columns), Matches.none(n_columns)
+    selected = selected[:_MAX_SELECTED]
+    anchors = selected
+    if n_columns <= NARROW:
+        anchors = np.r_[selected, np.delete(np.arange(n_columns), selected)]
+    elif len(selected) == 0:
+        return among_selected, among_all
+    rows = np.sort(draw_rows(rows, min(max(_SAMPLE_CELLS // n_columns, _MIN_ROWS), _MAX_ROWS)))
+    own = _span(take_cells(X, rows, anchors), n_levels[anchors])
+
+    def compare(part: slice) -> tuple[Ints, Floats]:
+        similarity = _similarity(own, _span(take_cells(X, rows, part), n_levels[part]))
+        itself = np.flatnonzero((part.start <= anchors) & (anchors < part.stop))
+        similarity[anchors[itself] - part.start, itself] = 0
+        for matches, size in (among_selected, len(selected)), (among_all, len(anchors)):
+            if size > 0:
+                best, matches.similarity[part] = _largest(similarity[:, :size])
+                matches.column[part] = anchors[best]
+        best, values = _largest(similarity.T)
+        return best + part.start, values
+
+    found = parallel_map(compare, blocks(n_columns, max(_BLOCK_CELLS // len(rows), NARROW)))
+    others, values = map(np.concatenate, zip(*found, strict=True))
+    among_all.offer(np.tile(anchors, len(found)), others, values)
+    return (
+        among_selected.beyond_chance(len(rows), len(selected)),
+        among_all.beyond_chance(len(rows), len(anchors)),
+    )
+
+
+def _largest(values: Floats) -> tuple[Ints, Floats]:
+    best = values.argmax(axis=1)
+    return best, values[np.arange(len(best)), best]
+
+
+def _similarity(anchors: _Span, others: _Span) -> Floats:
+    """With a row for each of the others."""
+    total = others.vectors.T @ anchors.vectors
+    total *= total
+    if total.shape == (len(others.starts), len(anchors.starts)):
+        return total
+    total = np.add.reduceat(np.add.reduceat(total, others.starts), anchors.starts, axis=1)
+    # Each pair of levels beyond the first adds its share by chance.
+    chance = (np.outer(others.ranks, anchors.ranks) - 1) / (len(others.vectors) - 1)
+    return (total - chance) / (np.minimum.outer(others.ranks, anchors.ranks) - chance)
+
+
+def _span(cells: Floats, n_levels: Ints) -> _Span:
+    coded = np.flatnonzero(n_levels > 2)
+    levels = [_level_vectors(cells[:, j]) for j in coded]
+    vectors, sizes = _unit_vectors(cells), np.ones(len(n_levels), np.int64)
+    if len(coded) > 0:
+        parts = np.hsplit(vectors, len(n_levels))
+        for j, part in zip(coded, levels, strict=True):
+            parts[j], sizes[j] = part, part.shape[1]
+        vectors = np.hstack(parts)
+    return _Span(vectors, np.cumsum(sizes) - sizes, np.maximum(sizes - 1, 1))
+
+
+def _unit_vectors(cells: Floats) -> Floats:
+    """Centre `cells`, in place, and scale them to length 1. A gap is at the mean."""
+    mean = cells.mean(axis=0)
+    cells_with_gaps = cells[:, has_gaps := np.isnan(mean)]
+    cells -= mean
+    if has_gaps.any():
+        present = ~np.isnan(cells_with_gaps)
+        mean[has_gaps] = np.nansum(cells_with_gaps, axis=0) / np.maximum(present.sum(axis=0), 1)
+        cells[:, has_gaps] = np.where(present, cells_with_gaps - mean[has_gaps], 0)
+    length = np.sqrt(np.einsum("ij,ij->j", cells, cells))
+    varies = length > len(cells) ** 1.5 * np.finfo(float).eps * np.abs(mean)
+    vectors = np.empty(cells.shape, np.float32)
+    np.multiply(cells, varies / np.where(varies, length, 1), out=vectors)
+    squares = vectors * vectors
+    vectors[:, np.einsum("ij,ij->j", squares, squares) > _MAX_PEAKEDNESS] = 0
+    return vectors
+
+
+def _level_vectors(codes: Floats) -> Floats:
+    """Centred, scaled indicators of the commonest levels, and of the rest together."""
+    _, level, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    most = max(min(_MAX_LEVELS, len(codes) // 8), 2)
+    level = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), most - 1)[level]
+    sizes = np.bincount(level)
+    table = (np.eye(len(sizes)) - sizes / len(codes)) / np.sqrt(sizes)
+    return table.astype(np.float32)[level]

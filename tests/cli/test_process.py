@@ -36,9 +36,9 @@ def test_help_and_version_load_no_numerical_library(arguments, expected):
 
 
 def test_a_fault_in_the_file_is_reported_before_the_estimators_load(tmp_path):
-    (tmp_path / "t.csv").write_text("id,y\np1,1\np2,2\n")
+    (tmp_path / "t.csv").write_text("a,y\n1,1\n2,2,2\n3,3\n")
     result, imported = run_noting_imports("select", tmp_path / "t.csv", "--target", "y")
-    assert "'p1' is not a number" in result.stderr
+    assert "Line 3 has 3 fields" in result.stderr
     assert "polars" in imported
     assert not imported & {"scipy", "sklearn", "numba"}
 

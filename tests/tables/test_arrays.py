@@ -59,11 +59,25 @@ def test_refused_with_the_cause(save, arrays, message):
         read_table(save(**arrays))
 
 
-def test_a_gap_is_named_and_can_be_dropped(save):
+def test_gaps_and_categories(save):
     table = read_table(save(X=np.where(X == 16, np.nan, X), y=Y))
-    with pytest.raises(ValueError, match=r"'x1', row 1 .*missing.*--drop 'x1'"):
-        table.matrix(table.features)
-    assert table.matrix(["x0", "x2"]).shape == (4, 2)
+    assert np.isnan(table.matrix(table.features)["x1"][1])
+    assert table.matrix(["x0", "x1"], {"x1"})["x1"].to_list() == ["1", None, "49", "100"]
+
+
+def test_a_large_npy_file_stays_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("riata.tables.array_table._MOST_CELLS_LOADED", 5)
+    np.save(tmp_path / "x.npy", X.astype(np.int8))
+    table = read_table(tmp_path / "x.npy", transpose=True)
+    assert isinstance(table.matrix(table.features), np.memmap)
+    assert np.array_equal(table.matrix(table.features), X.T)
+    table.keep_rows(np.array([0, 2]))
+    assert np.array_equal(table.matrix(["x1", "x3"]), X.T[[0, 2]][:, [1, 3]])
+
+
+def test_scipys_own_sparse_file(tmp_path):
+    sp.save_npz(tmp_path / "s.npz", sp.csr_array(X))
+    assert np.array_equal(read_table(tmp_path / "s.npz").matrix(["x0", "x1", "x2"]).toarray(), X)
 
 
 @pytest.mark.parametrize("length", [0, 10, 150])

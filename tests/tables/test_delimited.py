@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -54,6 +55,8 @@ SAME = {
     "thousands commas": CLEAN.replace("1200.25", '"1,200.25"').replace("1e3", '"1,000"'),
     "thousands points": "dose;größe;y\n0,5;1.200,25;1\n-1,25;980;2\n3;1.000;4\n0,125;-7,5;3",
     "thousands spaces": CLEAN.replace("1200", "1\N{NO-BREAK SPACE}200").replace("1e3", "1 000"),
+    "units in the cells": lines(row="{} kg"),
+    "currency": re.sub(r"\n(-?)(?=\d)", r"\n\1$", CLEAN),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "padded": CLEAN.replace(",", " , "),
@@ -116,21 +119,21 @@ REFUSED = {
     "long row": (CLEAN + "1,5,2,3\n", "Line 6 has 4 fields"),
     "short row": (CLEAN + "1,5\n", "Line 6 has 2 fields"),
     "open quote": (CLEAN + '1,"5,2\n1,2,3\n', "quotation mark"),
-    "gap": (CLEAN + "\n1,,3\n", "'größe', line 7: the value is missing.*--drop 'größe'"),
-    "more columns": (CLEAN + "x,,3\n", "--drop 'dose'. Also not all numbers: 'größe'.$"),
-    "NA": (CLEAN + "NA,2,3\n", r"'dose', line 6: the value is missing \('NA'\)"),
-    "nan": (CLEAN + "nan,2,3\n", "'dose', line 6: the value is missing"),
-    "infinity": (CLEAN + "inf,2,3\n", "line 6: 'inf' is not finite"),
-    "stray word": (CLEAN + "about 3,2,3\n", "line 6: 'about 3' is not a number"),
+    "mixed units": (
+        "a,y\n" + "".join(f"{i} kg,1\n" for i in range(30)) + "7 lb,1\n",
+        "line 32: '7 lb' is not a number",
+    ),
+    "day or month": ("a,y\n01/02/2024,1\n03/04/2024,2\n", "line 2.*day or the month first"),
+    "no date": ("a,y\n2024-01-02,1\n2024-01-03,2\nsoon,3\n", "line 4: 'soon' is not a date"),
     "thousands comma": (CLEAN + '1,"1,200",3\n', "line 6: '1,200' has a thousands separator"),
     "thousands point": (SAME["decimal comma"] + "1;1.200;3\n", "line 6: '1.200' has a thousands"),
-    "lone comma": ("a\ty\n1.5\t1\n1,200\t2\n", "line 3: '1,200' has a thousands"),
-    "three decimals": ("a\ty\n0,125\t1.5\n1,200\t2\n", "line 2: '0,125' has a thousands"),
+    "lone comma": ("a\ty\n1.5\t1\n1,200\t2\n2.5\t1\n", "line 3: '1,200' has a thousands"),
+    "three decimals": ("a\ty\n0,125\t1.5\n1\t2\n2\t2\n", "line 2: '0,125' has a thousands"),
     "doubtful point": ("a;y\n980;1\n1.200;2\n", "line 3, '1.200' could have three decimals"),
     "doubtful comma": ("a\ty\n980\t1\n1,200\t2\n", "line 3, '1,200' could have three decimals"),
     "totals": (CLEAN + "2.375,3172.75,10\n", "Line 6 is a row of totals"),
     "named means": (lines("," + HEADER, "s{i},{}") + "Mean,1,2,3", "Line 6 is a row of totals"),
-    "after a cell of two lines": ('a,note\n1,"x\ny"\n2,z\n,w\n', "'a', line 5"),
+    "after a cell of two lines": ('a,note\n1,"x\ny"\n2,z\n"1,5",w\n2.5,v\n', "'a', line 5"),
 }
 
 
@@ -200,6 +203,34 @@ def test_truth_values_are_numbers(read):
     assert table.matrix(["a"]).to_numpy().tolist() == [[1], [0]]
 
 
+@pytest.mark.parametrize("gap", ["", "NA", "#N/A", " n/a ", "NaN", "?", "-999"])
+@pytest.mark.parametrize("european", [False, True])
+def test_gaps_among_numbers_and_text(read, gap, european):
+    text = f"a,b,y\n{gap},x,1\n1.5,{gap},2\n2.5,z,3\n"
+    text = text.replace(",", ";").replace(".", ",") if european else text
+    frame = read(text, missing=["-999"]).matrix(["a", "b"]).fill_nan(None)
+    assert frame.rows() == [(None, "x"), (1.5, None), (2.5, "z")]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d-%b-%Y %H:%M"])
+def test_dates(read, form):
+    days = [datetime(2024, 1, 2), datetime(2023, 12, 31), datetime(2024, 3, 4)]
+    table = read("day,y\n" + "".join(f"{day:{form}},1\n" for day in days))
+    assert table.matrix(["day"])["day"].to_list() == days
+
+
+def test_codes_that_start_with_digits_stay_text(read):
+    rows = [(f"{i % 12 + 1}{'ABCDEFGH'[i // 12]}", f"10.0.{i}.1", f"{i}_at") for i in range(96)]
+    table = read("well,host,probe,y\n" + "".join(f"{','.join(row)},1\n" for row in rows))
+    assert table.matrix(["well", "host", "probe"]).rows() == rows
+
+
+def test_a_feature_spelt_two_ways_is_pointed_out(read):
+    table = read("sex,y\nMale,1\nFemale,2\nmale,3\n")
+    table.matrix(["sex"])
+    assert "both 'Male' (line 2) and 'male' (line 4)" in table.warnings[0]
+
+
 def test_a_target_is_text_only_if_it_is_not_damaged_numbers(read):
     def target(cells):
         return read("a,y\n" + "".join(f"1,{cell}\n" for cell in cells))
@@ -208,9 +239,8 @@ def test_a_target_is_text_only_if_it_is_not_damaged_numbers(read):
     with pytest.raises(ValueError, match=r"line 4: '4\+' is not a number"):
         target([1, 2, "4+"]).values("y")
     with pytest.raises(ValueError, match="'0 kg' is not a number"):
-        target([f"{i} kg" for i in range(30)]).values("y")
-    with pytest.raises(ValueError, match=r"line 3: the value is missing \('NA'\)"):
-        target(["ill", "NA", "well"]).values("y")
+        target([f"{i} {'lb' if i % 2 else 'kg'}" for i in range(30)]).values("y")
+    assert target(["ill", "NA", "well"]).values("y").to_list() == ["ill", None, "well"]
     assert target([1, 2, "4+"]).classes("y").to_list() == ["1", "2", "4+"]
 
 
@@ -227,8 +257,8 @@ def test_unreadable_paths(tmp_path, read):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(ValueError, match="Cannot read"):
         read_table(tmp_path)
-    with pytest.raises(ValueError, match=r"does not read \.xlsx"):
-        read(CLEAN, "book.XLSX")
+    with pytest.raises(ValueError, match=r"does not read \.rds"):
+        read(CLEAN, "table.RDS")
     with pytest.raises(ValueError, match="no encoding 'klingon'"):
         read(CLEAN, encoding="klingon")
 

@@ -24,13 +24,15 @@ class Answer:
     """What a linear model adds: its family, alpha, intercept and fit."""
     warnings: set[str] = field(default_factory=set)
     """The notes that need a look."""
+    stability: dict[str, float] | None = None
+    """With --stability: the halves, the share of them that selects, and the bound on noise."""
     estimator: Any = None
     """The fitted selector."""
     loaded: "Loaded | None" = None
     """The data that it was fitted to."""
 
     def to_json(self) -> str:
-        fields = {k: v for k, v in vars(self).items() if k not in _NOT_IN_JSON}
+        fields = {k: v for k, v in vars(self).items() if k not in _NOT_IN_JSON and v is not None}
         return json.dumps({**fields, **self.model, "selected": self.selected}, indent=2)
 
 

@@ -3,29 +3,31 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import riata
-from riata.cli import terminal
-from riata.cli.request import Comparison, Decimal, Family, Method, Pilot, Request, Task
+from riata.cli import options, terminal
+from riata.cli.options import Text, Texts, column, flag, option
+from riata.cli.request import Comparison, Family, Method, Pilot, Request, read_k
 
 app = typer.Typer(
     help="Which columns of my table matter?",
+    epilog="Examples:\n\nriata demo\n\nriata select houses.csv --target price",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 _LINEAR = "Linear methods; spam takes --alpha, --folds, --groups and --seed"
-_HSIC, _COX, _FILE = "hsic, nocco and ckta", "Survival (Cox)", "Text files"
+_HSIC, _COX = "hsic, nocco and ckta", "Survival (Cox)"
 _RIDGE_ROWS = 50
 _EXAMPLES = """Examples:
 
-riata select genes.csv --target disease -k 20 --drop sample_id
+riata select survey.xlsx --target churn --output columns.csv
+
+riata select genes.tsv.gz --transpose --samples patients.csv --target disease -k 20
 
 riata select houses.csv --target price --method adaptive-lasso
 
@@ -33,40 +35,16 @@ riata select trial.csv --time days --event died --method lasso --keep age
 """
 _COMPARE_EXAMPLES = """Examples:
 
-riata compare genes.csv --target disease --drop sample_id
+riata compare genes.csv --target disease
 
 riata compare houses.csv --target price --method hsic --method lasso -k 3 -k 6 --boosting
 """
 _COMPARED = (Method.HSIC, Method.NOCCO, Method.MRMR, Method.LASSO)
+_OWN_TO_COMPARE = ("method", "k", "splits", "seed", "boosting", "as_json")
 _METHODS = (
     "hsic, nocco, ckta, fvm, mrmr or spam, which find nonlinear effects too; or lasso, "
     "adaptive-lasso, elastic-net or ridge."
 )
-Text = str | None
-Texts = list[str] | None
-
-
-def _option(text: str, panel: Text = None, metavar: Text = None, *flags: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=text, rich_help_panel=panel, metavar=metavar, **more)
-
-
-def _column(text: str, panel: Text = None) -> Any:
-    return _option(text, panel, "COLUMN")
-
-
-FileArgument = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, .mat or .npz file; a row a sample.")
-]
-DropOption = Annotated[Texts, _column("Leave a column out. Repeatable.")]
-TaskOption = Annotated[
-    Task | None,
-    _option("regression or classification. Default: told from the target.", metavar="NAME"),
-]
-JsonOption = Annotated[bool, _option("Print one JSON object.", None, None, "--json")]
-EncodingOption = Annotated[Text, _option("Such as cp1252. Default: utf-8.", _FILE, "NAME")]
-DecimalOption = Annotated[
-    Decimal | None, _option("point or comma. Default: told from the numbers.", _FILE, "MARK")
-]
 
 
 def _print_version(asked: bool) -> None:
@@ -78,7 +56,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _top_level(
     version: Annotated[
-        bool, _option("Print the version.", None, None, "--version", callback=_print_version)
+        bool, option("Print the version.", None, None, "--version", callback=_print_version)
     ] = False,
 ) -> None:
     pass
@@ -87,110 +65,121 @@ def _top_level(
 # Defaults are None where the method decides, so that an option it would ignore can be refused.
 @app.command(epilog=_EXAMPLES)
 def select(
-    file: FileArgument,
-    target: Annotated[Texts, _column("What to explain. Repeat it for several outputs.")] = None,
-    method: Annotated[
-        Method,
-        _option(_METHODS, metavar="NAME"),
-    ] = Method.HSIC,
+    file: options.File,
+    target: Annotated[Texts, column("What to explain. Repeat it for several outputs.")] = None,
+    method: Annotated[Method, option(_METHODS, metavar="NAME")] = Method.HSIC,
     k: Annotated[
-        int | None,
-        _option(
-            "How many features to select. Default: cross-validated for spam and the linear "
-            "methods, else 10.",
-            *(None, "N", "-k"),
-        ),
-    ] = None,
-    drop: DropOption = None,
-    task: TaskOption = None,
-    as_json: JsonOption = False,
+        str, option("How many features to select, or auto to let the data say.", None, "N", "-k")
+    ] = "auto",
+    stability: Annotated[
+        bool, flag("Keep what is selected on most of 100 halves of the rows.", "--stability")
+    ] = False,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    task: options.TaskOption = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
     covariate: Annotated[
-        Texts, _column("Adjust for a column, such as a batch. Repeatable.", _HSIC)
+        Texts, column("Adjust for a column, such as a batch. Repeatable.", _HSIC)
     ] = None,
     no_robust: Annotated[
-        bool,
-        _option("Leave outliers as they are, as pyHSICLasso does.", _HSIC, None, "--no-robust"),
+        bool, flag("Leave outliers as they are, as pyHSICLasso does.", "--no-robust", _HSIC)
     ] = False,
     family: Annotated[
         Family | None,
-        _option(f"{', '.join(Family)}. Default: told from the target.", _LINEAR, "NAME"),
+        option(f"{', '.join(Family)}. Default: told from the target.", _LINEAR, "NAME"),
     ] = None,
     alpha: Annotated[
         Text,
-        _option("The penalty: a number, 1se (default), min, aic, bic or ebic.", _LINEAR, "VALUE"),
+        option("The penalty: a number, 1se (default), min, aic, bic or ebic.", _LINEAR, "VALUE"),
     ] = None,
     l1_ratio: Annotated[
-        float | None, _option("elastic-net: the Lasso's share. Default: 0.5.", _LINEAR, "NUMBER")
+        float | None, option("elastic-net: the Lasso's share. Default: 0.5.", _LINEAR, "NUMBER")
     ] = None,
     pilot: Annotated[
-        Pilot | None, _option("adaptive-lasso: ridge (default), ols or lasso.", _LINEAR, "NAME")
+        Pilot | None, option("adaptive-lasso: ridge (default), ols or lasso.", _LINEAR, "NAME")
     ] = None,
-    keep: Annotated[Texts, _column("Keep a feature in, unpenalised. Repeatable.", _LINEAR)] = None,
-    weights: Annotated[Text, _column("Each row's weight.", _LINEAR)] = None,
-    offset: Annotated[Text, _column("Added to the linear predictor.", _LINEAR)] = None,
+    keep: Annotated[Texts, column("Keep a feature in, unpenalised. Repeatable.", _LINEAR)] = None,
+    weights: Annotated[Text, column("Each row's weight.", _LINEAR)] = None,
+    offset: Annotated[Text, column("Added to the linear predictor.", _LINEAR)] = None,
     folds: Annotated[
-        int | None, _option("Folds of cross-validation. Default: 10.", _LINEAR, "N")
+        int | None, option("Folds of cross-validation. Default: 10.", _LINEAR, "N")
     ] = None,
-    groups: Annotated[Text, _column("Rows with one value here share a fold.", _LINEAR)] = None,
-    seed: Annotated[int | None, _option("Shuffles the folds. Default: 0.", _LINEAR, "N")] = None,
-    time: Annotated[Text, _column("Time to the event or to censoring.", _COX)] = None,
-    event: Annotated[Text, _column("1 if the event happened, 0 if censored.", _COX)] = None,
-    strata: Annotated[Text, _column("A baseline hazard for each value here.", _COX)] = None,
-    encoding: EncodingOption = None,
-    decimal: DecimalOption = None,
+    groups: Annotated[Text, column("Rows with one value here share a fold.", _LINEAR)] = None,
+    seed: Annotated[int | None, option("Shuffles the folds. Default: 0.", _LINEAR, "N")] = None,
+    time: Annotated[Text, column("Time to the event or to censoring.", _COX)] = None,
+    event: Annotated[Text, column("1 if the event happened, 0 if censored.", _COX)] = None,
+    strata: Annotated[Text, column("A baseline hazard for each value here.", _COX)] = None,
+    samples: options.Samples = None,
+    id: options.Id = None,
+    transpose: options.Transpose = False,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    encoding: options.Encoding = None,
+    decimal: options.DecimalOption = None,
 ) -> None:
     """Select the columns of a table that matter for a target."""
-    options = {name: value for name, value in locals().items() if name != "as_json"}
+    given = {name: value for name, value in locals().items() if value is not None}
+    del given["as_json"]
     with _reporting_bad_input():
-        request = Request(**{name: value for name, value in options.items() if value is not None})
+        given["k"] = read_k(k)
+        request = Request(**given)
+        request.check_destinations()
         _import_polars()
+        from riata.cli.output import summarise, write_table
         from riata.cli.selection import run
 
         answer = run(request)
+        if output:
+            write_table(summarise(answer), output)
     terminal.print_notes(answer)
     if as_json:
         print(answer.to_json())
     else:
-        terminal.print_answer(answer, _RIDGE_ROWS if method == Method.RIDGE and not k else None)
+        terminal.print_answer(
+            answer, _RIDGE_ROWS if method == Method.RIDGE and not request.k else None
+        )
 
 
 @app.command(epilog=_COMPARE_EXAMPLES)
 def compare(
-    file: FileArgument,
-    target: Annotated[Texts, _column("What to predict.")] = None,
+    file: options.File,
+    target: Annotated[Texts, column("What to predict.")] = None,
     method: Annotated[
         list[Method] | None,
-        _option(f"{_METHODS} Repeatable. Default: {', '.join(_COMPARED)}.", metavar="NAME"),
+        option(f"{_METHODS} Repeatable. Default: {', '.join(_COMPARED)}.", metavar="NAME"),
     ] = None,
     k: Annotated[
         list[int] | None,
-        _option("A number of features to score. Repeatable. Default: up to 50.", None, "N", "-k"),
+        option("A number of features to score. Repeatable. Default: up to 50.", None, "N", "-k"),
     ] = None,
-    drop: DropOption = None,
-    task: TaskOption = None,
-    splits: Annotated[int, _option("Splits into training and test rows.", metavar="N")] = 20,
-    groups: Annotated[Text, _column("Rows with one value here stay on one side.")] = None,
-    seed: Annotated[int, _option("Shuffles the splits.", metavar="N")] = 0,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    task: options.TaskOption = None,
+    splits: Annotated[int, option("Splits into training and test rows.", metavar="N")] = 20,
+    groups: Annotated[Text, column("Rows with one value here stay on one side.")] = None,
+    seed: Annotated[int, option("Shuffles the splits.", metavar="N")] = 0,
     boosting: Annotated[
-        bool, _option("Score by gradient boosting, not a kernel model.", None, None, "--boosting")
+        bool, flag("Score by gradient boosting, not a kernel model.", "--boosting")
     ] = False,
-    as_json: JsonOption = False,
-    encoding: EncodingOption = None,
-    decimal: DecimalOption = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    samples: options.Samples = None,
+    id: options.Id = None,
+    transpose: options.Transpose = False,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    encoding: options.Encoding = None,
+    decimal: options.DecimalOption = None,
 ) -> None:
     """Score several methods by how well their features predict held-out rows."""
+    given = {name: value for name, value in locals().items() if value is not None}
     with _reporting_bad_input():
         # Any method that takes --groups would do here.
         data = Request(
-            file,
-            Method.SPAM,
-            target or (),
-            drop=drop or (),
-            task=task,
-            groups=groups,
-            encoding=encoding,
-            decimal=decimal,
+            method=Method.SPAM, **{n: v for n, v in given.items() if n not in _OWN_TO_COMPARE}
         )
+        data.check_destinations()
         request = Comparison(data, method or _COMPARED, k or (), splits, seed, boosting)
         _import_polars()
         from riata.cli.comparison import run

@@ -4,6 +4,7 @@ import riata
 from riata.cli.answer import Standings
 from riata.cli.loading import load
 from riata.cli.methods import selector_for
+from riata.cli.output import write_table
 from riata.cli.request import Comparison, Task
 from riata.cli.rewording import fitting
 
@@ -33,6 +34,9 @@ def run(request: Comparison) -> Standings:
             groups=loaded.groups,
             random_state=request.seed,
         )
+    if request.data.output:
+        write_table(results, request.data.output)
+    warned = [*table.warnings, *warned]
     n_samples, n_features = X.shape
     facts = task, y.columns, n_samples, n_features, request.splits, model
     return Standings(*facts, results.to_dicts(), [*notes, *warned], set(warned))

@@ -1,7 +1,8 @@
 """`riata demo`: the three methods on data that needs no file."""
 
 import riata
-from riata.cli.terminal import announcing_compilation, number, print_line, print_table
+from riata.cli.progress import announcing_compilation
+from riata.cli.terminal import number, print_line, print_table
 from riata.evaluation.datasets import load_boston
 from riata.evaluation.generators import make_data1
 

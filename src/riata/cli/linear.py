@@ -6,14 +6,16 @@ import numpy as np
 import polars as pl
 
 from riata.cli.answer import Answer
-from riata.cli.methods import selector_for
+from riata.cli.loading import Loaded
+from riata.cli.methods import Job, selector_for
 from riata.cli.request import CV_RULES, Family, Request, Task
 from riata.cli.roles import Roles
 from riata.estimators.task import infer_task
 from riata.tables.table import Table
 
 
-def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Request) -> Answer:
+def prepare_linear(loaded: Loaded, request: Request) -> Job:
+    _, y, table, roles = loaded
     notes: list[str] = []
     family = request.stated_family or _pick_family(y, table, request, notes)
     if request.offset and (family == Family.MULTINOMIAL or len(roles.of["target"]) > 1):
@@ -30,12 +32,17 @@ def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Req
         for argument, (option, read) in readers.items()
         for name in roles.of[option]
     }
-    model.fit(X, y if y.width > 1 else _whole_if_classes(y.to_series(), family), **row_data)
-    notes += model.notes_
+    target = y if y.width > 1 else _whole_if_classes(y.to_series(), family)
+    return Job(model, target, row_data, notes)
 
+
+def add_coefficients(answer: Answer, loaded: Loaded, request: Request) -> None:
+    """What a linear model has to say beyond its selection."""
+    model, notes = answer.estimator, answer.notes
+    family = Family(model.family)
     indices = model.indices_
     if model.l1_ratio == 0:
-        indices = indices[: request.k]
+        answer.selected = answer.selected[: request.k]
         notes.append("Ridge drops no features. It ranks them, and -k only shortens the list.")
     elif len(indices) == 0 and model.alpha in CV_RULES and not request.model_size:
         other = "" if family == Family.COX else ", and --method hsic looks for nonlinear effects"
@@ -44,22 +51,10 @@ def fit_linear(X: Any, y: pl.DataFrame, table: Table, roles: Roles, request: Req
             f"candidates{other}."
         )
 
-    outputs = _output_names(model, family, y)
-    selected = [
-        {
-            "feature": roles.features[j],
-            "score": float(model.scores_[j]),
-            "coefficient": _per_output(model.coef_[..., j], outputs),
-        }
-        for j in indices
-    ]
-    n_samples, n_features = X.shape
-    facts = _describe(model, family, outputs, request)
-    answer = Answer(
-        request.method, model.task_, y.columns, n_samples, n_features, selected, notes, facts
-    )
-    answer.estimator = model
-    return answer
+    outputs = _output_names(model, family, loaded.y)
+    for entry, j in zip(answer.selected, indices, strict=False):
+        entry["coefficient"] = _per_output(model.coef_[..., j], outputs)
+    answer.model = _describe(model, family, outputs, request)
 
 
 def _pick_family(y: pl.DataFrame, table: Table, request: Request, notes: list[str]) -> Family:

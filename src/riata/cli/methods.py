@@ -1,6 +1,6 @@
 """The estimator that each `--method` stands for."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import riata
 from riata.cli.request import LINEAR, Method, Task
@@ -15,6 +15,15 @@ _CLASSES = {
     Method.ADAPTIVE_LASSO: "AdaptiveLasso",
 }
 _L1_RATIOS = {Method.ELASTIC_NET: 0.5, Method.RIDGE: 0.0}
+
+
+class Job(NamedTuple):
+    """A selector, and all that its fit takes but X."""
+
+    selector: Any
+    y: Any
+    row_data: dict[str, Any]
+    notes: list[str]
 
 
 def selector_for(method: Method, task: Task | None = None) -> Any:

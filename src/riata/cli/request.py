@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 
+from riata.cli.saving import STANDARD_INPUT, check_destination
+
 
 class Method(StrEnum):
     HSIC = auto()
@@ -54,6 +56,7 @@ class Decimal(StrEnum):
     COMMA = auto()
 
 
+OUTPUT_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
 CV_RULES = ("1se", "min")
 _CRITERIA = ("aic", "bic", "ebic")
 _CV_OPTIONS = ("folds", "groups", "seed")
@@ -82,7 +85,9 @@ class Request:
     method: Method = Method.HSIC
     target: Sequence[str] = ()
     k: int | None = None
+    stability: bool = False
     drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     task: Task | None = None
     covariate: Sequence[str] = ()
     no_robust: bool = False
@@ -99,12 +104,18 @@ class Request:
     time: str | None = None
     event: str | None = None
     strata: str | None = None
+    output: Path | None = None
+    samples: Path | None = None
+    id: str | None = None
+    transpose: bool = False
+    sheet: str | None = None
+    missing: Sequence[str] = ()
     encoding: str | None = None
     decimal: Decimal | None = None
 
     def __post_init__(self) -> None:
         for name, methods in _METHODS_OF.items():
-            if self._given(name) and self.method not in methods:
+            if self._given(name) and self.method not in methods and not self._for_halves(name):
                 raise ValueError(
                     f"{_flag(name)} does not apply to --method {self.method}. "
                     f"Leave it out, or use --method {' or '.join(methods)}."
@@ -112,6 +123,7 @@ class Request:
         for name in ("k", "folds", "seed", "l1_ratio"):
             if self._given(name):
                 _check_range(name, getattr(self, name))
+        self._check_files()
         self._check_survival()
         self._check_penalty()
         family = self.stated_family
@@ -119,6 +131,8 @@ class Request:
             raise ValueError(f"The {family} family is not for {self.task}. Leave out --task.")
         if self.method == Method.SPAM and self.penalty in (0, *_CRITERIA):
             raise ValueError("--method spam takes an --alpha above 0, 1se or min.")
+        if self.stability and (self.method == Method.RIDGE or self.l1_ratio == 0):
+            raise ValueError("Ridge drops no features, so --stability has nothing to count.")
         if len(self.target) > 1 and self.method in LINEAR:
             numeric = family in (None, Family.GAUSSIAN) and self.task != Task.CLASSIFICATION
             if not numeric:
@@ -151,8 +165,23 @@ class Request:
         rules = ", ".join(CV_RULES + _CRITERIA)
         raise ValueError(f"--alpha must be a number, 0 or more, or one of {rules}; got {text!r}.")
 
+    def check_destinations(self) -> None:
+        if self.output:
+            check_destination("--output", self.output, filter(None, (self.file, self.samples)))
+
     def _given(self, name: str) -> bool:
         return getattr(self, name) is not getattr(Request, name)
+
+    def _for_halves(self, name: str) -> bool:
+        return self.stability and name in ("groups", "seed")
+
+    def _check_files(self) -> None:
+        if self.id is not None and self.samples is None:
+            raise ValueError("--id names the column that --samples is joined by. Give both.")
+        if self.file == self.samples == STANDARD_INPUT:
+            raise ValueError("Only one of FILE and --samples can be standard input.")
+        if self.output and self.output.suffix.lower() not in OUTPUT_SUFFIXES:
+            raise ValueError(f"The name of --output must end in {', '.join(OUTPUT_SUFFIXES)}.")
 
     def _check_survival(self) -> None:
         if self.family != Family.COX and not any(map(self._given, ("time", "event", "strata"))):
@@ -171,7 +200,7 @@ class Request:
             return
         # A Lasso pilot still cross-validates, with a number of folds of its own.
         for name in ("folds",) if self.pilot == Pilot.LASSO else _CV_OPTIONS:
-            if self._given(name):
+            if self._given(name) and not self._for_halves(name):
                 cause = "-k" if self.model_size else f"--alpha {self.alpha}"
                 raise ValueError(
                     f"{_flag(name)} is for cross-validation, which {cause} replaces. "
@@ -196,6 +225,14 @@ class Comparison:
             _check_range("k", size)
         _check_range("splits", self.splits)
         _check_range("seed", self.seed)
+
+
+def read_k(text: str) -> int | None:
+    """None for "auto", which is each method's own rule."""
+    try:
+        return None if text.lower() == "auto" else int(text)
+    except ValueError:
+        raise ValueError(f"-k must be a whole number or auto; got {text!r}.") from None
 
 
 def _check_range(name: str, value: float) -> None:

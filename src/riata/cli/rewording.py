@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from riata.cli import terminal
 from riata.cli.loading import Loaded
+from riata.cli.progress import announcing_compilation, showing_progress
 from riata.runtime.errors import RiataWarning
 
 # The estimators' messages name Python arguments. These are the options that stand for them.
@@ -28,6 +28,11 @@ _AS_OPTIONS = {
     r"(?<=['\"]) of covariates\b": "",
     r"\bX(?= has no more| to explain| is constant)": "the file",
     r"; X has n_samples=": "; the file has ",
+    r"Correct it, or make the column categorical": (
+        "Correct it, take it as a gap with --missing TEXT, or give the column to --categorical"
+    ),
+    r"convert them to numbers": "correct the words among them or name those with --missing",
+    r"give them as text": "give the column to --categorical",
     r"^y (?=was|has|is|must|holds)": "The target ",
 }
 
@@ -51,10 +56,11 @@ def reword(message: object, loaded: Loaded) -> str:
 def fitting(loaded: Loaded) -> Iterator[list[str]]:
     """Reword an error of the block. After it, the list holds its warnings."""
     warned: list[str] = []
-    with terminal.announcing_compilation(), warnings.catch_warnings(record=True) as caught:
+    with announcing_compilation(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RiataWarning)
         try:
-            yield warned
+            with showing_progress("Selecting"):
+                yield warned
         except ValueError as error:
             raise ValueError(reword(error, loaded)) from error
     warned += [reword(warning.message, loaded) for warning in caught]

@@ -3,9 +3,7 @@
 Rich is only ever handed `Text`, so that a column named "[red]" is not markup.
 """
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from rich import box
@@ -172,23 +170,3 @@ def _numbers(value: float | dict[str, float]) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{number(each)} ({output})" for output, each in value.items())
     return number(value)
-
-
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """At a terminal, say once why a first run is slow."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        pending = sys.stderr.isatty()
-
-        def on_start(self, _: object) -> None:
-            if self.pending:
-                self.pending = False
-                print_message("Note", "Compiling for this machine. Later runs skip this wait.")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield

@@ -62,7 +62,8 @@ def _survey_block(
 
     kinds = np.flatnonzero(~coded & ~thin), np.flatnonzero(coded)
     tasks = [kind[part] for kind in kinds for part in blocks(len(kind), kernels.block_columns)]
-    parallel_map(measure, tasks + sparse.batches(block, columns, np.flatnonzero(thin & ~coded)))
+    tasks += sparse.batches(block, columns, np.flatnonzero(thin & ~coded))
+    parallel_map(measure, tasks, "Measuring columns")
 
     dependence, norm, whole_norm = results.T
     # A kernel that varies at all has a norm far above this; a constant's is rounding.

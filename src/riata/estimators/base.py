@@ -17,6 +17,8 @@ class Estimator(BaseEstimator):
     _takes_mixed = False
     _streams = False
     """Whether the fit can take X as a `Source`."""
+    _given_names: list[str] | None = None
+    """For an X that cannot carry its columns' names, such as a sparse matrix from a file."""
 
     def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
         """Validate X, remember its names, and return it with them."""
@@ -26,6 +28,9 @@ class Estimator(BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         self.notes_: list[str] = []
         self._frame_library, self._names = frame_library(X), column_names(X)
+        if self._names is None and self._given_names is not None:
+            self._names = self._given_names
+            self.feature_names_in_ = np.array(self._names, object)
         sparse = self.__sklearn_tags__().input_tags.sparse
         if not self._takes_mixed:
             matrix = check_matrix(X, accept_sparse=sparse, min_rows=min_rows)

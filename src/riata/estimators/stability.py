@@ -202,7 +202,7 @@ class StabilitySelection(Selector):
                 # Others may start threads of their own, or share one generator, as liblinear does.
                 return [halves.select(repeat) for repeat in repeats]
             with parallel(self.n_jobs):
-                return parallel_map(halves.select, repeats)
+                return parallel_map(halves.select, repeats, "Halves")
 
     def _keep_frequencies(self, choices: list[Ints], n_columns: int, n_candidates: int) -> Any:
         """Returns which columns reach the threshold."""

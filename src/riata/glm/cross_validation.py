@@ -71,7 +71,9 @@ class CrossValidation:
 
     def add(self, alphas: Floats) -> Curve:
         """The curve, with these alphas at its end."""
-        by_fold = parallel_map(lambda fold: self._score(fold, alphas), range(len(self._folds)))
+        by_fold = parallel_map(
+            lambda fold: self._score(fold, alphas), range(len(self._folds)), "Folds"
+        )
         by_mix = [self._pool(list(scores)) for scores in zip(*by_fold, strict=True)]
         mean, se = np.transpose(by_mix, (1, 2, 0))
         self._means, self._ses = np.r_[self._means, mean], np.r_[self._ses, se]

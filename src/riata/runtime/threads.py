@@ -17,6 +17,8 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from riata.runtime.progress import steps
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -84,9 +86,17 @@ def parallel(n_jobs: int | None) -> Iterator[None]:
             _helpers.reset(token)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]` on the fit's threads. Nested calls run in place."""
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+) -> list[Result]:
+    """`[function(item) for item in items]` on the fit's threads. Nested calls run in place.
+
+    With a `label`, the items are steps of a progress bar, if there is one.
+    """
     tasks = list(items)
+    if label is not None:
+        with steps(label, len(tasks)) as step:
+            return parallel_map(lambda item: (function(item), step())[0], tasks)
     helpers = _helpers.get()
     if helpers is None or len(tasks) < 2:
         return [function(item) for item in tasks]

@@ -1,6 +1,9 @@
-"""MATLAB .mat and NumPy .npz files: a matrix X, with the target and other vectors beside it."""
+"""MATLAB and NumPy files: a matrix X, with the target and other vectors beside it."""
 
-from collections.abc import Sequence
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,86 +14,69 @@ import scipy.sparse as sp
 
 from riata.runtime.arrays import Matrix
 from riata.runtime.messages import quote_names
-from riata.tables.table import Table
+from riata.tables import cells
+from riata.tables.array_table import ArrayTable
+from riata.tables.limits import BYTES_A_CELL, check_fits
+from riata.tables.options import Options
 
-_FEATURE_NAMES = "feature_names"
 _REAL_KINDS = "biuf"
+_SAVED_SPARSE = {"format", "shape", "data"}
 
 
-class ArrayTable(Table):
-    """The columns of X are the features. Other arrays count only where an option names them."""
-
-    def __init__(
-        self, X: Matrix, features: list[str], others: dict[str, pl.Series], notes: list[str]
-    ) -> None:
-        super().__init__([*others, *features], features, notes)
-        self._X, self._others = X, others
-        self._position = {name: j for j, name in enumerate(features)}
-
-    def matrix(self, names: Sequence[str]) -> Matrix:
-        X = self._X if names == self.features else self._X[:, [self._position[n] for n in names]]
-        with np.errstate(all="ignore"):
-            broken = ~np.isfinite(X.sum(axis=0, dtype=np.float64))
-        self._refuse_features([names[j] for j in np.flatnonzero(broken).tolist()])
-        return X if sp.issparse(X) else pl.from_numpy(X, schema=list(names), orient="row")
-
-    def _column(self, name: str) -> pl.Series:
-        if name in self._others:
-            return self._others[name]
-        column = self._X[:, [self._position[name]]]
-        return pl.Series((column.toarray() if sp.issparse(column) else column)[:, 0])
-
-    def locate(self, row: int) -> str:
-        return f"row {row} (counting from 0)"
-
-
-def read_arrays(path: Path) -> ArrayTable:
-    suffix = path.suffix.lower()
+def read_arrays(path: Path, options: Options) -> ArrayTable:
     with path.open("rb") as file:
-        arrays = _load_mat(file) if suffix == ".mat" else _load_npz(file)
-    listed_names = arrays.pop(_FEATURE_NAMES, None)
+        arrays = {".mat": _load_mat, ".npz": _load_npz, ".npy": _load_npy}[path.suffix.lower()](
+            file
+        )
+    listed_features, listed_samples = (
+        arrays.pop(f"{n}_names", None) for n in ("feature", "sample")
+    )
     X = _pop_matrix(arrays)
+    X = X.T if options.transpose else X
     target = next((name for name in ("y", "Y") if name in arrays), None)
 
     notes = []
     if target and X.shape[0] not in arrays[target].shape:
-        if X.shape[1] not in arrays[target].shape:
+        if options.transpose or X.shape[1] not in arrays[target].shape:
             raise ValueError(
                 f"{target} has shape {arrays[target].shape}, but X has {X.shape[0]} rows. "
                 f"Save one value of {target} for each row."
             )
         X = X.T
         notes.append(f"X has a column for each value of {target}, so it is read transposed.")
-    if sp.issparse(X):
-        X = sp.csc_array(X, dtype=np.float64)
-    elif X.dtype != np.float32:
-        X = X.astype(np.float64, copy=False)
 
-    if listed_names is None:
+    if listed_features is None:
         features = [f"x{j}" for j in range(X.shape[1])]
-        notes.append(f"The file has no {_FEATURE_NAMES}; the columns of X are x0, x1 and so on.")
+        notes.append("The file has no feature_names; the columns of X are x0, x1 and so on.")
     else:
-        features = [name.strip() for name in listed_names.ravel().astype(str).tolist()]
-        if len(features) != X.shape[1] or not all(features):
-            raise ValueError(f"{_FEATURE_NAMES} must name each of the {X.shape[1]} columns of X.")
+        features = _read_names(listed_features, "feature", X.shape[1], "columns")
+    row_names = None
+    if listed_samples is not None:
+        row_names = pl.Series(_read_names(listed_samples, "sample", X.shape[0], "rows"))
 
     split = {name: _split_columns(name, array, X.shape[0]) for name, array in arrays.items()}
     others = {name: column for columns in split.values() for name, column in columns.items()}
-    table = ArrayTable(X, features, others, notes)
+    table = ArrayTable(X, features, others, notes, row_names)
     table.bundles = {name: list(columns) for name, columns in split.items() if len(columns) > 1}
     table.default_target = target
     return table
 
 
+def _read_names(array: Any, what: str, count: int, parts: str) -> list[str]:
+    names = [name.strip() for name in array.ravel().astype(str).tolist()]
+    if len(names) != count or not all(names):
+        raise ValueError(f"{what}_names must name each of the {count} {parts} of X.")
+    return names
+
+
 def _load_mat(file: BinaryIO) -> dict[str, Any]:
-    try:
+    with _explaining("a MATLAB file"):
+        shapes = [shape for _, shape, kind in scipy.io.whosmat(file) if kind != "sparse"]
+    check_fits(BYTES_A_CELL * sum(map(math.prod, shapes)), "The file")
+    with _explaining("a MATLAB file"):
         stored = scipy.io.loadmat(file)
         for array in filter(sp.issparse, stored.values()):
             sp.csc_array(array).check_format()  # compiled code will trust the indices
-    except NotImplementedError as error:
-        raise ValueError("riata does not read MATLAB 7.3 files. Save with '-v7'.") from error
-    except Exception as error:  # SciPy has no one type for a damaged file
-        raise ValueError(f"The file is damaged, or is not a MATLAB file: {error}.") from error
     return {name: _unwrap_cells(a) for name, a in stored.items() if not name.startswith("__")}
 
 
@@ -102,16 +88,35 @@ def _unwrap_cells(array: Any) -> Any:
 
 
 def _load_npz(file: BinaryIO) -> dict[str, Any]:
+    with _explaining("a .npz archive"), zipfile.ZipFile(file) as packed:
+        n_bytes = sum(part.file_size for part in packed.infolist())
+    check_fits(2 * n_bytes, "The file", "Save X as a .npy file, which is read from disk")
+    with _explaining("a .npz archive"), np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        if set(archive) >= _SAVED_SPARSE:
+            return {"X": sp.load_npz(file.name)}
+        return {name: np.asarray(array) for name, array in archive.items()}
+
+
+def _load_npy(file: BinaryIO) -> dict[str, Any]:
+    with _explaining("a .npy file"):
+        return {"X": np.lib.format.open_memmap(file.name, mode="r")}
+
+
+@contextmanager
+def _explaining(kind: str) -> Iterator[None]:
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return {name: np.asarray(array) for name, array in archive.items()}
-    except Exception as error:  # NumPy, zipfile and zlib each have their own
-        if "allow_pickle" in str(error):
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # SciPy, NumPy, zipfile and zlib each have their own
+        if "v7.3" in str(error):
+            raise ValueError("riata does not read MATLAB 7.3 files. Save with '-v7'.") from error
+        if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise ValueError(
                 "The file holds pickled Python objects, which are unsafe to load. Save plain "
                 "arrays instead, such as names.astype(str) and X.astype(float)."
             ) from error
-        raise ValueError(f"The file is damaged, or is not a .npz archive: {error}.") from error
+        raise ValueError(f"The file is damaged, or is not {kind}: {error}.") from error
 
 
 def _pop_matrix(arrays: dict[str, Any]) -> Matrix:
@@ -137,8 +142,9 @@ def _split_columns(name: str, array: Any, n_rows: int) -> dict[str, pl.Series]:
     array = array.toarray() if sp.issparse(array) else array
     array = (array if len(array) == n_rows else array.T).reshape(n_rows, -1)
     if array.dtype.kind in "US":
-        array = np.char.strip(array.astype(str))
+        columns = [cells.clean(pl.Series(column)) for column in array.astype(str).T]
     else:  # Polars takes neither the other byte order nor every width
         array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+        columns = [pl.Series(column) for column in array.T]
     names = [name] if array.shape[1] == 1 else [f"{name}[{j}]" for j in range(array.shape[1])]
-    return dict(zip(names, map(pl.Series, array.T), strict=True))
+    return dict(zip(names, columns, strict=True))

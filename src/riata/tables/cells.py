@@ -1,14 +1,21 @@
 """What the text of a cell means: a number, a gap or neither."""
 
 import re
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
-Cells = TypeVar("Cells", pl.Series, pl.Expr)
+from riata.runtime.messages import GAP_WORDS
 
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"]
+# A number, perhaps with thousands separators, a currency, a unit or a bound: "<$1,200", "5 kg".
+LIKE_AN_AMOUNT = (
+    r"^[<>~(]?=? ?[-+\u2212]?\p{Sc}?\s?-?(\d+([.,'\s]\d{3})*([.,]\d+)?|[.,]\d+)([eE][-+]?\d+)?"
+    r"\s?[\p{L}\p{Sc}%°/)*+]{0,6}$"
+)
+_UNIT = r"\s*(\p{Sc}|%|°?\p{L}{1,5}(/\p{L}{1,3})?)$|\p{Sc}\s*"
+# With more distinct amounts than this, text is a measurement rather than classes such as "5+".
+_MOST_NUMBERED_CLASSES = 20
+_MOST_UNITS = 3  # more endings than this belong to codes, such as the wells 1A to 12H
 _TRUTH = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -54,12 +61,46 @@ def find_decimal_mark(sample: Iterable[tuple[int, str]], separator: str) -> str:
     return "," if comma_seen else "."
 
 
-def has_grouped_digits(text: pl.Expr, decimal: str) -> pl.Expr:
-    """Whether there is a digit, a thousands separator and three more digits anywhere."""
-    return text.str.contains(rf"\d{_GROUP_MARKS[decimal]}\d{{3}}").any()
+def clean(text: pl.Series, more_gaps: Collection[str] = ()) -> pl.Series:
+    """Text without padding and with accents in one form; null for every spelling of a gap."""
+    text = text.str.strip_chars()
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")
+    gaps = text.str.contains(f"(?i)^({'|'.join(map(pl.escape_regex, GAP_WORDS))})$")
+    if more_gaps:
+        gaps |= text.is_in(list(more_gaps))
+    return text.set(gaps.fill_null(False), None) if gaps.any() else text
 
 
-def without_grouping(column: pl.Series, decimal: str) -> pl.Series | None:
+def without_adornment(column: pl.Series, decimal: str) -> tuple[pl.Series, list[str]]:
+    """As floats, if the cells agree on their unit and thousands separators; and which they had."""
+    plain, removed = column, []
+    units = column.str.extract(_UNIT, 0).str.strip_chars()
+    if units.count() == column.count() and units.drop_nulls().n_unique() == 1:
+        plain = column.str.replace(_UNIT, "")
+        removed.append(f"Numbers marked {units.drop_nulls()[0]!r}")
+    if plain.str.contains(rf"\d{_GROUP_MARKS[decimal]}\d{{3}}").any():
+        ungrouped = _without_grouping(plain, decimal)
+        plain = plain if ungrouped is None else ungrouped
+        removed.append("Thousands separators")
+    numbers = to_numbers(plain, decimal)
+    return (numbers, removed) if numbers.count() == column.count() else (column, [])
+
+
+def are_measurements(spelt: pl.Series) -> bool:
+    """Whether the different cells of a column are numbers that disagree on their unit or form."""
+    amounts = spelt.filter(spelt.str.contains(LIKE_AN_AMOUNT))
+    if len(amounts) <= max(_MOST_NUMBERED_CLASSES, len(spelt) / 2):
+        return False
+    return amounts.str.extract(_UNIT, 0).str.strip_chars().drop_nulls().n_unique() <= _MOST_UNITS
+
+
+def has_other_marks(text: pl.Series) -> pl.Series:
+    """Which cells would be numbers with some decimal mark and thousands separator."""
+    return text.str.contains(f"^({_NUMBER.pattern}|{_GROUPED.pattern})$")
+
+
+def _without_grouping(column: pl.Series, decimal: str) -> pl.Series | None:
     """A column without its thousands separators; None unless its numbers all agree on them."""
     numbers = column.filter(column.str.contains(r"\d"))
     grouped = numbers.str.contains(_GROUP_MARKS[decimal])
@@ -71,7 +112,7 @@ def without_grouping(column: pl.Series, decimal: str) -> pl.Series | None:
     return column.str.replace_all(rf"(\d){_GROUP_MARKS[decimal]}", "${1}")
 
 
-def to_numbers(text: Cells, decimal: str, *, truth_values: bool = False) -> Cells:
+def to_numbers(text: pl.Series, decimal: str, *, truth_values: bool = False) -> pl.Series:
     """Unpadded text as floats; null where a cell is not a number."""
     if truth_values:
         text = text.str.to_lowercase().replace(_TRUTH)
@@ -82,10 +123,15 @@ def to_numbers(text: Cells, decimal: str, *, truth_values: bool = False) -> Cell
     return text.cast(pl.Float64, strict=False)
 
 
+def to_text(column: pl.Series) -> pl.Series:
+    """A column of any type as labels, with 2.0 as "2"."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
 def is_missing(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        return column.str.to_lowercase().is_in(_MISSING).fill_null(True)
-    return column.cast(pl.Float64).is_nan().fill_null(True)
+    return column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
 
 
 def find_lookalikes(labels: pl.Series) -> tuple[int, int] | None:
@@ -103,19 +149,18 @@ def diagnose(column: pl.Series, row: int, decimal: str) -> tuple[str, str]:
     """Why a cell is not a finite number, and what to do about it."""
     text = "" if column[row] is None else str(column[row])
     shown = repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
-    gaps = is_missing(column)
-    if gaps[row]:
-        spelling = f" ({shown})" if text else ""
-        others = f", as in {gaps.sum() - 1} more of {len(gaps)} rows" if gaps.sum() > 1 else ""
-        return f"the value is missing{spelling}{others}", "Fill it in or delete the row"
+    if is_missing(column)[row]:
+        return "the value is missing", "Fill it in or delete the row"
     if column.dtype != pl.String or to_numbers(column.slice(row, 1), decimal)[0] is not None:
         return f"{shown} is not finite", "Correct it or delete the row"
-    if _GROUPED.fullmatch(text) or is_number(text):
+    if has_other_marks(column.slice(row, 1))[0]:
         mark = "comma" if decimal == "," else "point"
         return (
             f"{shown} has a thousands separator or another decimal mark than the {mark}",
             "Save all numbers with one decimal mark (--decimal) and no thousands separators",
         )
-    if any(character.isdigit() for character in text) and to_numbers(column, decimal).count():
+    if any(character.isdigit() for character in text):
         return f"{shown} is not a number", "Write it in plain digits, like -1234.5"
+    if to_numbers(column, decimal).count():
+        return f"{shown} is not a number", f"Correct it, take it as a gap with --missing {shown}"
     return f"{shown} is not a number", "Replace the text with numbers"

@@ -1,40 +1,54 @@
 """The one way to open a user's file."""
 
-from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from riata.tables.delimited import read_delimited
+from riata.tables.layout import find_layout
+from riata.tables.options import Options
+from riata.tables.sheet import read_sheet
 from riata.tables.table import Table
+from riata.tables.text import read_text
 
-_ARRAY_FILES = (".mat", ".npz")
+# By suffix: the module of its reader, which is slow to load, and the options that it takes.
+_READERS = {
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+        ("excel", ("sheet", "decimal", "missing", "transpose")),
+    ),
+    **dict.fromkeys((".parquet", ".pq"), ("parquet", ("transpose",))),
+    **dict.fromkeys((".mat", ".npz", ".npy"), ("arrays", ("transpose",))),
+    ".h5ad": ("h5ad", ()),
+}
+_TEXT = ("text", ("encoding", "decimal", "missing", "transpose"))
 _OTHER_FORMATS = (
-    *(".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".h5ad", ".npy", ".pkl", ".json"),
-    *(".rds", ".rdata", ".sav", ".dta", ".zip", ".zst"),
+    *(".feather", ".arrow", ".h5", ".loom", ".pkl", ".json", ".rds", ".rdata", ".sav", ".dta"),
+    *(".sas7bdat", ".numbers", ".zst", ".7z"),
 )
+FORMAT_OPTIONS = ("encoding", "decimal", "missing", "sheet", "transpose")
 
 
-def read_table(
-    path: Path,
-    *,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    text_columns: Collection[str] = (),
-) -> Table:
-    """Read a .mat or .npz file, or else delimited text. Bad input raises ValueError.
+def options_of(path: Path) -> tuple[str, ...]:
+    """Those of `FORMAT_OPTIONS` that apply to a file."""
+    return _READERS.get(path.suffix.lower(), _TEXT)[1]
 
-    `decimal` is "." or ","; by default it is told from the numbers. `text_columns` keep their
-    spelling, so that the identifiers 007 and 7 stay apart.
+
+def read_table(path: Path, **given: Any) -> Table:
+    """Read a file by its suffix, with the fields of `Options`. Bad input raises ValueError.
+
+    Any unknown suffix is delimited text, and so is "-", which is standard input.
     """
-    suffix = path.suffix.lower()
+    suffix, options = path.suffix.lower(), Options(**given)
     if suffix in _OTHER_FORMATS:
-        raise ValueError(f"riata does not read {suffix} files. Save the table as CSV.")
+        raise ValueError(f"riata does not read {suffix} files. Save the table as CSV or Parquet.")
+    for name in FORMAT_OPTIONS:
+        if getattr(options, name) and name not in options_of(path):
+            raise ValueError(f"--{name} does not apply to a {suffix or 'text'} file. Leave it out.")
     try:
-        if suffix not in _ARRAY_FILES:
-            return read_delimited(path, encoding or "utf-8", decimal, text_columns)
-        if encoding or decimal:
-            raise ValueError(f"--encoding and --decimal do not apply to a {suffix} file.")
-        from riata.tables.arrays import read_arrays  # SciPy is slow to load
-
-        return read_arrays(path)
+        if suffix in _READERS:
+            kind = _READERS[suffix][0]
+            return getattr(import_module(f"riata.tables.{kind}"), f"read_{kind}")(path, options)
+        data = read_text(path, options.encoding)
+        return read_sheet(data, find_layout(data, options), options)
     except OSError as error:
         raise ValueError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from riata.tables.cells import is_number
+from riata.tables.options import Options
 
 # Where two fit equally well the earlier wins: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
+_MOST_TITLE_CELLS = 3
 
 
 class Row(NamedTuple):
@@ -48,16 +50,24 @@ def split_rows(data: bytes, separator: str) -> Iterator[Row]:
         line = reader.line_num + 1
 
 
-def find_layout(data: bytes) -> Layout:
+def find_layout(data: bytes, options: Options, separator: str | None = None) -> Layout:
     """Work out the layout of UTF-8 text from its first rows."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
-    separator, rows, width = _find_separator(data)
+    found = _find_separator(data, [separator] if separator else [_SEPARATORS, " "])
+    if found is None and options.names_samples:  # a list of targets
+        found = "\t", _first_rows(data, "\t"), 1
+    if found is None:
+        raise ValueError(
+            "The file has no table with two or more columns. Save it as CSV, with commas, "
+            "semicolons or tabs between the columns."
+        )
+    separator, rows, width = found
     position = _find_header(rows, width)
     header, sample = rows[position], rows[position + 1 :]
     names = [cell for cell in header.cells if cell]
     numbered = names in ([str(j + first) for j in range(len(names))] for first in (0, 1))
-    if all(map(is_number, names)) and not numbered:
+    if all(map(is_number, names)) and not (numbered or options.transpose):
         raise ValueError(
             f"Line {header.line} holds numbers where the column names should be. "
             "Add a header row above it."
@@ -67,9 +77,9 @@ def find_layout(data: bytes) -> Layout:
     return Layout(separator, header, sample, width, has_title=position > 0)
 
 
-def _find_separator(data: bytes) -> tuple[str, list[Row], int]:
+def _find_separator(data: bytes, choices: list[str]) -> tuple[str, list[Row], int] | None:
     """The separator that cuts most rows to one width, with those rows and that width."""
-    for candidates in (_SEPARATORS, " "):
+    for candidates in choices:
         best, best_share = None, 0.0
         for separator in candidates:
             rows = _first_rows(data, separator)
@@ -79,10 +89,7 @@ def _find_separator(data: bytes) -> tuple[str, list[Row], int]:
                     best, best_share = (separator, rows, width), count / len(rows)
         if best:
             return best
-    raise ValueError(
-        "The file has no table with two or more columns. Save it as CSV, with commas, "
-        "semicolons or tabs between the columns."
-    )
+    return None
 
 
 def _first_rows(data: bytes, separator: str) -> list[Row]:
@@ -111,7 +118,14 @@ def _find_header(rows: list[Row], width: int) -> int:
         return candidates[0]
     above = [i for i in candidates if i < start and not _is_comment(rows[i], width)]
     # With nothing above it, the row is a header in which some names are numbers, such as years.
-    return max(above, key=lambda i: rows[i].filled, default=start)
+    return max(above, key=lambda i: rows[i].filled + _lacks_corner(rows[i], width), default=start)
+
+
+def _lacks_corner(row: Row, width: int) -> bool:
+    """Whether a row would be full but for the cell above the row names."""
+    return row.filled == width - 1 and (
+        not row.cells[0] or (len(row.cells) == width - 1 and width > _MOST_TITLE_CELLS + 1)
+    )
 
 
 def _is_comment(row: Row, width: int) -> bool:

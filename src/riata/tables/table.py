@@ -3,24 +3,31 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from typing import NoReturn
 
 import polars as pl
 
-from riata.runtime.arrays import Matrix
+from riata.runtime.arrays import Ints, Matrix
 from riata.runtime.messages import quote_names
-from riata.tables import cells
+from riata.tables import cells, kinds
 
-# Text with more distinct values than this, most of them starting with a digit, is a measurement
-# with a unit attached rather than a set of classes such as "18-25".
-_MOST_NUMBERED_CLASSES = 20
+ROW_PLACE = "row {} (counting from 0)"
 
 
 def fold_name(name: str) -> str:
     """A column name without what people vary unawares: padding, case and accents' encoding."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def check_unique(names: Sequence[str], what: str = "column") -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(
+            f"More than one {what} is named {quote_names(repeated)}. "
+            f"Give each {what} a name of its own."
+        )
 
 
 class Table(ABC):
@@ -32,35 +39,68 @@ class Table(ABC):
     features : the columns that are features unless they are given another role.
     bundles : names that stand for several columns, such as a matrix of targets.
     default_target : the target that the file's format implies, if any.
-    notes : what the reader skipped or decided.
+    row_names : the samples' names, if the file has them outside its named columns.
+    in_both_files : columns that an attached table has too, with other values.
+    notes, warnings : what the reader skipped or decided, and what needs a look.
     """
 
-    def __init__(self, names: list[str], features: list[str], notes: list[str]) -> None:
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        if repeated:
-            raise ValueError(
-                f"More than one column is named {quote_names(repeated)}. "
-                "Give each column a name of its own."
-            )
-        self.names, self.features, self.notes = names, features, notes
+    first_column_may_name_rows = True
+
+    def __init__(
+        self, columns: dict[str, pl.Series], places: pl.Series, place: str, notes: list[str]
+    ) -> None:
+        """`place` says where a row is in the file, given its entry of `places`: "line {}".
+
+        Text in `columns` is clean. The series need not carry their names, as Polars takes "^a$"
+        for a pattern.
+        """
+        self.names, self.features, self.notes = list(columns), list(columns), notes
         self.bundles: dict[str, list[str]] = {}
         self.default_target: str | None = None
-        self._decimal = "."
+        self.row_names: pl.Series | None = None
+        self.warnings: list[str] = []
+        self.in_both_files: set[str] = set()
+        self.decimal = "."
+        self._columns, self._places, self._place = columns, places, place
+        self._joined: dict[str, Table] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     @abstractmethod
-    def matrix(self, names: Sequence[str]) -> Matrix:
-        """Feature columns, all finite: a Polars dataframe, or a sparse matrix if stored as one."""
+    def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
+        """Feature columns: a Polars dataframe, or a sparse or memory-mapped matrix if stored so."""
 
-    @abstractmethod
-    def _column(self, name: str) -> pl.Series:
-        """One column as stored: numbers, or text without padding.
+    def column(self, name: str) -> pl.Series:
+        """One column as stored."""
+        return self._joined[name].column(name) if name in self._joined else self._columns[name]
 
-        The series does not carry the column's name, as Polars takes "^a$" for a pattern.
-        """
-
-    @abstractmethod
     def locate(self, row: int) -> str:
         """Where a row is in the file, such as "line 7"."""
+        return self._place.format(self._places[row])
+
+    def keep_rows(self, rows: Ints) -> None:
+        """Keep only these rows, in this order."""
+        numbered = {str(j): column for j, column in enumerate(self._columns.values())}
+        kept = pl.DataFrame(numbered)[rows].get_columns() if numbered else []
+        self._columns = dict(zip(self._columns, kept, strict=True))
+        self._places = self._places.gather(rows)
+        if self.row_names is not None:
+            self.row_names = self.row_names.gather(rows)
+        for other in set(self._joined.values()):
+            other.keep_rows(rows)
+
+    def attach(self, other: "Table", title: str) -> None:
+        """Offer the columns of a table with the same rows. They do not become features."""
+        other._place += f" of {title.replace('{', '{{').replace('}', '}}')}"
+        own = set(self.names)
+        self._joined = {name: other for name in other.names if name not in own}
+        self.names = [*self._joined, *self.names]
+        self.in_both_files = {
+            name
+            for name in own.intersection(other.names)
+            if not cells.to_text(self.column(name)).equals(cells.to_text(other.column(name)))
+        }
 
     def find(self, typed: str) -> str:
         """The column or bundle that a user means by `typed`."""
@@ -90,62 +130,66 @@ class Table(ABC):
 
     def labels(self, name: str, remedy: str = "") -> pl.Series:
         """A column of classes or identifiers. Two that look like one misspelt are refused."""
-        column = self._without_gaps(name)
-        if column.dtype == pl.String and (pair := cells.find_lookalikes(column)):
-            first, second = (f"{column[row]!r} ({self.locate(row)})" for row in pair)
+        column = self._plain(name)
+        if lookalikes := self._describe_lookalikes(name, column):
             raise ValueError(
-                f"Column {name!r} has both {first} and {second}. Spell them alike, or rename one "
-                f"if they differ{remedy}."
+                f"{lookalikes}. Spell them alike, or rename one if they differ{remedy}."
             )
         return column
 
     def classes(self, name: str) -> pl.Series:
-        """A column known to hold classes: numbers if all cells are, so that 1 and 1.0 are one."""
-        column = self._without_gaps(name)
-        if column.dtype == pl.String and cells.to_numbers(column, self._decimal).has_nulls():
-            return column
-        return self.numbers(name)
+        """A column known to hold classes, taken as they are."""
+        column = self._plain(name)
+        return column if column.dtype == pl.String else self.numbers(name)
 
     def values(self, name: str, remedy: str = "") -> pl.Series:
         """Numbers or labels, whichever the column holds. A stray word makes no column text."""
-        column = self._without_gaps(name)
-        if column.dtype == pl.String:
-            half = len(column) / 2
-            mostly_numbers = cells.to_numbers(column, self._decimal).count() > half
-            measurements = (
-                column.n_unique() > _MOST_NUMBERED_CLASSES
-                and column.str.contains(r"^\W*\d").sum() > half
-            )
-            if not (mostly_numbers or measurements):
+        column = self._plain(name)
+        if self.column(name).dtype == pl.String:
+            source = self._joined.get(name, self)
+            if (dates := kinds.read_dates(column, name, source.locate)) is not None:
+                return _in_days(dates)
+            mostly_numbers = cells.to_numbers(column, source.decimal).count() > len(column) / 2
+            if not (mostly_numbers or cells.are_measurements(column.unique())):
                 return self.labels(name, remedy)
+        elif column.dtype == pl.String:  # stored as categories
+            return column
         return self._finite_numbers(name, remedy)
 
-    def _without_gaps(self, name: str) -> pl.Series:
-        column = self._column(name)
-        gaps = cells.is_missing(column)
-        if gaps.any():
-            self._refuse_cell(name, gaps.arg_true()[0], "")
-        return column.str.normalize("NFC") if column.dtype == pl.String else column
+    def _plain(self, name: str) -> pl.Series:
+        """A column as numbers or text."""
+        column = self.column(name)
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            raise ValueError(f"Column {name!r} holds {column.dtype}, not single values.")
+        if column.dtype.is_temporal():
+            return _in_days(column)
+        return column if column.dtype.is_numeric() else column.cast(pl.String)
 
-    def _refuse_features(self, broken: list[str]) -> None:
-        """Explain the first of the columns that are not all finite, and list the others."""
-        if not broken:
-            return
-        remedy = f", or leave the column out with --drop {broken[0]!r}"
-        if len(broken) > 1:
-            remedy += f". Also not all numbers: {quote_names(broken[1:], limit=10)}"
-        self._finite_numbers(broken[0], remedy)
-        raise ValueError(f"The values in column {broken[0]!r} are too large to add. Rescale them.")
+    def _describe_lookalikes(self, name: str, column: pl.Series) -> str | None:
+        if column.dtype != pl.String or not (pair := cells.find_lookalikes(column)):
+            return None
+        locate = self._joined.get(name, self).locate
+        first, second = (f"{column[row]!r} ({locate(row)})" for row in pair)
+        return f"Column {name!r} has both {first} and {second}"
 
     def _finite_numbers(self, name: str, remedy: str) -> pl.Series:
-        column = self._column(name)
+        column = self._plain(name)
         if column.dtype == pl.String:
-            column = cells.to_numbers(column, self._decimal, truth_values=True)
+            decimal = self._joined.get(name, self).decimal
+            column = cells.to_numbers(column, decimal, truth_values=True)
         broken = ~column.cast(pl.Float64).is_finite().fill_null(False)
         if broken.any():
             self._refuse_cell(name, broken.arg_true()[0], remedy)
         return column.cast(pl.Float64)
 
     def _refuse_cell(self, name: str, row: int, remedy: str) -> NoReturn:
-        cause, fix = cells.diagnose(self._column(name), row, self._decimal)
-        raise ValueError(f"Column {name!r}, {self.locate(row)}: {cause}. {fix}{remedy}.")
+        source = self._joined.get(name, self)
+        cause, fix = cells.diagnose(self._plain(name), row, source.decimal)
+        raise ValueError(f"Column {name!r}, {source.locate(row)}: {cause}. {fix}{remedy}.")
+
+
+def _in_days(times: pl.Series) -> pl.Series:
+    if times.dtype == pl.Time:
+        times = times.cast(pl.Duration)
+    is_span = times.dtype == pl.Duration
+    return (times.dt.total_microseconds() if is_span else times.dt.epoch("us")) / 86_400e6

@@ -1,0 +1,54 @@
+"""`--output`: a row for every column of the file, with why it is in or out."""
+
+import io
+import json
+from pathlib import Path
+
+import polars as pl
+
+from riata.cli.answer import Answer
+from riata.cli.saving import save
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_LIKE_A_FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
+
+
+def summarise(answer: Answer) -> pl.DataFrame:
+    """The selector's `summary()`, and a row for each column that an option kept from it."""
+    assert answer.loaded is not None
+    table, roles = answer.loaded.table, answer.loaded.roles
+    status_of = roles.status_of_others()
+    others = pl.DataFrame(
+        [list(status_of), list(status_of.values())],
+        schema={"feature": pl.String, "status": pl.String},
+    )
+    rows = pl.concat([answer.estimator.summary(), others], how="diagonal_relaxed")
+    position = {name: j for j, name in enumerate(table.names)}
+    return rows[pl.Series([position[name] for name in rows["feature"]]).arg_sort()]
+
+
+def write_table(rows: pl.DataFrame, path: Path) -> None:
+    """In the format that the suffix names, which is one of `request.OUTPUT_SUFFIXES`."""
+    rows = rows.fill_nan(None)
+    suffix, content = path.suffix.lower(), io.BytesIO()
+    if suffix == ".parquet":
+        rows.write_parquet(content)
+    elif suffix == ".json":
+        content.write(json.dumps(json.loads(rows.write_json()), indent=2).encode() + b"\n")
+    else:
+        text = _for_spreadsheets(rows).write_csv(
+            separator="\t" if suffix == ".tsv" else ",", quote_style="non_numeric"
+        )
+        # Without the mark, Excel reads accents and Japanese in the system's own encoding.
+        content.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    save(path, content.getvalue())
+
+
+def _for_spreadsheets(rows: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that would be run, and no lists."""
+    for name, dtype in rows.schema.items():
+        if dtype.is_nested():
+            spelt = [None if cell is None else json.dumps(cell) for cell in rows[name].to_list()]
+            rows = rows.with_columns(pl.Series(name, spelt, pl.String))
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    return rows.with_columns(text.str.replace(_LIKE_A_FORMULA, "'${1}"))

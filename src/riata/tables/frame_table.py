@@ -1,0 +1,70 @@
+"""A table whose columns each have a type of their own: from text, Excel or Parquet."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from riata.runtime.arrays import Matrix
+from riata.tables import cells, kinds
+from riata.tables.batches import stack_text
+from riata.tables.table import Table
+
+# More labels than this are remarks or names, in which lookalikes are no slip.
+_MOST_LABELS_CHECKED = 200
+_AS_LABELS = ", or give the column to --categorical or --drop"
+
+
+class FrameTable(Table):
+    def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
+        columns = [self._columns[name] for name in names]
+        for positions, text in stack_text(columns):
+            spelt = text.unique().drop_nulls()
+            lowercase = spelt.str.to_lowercase()
+            if (
+                lowercase.str.contains(r"\d|^(true|false)$").any()
+                or cells.find_lookalikes(spelt) is not None
+            ):
+                for j in positions:
+                    if names[j] not in categorical:
+                        columns[j] = self._read_text(names[j])
+        for j, name in enumerate(names):
+            if name in categorical:
+                columns[j] = cells.to_text(columns[j]).cast(pl.Categorical)
+        frame = pl.DataFrame(dict(zip(map(str, range(len(names))), columns, strict=True)))
+        for name, dtype in zip(names, frame.dtypes, strict=True):
+            if dtype.is_nested() or dtype == pl.Binary:
+                raise ValueError(
+                    f"Column {name!r} holds {dtype}, not single values. Leave it out with --drop."
+                )
+        frame = kinds.with_integers(frame)
+        frame.columns = list(names)
+        return frame
+
+    def _read_text(self, name: str) -> pl.Series:
+        """A feature that is not all numbers. The estimators judge what text is left."""
+        column = self._columns[name]
+        spelt = column.unique().drop_nulls()
+        if len(spelt) <= _MOST_LABELS_CHECKED:
+            if spelt.str.to_lowercase().is_in(["true", "false"]).all():
+                return column.str.to_lowercase() == "true"
+            if lookalikes := self._describe_lookalikes(name, column):
+                self.warnings.append(f"{lookalikes}, which are taken as different labels.")
+        if not spelt.str.contains(r"\d").any():
+            return column
+        dates = kinds.read_dates(column, name, self.locate)
+        if dates is not None:
+            return dates
+        numbers = cells.to_numbers(column, self.decimal)
+        words = numbers.is_null() & column.is_not_null()
+        if not words.any():  # numbers that kept their spelling, in case they were names
+            return numbers
+        mismarked = words & cells.has_other_marks(column)
+        if numbers.count() > words.sum() and mismarked.any():
+            self._refuse_cell(name, mismarked.arg_true()[0], _AS_LABELS)
+        if cells.are_measurements(spelt):
+            units = column.str.replace_all(r"[-+\d.,'\s]", "")
+            odd = words & (units != units.drop_nulls().mode().sort()[0])
+            self._refuse_cell(name, (odd if odd.any() else words).arg_true()[0], _AS_LABELS)
+        if self.decimal == ",":  # the estimators know numerals only with a point
+            return column.zip_with(words, column.str.replace(",", ".", literal=True))
+        return column

@@ -1,0 +1,35 @@
+"""Refusing what cannot fit in memory, before the time is spent on it."""
+
+from pathlib import Path
+
+# A cell is held three times over as a float: as read, as the estimators' matrix, and in the fit.
+BYTES_A_CELL = 24
+_ALWAYS_FITS = 50_000_000
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def check_fits(n_bytes: float, what: str, remedy: str = "Use fewer rows or columns") -> None:
+    """Raise ValueError if `what` needs more memory than is free."""
+    if n_bytes > _ALWAYS_FITS and n_bytes > (free := free_memory()):
+        raise ValueError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            f"free. {remedy}."
+        )
+
+
+def check_table_fits(n_cells: float) -> None:
+    check_fits(
+        n_cells * BYTES_A_CELL,
+        f"A table of {n_cells / 1e6:,.0f} million cells",
+        "Use fewer rows or columns, or save it as a .npy file, which is read from disk",
+    )
+
+
+def free_memory() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    # The machine's figure knows nothing of the limit on a container.
+    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return int(free)

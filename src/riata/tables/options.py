@@ -1,0 +1,20 @@
+"""What a reader may be told about a file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    encoding: str | None = None
+    decimal: str | None = None
+    """A point or a comma. By default it is told from the numbers."""
+    missing: Collection[str] = ()
+    """More spellings of a gap."""
+    sheet: str | None = None
+    transpose: bool = False
+    """The file has a column for each sample."""
+    text_columns: Collection[str] = ()
+    """These keep their spelling, so that the identifiers 007 and 7 stay apart."""
+    names_samples: bool = False
+    """The first column may hold the names that another file is joined by."""

@@ -1,0 +1,1 @@
+"""Stepwise search for the columns of a joint kernel model."""

@@ -1,0 +1,154 @@
+"""A Gaussian process whose kernel is a sum of low-rank terms, and what a change to it would gain.
+
+With Z the rows of all the terms' factors, each times the root of its term's amplitude, the outputs
+have covariance (I + Z'Z) times that of the noise, which is profiled out. Only I + ZZ' is inverted,
+so time is linear in the rows of X.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from riata.runtime.arrays import Floats, Ints
+from riata.stepwise.response import Response
+from riata.stepwise.terms import Factors, Term
+
+# Amplitudes are relative to the noise.
+_MAX_AMPLITUDE, _INTERCEPT_AMPLITUDE = 1e4, 1e2
+_AMPLITUDE_GRID = 2.0 ** np.arange(0, 30, 1.25)
+_AMPLITUDE_STEPS = 3
+
+
+class Change(NamedTuple):
+    """Take the terms `removed` out of a model, and put `added` in, unless it is empty."""
+
+    removed: tuple[Term, ...]
+    added: Term
+
+
+class _Remainder(NamedTuple):
+    """A model with some terms taken out, in relation to the whole."""
+
+    places: Ints
+    """Their rows of Z."""
+    root: Floats
+    """The inverse root of their coefficients' posterior covariance."""
+    freed: Floats
+    """Their coefficients, times `root`."""
+    whitener: Floats
+    """The inverse root of the residuals' cross-products."""
+    evidence: float
+
+
+class Model:
+    """`evidence` is the log marginal likelihood, up to a constant that depends on the response."""
+
+    def __init__(self, factors: Factors, response: Response, amplitudes: dict[Term, float]) -> None:
+        self.factors, self.response = factors, response
+        self.columns = list(dict.fromkeys(column for term in amplitudes for column, _ in term))
+        self._n_outputs, self._n_rows = response.values.shape
+        self._least = 2 / (self._n_rows * np.sqrt(self._n_outputs))
+        parts = [np.ones((1, self._n_rows)), *(factors.of_term(term).rows for term in amplitudes)]
+        ranks = np.array([len(part) for part in parts])
+        starts = np.cumsum(ranks) - ranks
+        spans = zip(amplitudes, starts[1:], ranks[1:], strict=True)
+        self._places = {term: np.arange(start, start + rank) for term, start, rank in spans}
+        self._rows = rows = np.concatenate(parts)
+        rows *= response.root_weights
+        gram, cross = rows @ rows.T, rows @ response.values.T
+        total = response.values @ response.values.T + response.floor * np.eye(self._n_outputs)
+
+        sizes = np.array([_INTERCEPT_AMPLITUDE, *amplitudes.values()])
+        for step in range(_AMPLITUDE_STEPS + 1):
+            scale = np.repeat(np.sqrt(sizes), ranks)[:, None]
+            root, log_det = _inverse_root(gram * scale * scale.T + np.eye(len(gram)))
+            explained = root @ (cross * scale)
+            self._coef, self._scatter = root.T @ explained, total - explained.T @ explained
+            self._whitener, log_scatter = _inverse_root(self._scatter)
+            if step == _AMPLITUDE_STEPS:
+                break
+            # MacKay's update: the size of a term's coefficients over how many the data determine.
+            size = np.square(self._coef @ self._whitener.T).mean(axis=1) * (self._n_rows - 1)
+            determined = np.add.reduceat(1 - np.square(root).sum(axis=0), starts)
+            ratio = np.add.reduceat(size, starts) / np.maximum(determined, 1e-12)
+            sizes[1:] = np.clip(sizes * ratio, self._least, _MAX_AMPLITUDE)[1:]
+
+        rows *= scale
+        self.amplitudes = dict(zip(amplitudes, sizes[1:].tolist(), strict=True))
+        self._root, self._log_det, self._covariance = root, log_det, root.T @ root
+        self._residuals = response.values - self._coef.T @ rows
+        self.evidence = self._evidence(log_det, log_scatter)
+        self._remainders: dict[tuple[Term, ...], _Remainder] = {}
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """A row for each output, weighted, and scaled so that the noise has variance 1."""
+        return np.sqrt(self._n_rows - 1) * self._whitener @ self._residuals
+
+    @cached_property
+    def explained(self) -> Floats:
+        """Rows Q such that Q'Q takes the weighted outputs to their fitted values."""
+        return self._root @ self._rows
+
+    def left_out_errors(self) -> tuple[Floats, Floats]:
+        """Each row's weighted error when it is left out, and its variance over the noise's."""
+        inflation = 1 / np.maximum(1 - np.square(self.explained).sum(axis=0), 1e-9)
+        return self._residuals * inflation, inflation
+
+    def changed(self, change: Change, amplitude: float) -> "Model":
+        kept = {term: size for term, size in self.amplitudes.items() if term not in change.removed}
+        added = {change.added: amplitude} if change.added else {}
+        return Model(self.factors, self.response, kept | added)
+
+    def trial(self, change: Change) -> tuple[float, float]:
+        """The evidence after a change, with the other amplitudes held, and the new term's best."""
+        rest = self._remainder(change.removed)
+        if not change.added:
+            return rest.evidence, 0.0
+        rows = self.factors.of_term(change.added).rows * self.response.root_weights
+        overlap = self._rows @ rows.T
+        solved = self._covariance @ overlap
+        information, score = rows @ rows.T - overlap.T @ solved, rows @ self._residuals.T
+        if change.removed:
+            regained = rest.root @ solved[rest.places]
+            information += regained.T @ regained
+            score += regained.T @ rest.freed
+        strengths, directions = np.linalg.eigh(information)
+        score = directions.T @ score @ rest.whitener.T
+
+        grid = self._least * _AMPLITUDE_GRID
+        grid = grid[grid < _MAX_AMPLITUDE, None]
+        spread = 1 + grid * np.maximum(strengths, 0)
+        shrinkage, log_dets = grid / spread, np.log(spread).sum(axis=1)
+        if self._n_outputs == 1:
+            log_scatters = np.log(np.maximum(1 - shrinkage @ np.square(score[:, 0]), 1e-12))
+        else:
+            taken = (shrinkage[:, None] * score.T) @ score
+            log_scatters = np.linalg.slogdet(np.eye(self._n_outputs) - taken)[1]
+        gains = self._evidence(log_dets, log_scatters)
+        best = gains.argmax()
+        return rest.evidence + gains[best], grid[best, 0]
+
+    def _evidence(self, log_det: Any, log_scatter: Any) -> Any:
+        return -0.5 * (self._n_outputs * log_det + (self._n_rows - 1) * log_scatter)
+
+    def _remainder(self, terms: tuple[Term, ...]) -> _Remainder:
+        if not terms:
+            nothing = np.empty(0)
+            return _Remainder(np.arange(0), nothing, nothing, self._whitener, self.evidence)
+        if terms not in self._remainders:
+            places = np.concatenate([self._places[term] for term in terms])
+            root, log_det = _inverse_root(self._covariance[places][:, places])
+            freed = root @ self._coef[places]
+            whitener, log_scatter = _inverse_root(self._scatter + freed.T @ freed)
+            evidence = self._evidence(self._log_det + log_det, log_scatter)
+            self._remainders[terms] = _Remainder(places, root, freed, whitener, evidence)
+        return self._remainders[terms]
+
+
+def _inverse_root(matrix: Floats) -> tuple[Floats, float]:
+    """The inverse of the lower Cholesky factor, and the log determinant of `matrix`."""
+    lower = dpotrf(matrix, lower=True)[0]
+    return dtrtri(lower, lower=True)[0], 2 * np.log(lower.diagonal()).sum()

@@ -1,0 +1,104 @@
+"""The changes to a model that are worth a trial."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from riata.runtime.arrays import Floats
+from riata.stepwise.columns import FINE, LINE, MEDIUM, WIDE
+from riata.stepwise.model import Change, Model
+from riata.stepwise.screening import Scores
+from riata.stepwise.terms import Term, term_of, without
+
+_N_ALONE, _N_PRODUCTS, _N_INNER = 5, 4, 2
+_MAX_ORDER = 8
+# The scores are rough, but a column this far behind the best, as a share and in nats, is no rival.
+_RIVAL_SHARE, _RIVAL_NATS = 0.5, 4.0
+
+
+def entries(model: Model, scores: Scores, barred: Iterable[int]) -> Iterator[Change]:
+    """Bring in one column, alone or in a product."""
+    alone, products = scores.alone.copy(), scores.products.copy()
+    closed = [*model.columns, *barred]
+    alone[closed] = products[closed] = -np.inf
+    top = max(alone.max(), products.max(initial=-np.inf))
+    least = min(top, _RIVAL_SHARE * top) - _RIVAL_NATS
+    for (column,) in _best(alone, _N_ALONE, least):
+        yield from singles(column)
+    for column, parent in _best(products, _N_PRODUCTS, least):
+        yield from _products(model, scores.parents[parent], column)
+
+
+def singles(column: int) -> Iterator[Change]:
+    for shape in (LINE, WIDE, MEDIUM):
+        yield Change((), ((column, shape),))
+
+
+def pair_entries(pairs: list[tuple[int, int]]) -> Iterator[Change]:
+    for pair in pairs:
+        for shape in (LINE, MEDIUM):
+            yield Change((), term_of(dict.fromkeys(pair, shape)))
+
+
+def joins(model: Model, scores: Scores) -> Iterator[Change]:
+    """Make a product of columns that are in the model."""
+    products = scores.products[model.columns]
+    for place, parent in enumerate(scores.parents):
+        products[[model.columns.index(column) for column, _ in parent], place] = -np.inf
+    for place, parent in _best(products, 2 * _N_INNER, 0):
+        yield from _products(model, scores.parents[parent], model.columns[place])
+
+
+def reshapes(model: Model, terms: Iterable[Term]) -> Iterator[Change]:
+    """Make one kernel of a term wider or narrower, or take the term apart."""
+    for term in terms:
+        for column, shape in term:
+            for other in {max(shape - 1, LINE), min(shape + 1, FINE)} - {shape}:
+                yield Change((term,), term_of(dict(term) | {column: other}))
+            yield Change((term,), without(term, column))
+            if len(term) > 1 and not _own_terms(model, [column]):
+                yield Change((), ((column, LINE),))
+                yield Change((), ((column, MEDIUM),))
+
+
+def exit_of(model: Model, column: int) -> Change:
+    """Take out a column's terms, and put back the rest of the strongest product among them."""
+    terms = tuple(term for term in model.amplitudes if column in dict(term))
+    rests = {without(term, column): model.amplitudes[term] for term in terms}
+    new = [rest for rest in rests if rest and rest not in model.amplitudes]
+    return Change(terms, max(new, key=rests.__getitem__, default=()))
+
+
+def swaps(model: Model, column: int, rival: int) -> Iterator[Change]:
+    """Put `rival` in the place of `column`, if that is in one term."""
+    terms = tuple(term for term in model.amplitudes if column in dict(term))
+    for term in terms:
+        yield Change(terms, term_of(dict(without(term, column)) | {rival: dict(term)[column]}))
+
+
+def _products(model: Model, parent: Term, column: int) -> Iterator[Change]:
+    if len(parent) >= _MAX_ORDER:
+        return
+    if len(parent) > 1:
+        for shape in (WIDE, MEDIUM):
+            term = term_of(dict(parent) | {column: shape})
+            yield Change((parent, *_own_terms(model, [column])), term)
+        yield Change((), term_of(dict(parent) | {column: LINE}))
+        return
+    first = parent[0][0]
+    yield Change((), term_of({first: LINE, column: LINE}))
+    for shapes in ((LINE, WIDE), (WIDE, LINE), (WIDE, WIDE), (MEDIUM, MEDIUM)):
+        term = term_of({first: shapes[0], column: shapes[1]})
+        yield Change(_own_terms(model, [first, column]), term)
+
+
+def _own_terms(model: Model, columns: list[int]) -> tuple[Term, ...]:
+    return tuple(term for term in model.amplitudes if len(term) == 1 and term[0][0] in columns)
+
+
+def _best(scores: Floats, count: int, least: float) -> list[tuple[int, ...]]:
+    """The places of the highest scores above `least`."""
+    flat = scores.ravel()
+    top = np.argpartition(-flat, count)[:count] if len(flat) > count else np.arange(len(flat))
+    top = top[flat[top] > least]
+    return list(zip(*(axis.tolist() for axis in np.unravel_index(top, scores.shape)), strict=True))

@@ -1,0 +1,80 @@
+"""The terms of a model. Each is a product of kernels on one column or several."""
+
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from riata.runtime.arrays import Floats
+from riata.stepwise.columns import LINE, Columns
+
+Term: TypeAlias = tuple[tuple[int, int], ...]
+"""Pairs of a column and the shape of its kernel, sorted."""
+
+# Components are kept down to these shares of the largest one's variance.
+_DETAIL, _PRODUCT_DETAIL = 2e-5, 2e-4
+_PRODUCT_RANKS = 24, 160
+_CACHED_CELLS = 2**25
+
+
+def term_of(shapes: dict[int, int]) -> Term:
+    return tuple(sorted(shapes.items()))
+
+
+def without(term: Term, column: int) -> Term:
+    return tuple(part for part in term if part[0] != column)
+
+
+class Factor(NamedTuple):
+    """Centred rows F, largest first, of a kernel F'F whose diagonal is 1 on average."""
+
+    rows: Floats
+    variances: Floats
+
+
+class Factors:
+    """The factor of any term, with the latest ones kept."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._max_rank = int(np.clip(columns.n_rows // 3, *_PRODUCT_RANKS))
+        n_cached = _CACHED_CELLS // (columns.n_rows * self._max_rank)
+        self.of_term = lru_cache(max(n_cached, 4))(self._of_term)
+        self._of_column = lru_cache(max(8 * n_cached, 32))(self._build_column)
+
+    def _of_term(self, term: Term) -> Factor:
+        factor = self._of_column(*term[0]) if len(term) == 1 else self._of_product(term)
+        total = max(factor.variances.sum(), 1e-300)
+        return Factor(factor.rows / np.sqrt(total), factor.variances / total)
+
+    def _build_column(self, column: int, shape: int) -> Factor:
+        rows = self._columns.factor(column, shape)
+        variances = np.vecdot(rows, rows) / rows.shape[1]
+        kept = variances >= _DETAIL * variances.max()
+        return Factor(rows[kept], variances[kept])
+
+    def _of_product(self, term: Term) -> Factor:
+        """The largest products of one component from each column."""
+        weights, choices, parts = np.ones(1), np.empty((1, 0), np.int64), []
+        for column, shape in term:
+            rows, variances = self._of_column(column, shape)
+            if shape != LINE:  # the constant that centring took from the Gaussian kernel
+                level = max(1 - variances.sum(), variances[0])
+                rows = np.concatenate([np.full((1, rows.shape[1]), np.sqrt(level)), rows])
+                variances = np.concatenate([[level], variances])
+            products = np.outer(weights, variances).ravel()
+            # Components of equal weight stay or go together, whichever column comes first.
+            cut = np.sort(products)[-self._max_rank - 1] if len(products) > self._max_rank else 0
+            top = products.max()
+            kept = np.flatnonzero(products > min(max(1.0001 * cut, _PRODUCT_DETAIL * top), top / 2))
+            kept = kept[np.argsort(-products[kept], kind="stable")[: self._max_rank]]
+            earlier, own = np.divmod(kept, len(variances))
+            weights, choices = products[kept], np.column_stack([choices[earlier], own])
+            parts.append(rows)
+        rows = parts[0][choices[:, 0]]
+        for part, choice in zip(parts[1:], choices.T[1:], strict=True):
+            rows *= part[choice]
+        rows -= rows.mean(axis=1, keepdims=True)
+        variances = np.vecdot(rows, rows) / rows.shape[1]
+        order = np.argsort(-variances)[: max(np.count_nonzero(variances > 1e-20), 1)]
+        return Factor(rows[order], variances[order])

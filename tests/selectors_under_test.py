@@ -19,6 +19,7 @@ DEPENDENCE_CLASSES = {
     "fvm": riata.FVM,
     "mrmr": riata.MRMR,
     "mrmr_parzen": partial(riata.MRMR, criterion="miq", information="parzen"),
+    "stepwise": riata.KernelStepwise,
 }
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from riata.estimators.linear_path import fit_path as fit_path
     from riata.estimators.spam import SpAM as SpAM
     from riata.estimators.stability import StabilitySelection as StabilitySelection
+    from riata.estimators.stepwise import KernelStepwise as KernelStepwise
     from riata.evaluation.comparison import compare as compare
     from riata.evaluation.generators import make_data1 as make_data1
     from riata.evaluation.generators import make_data2 as make_data2
@@ -50,6 +51,7 @@ _HOMES = {
     "KernelLasso": "estimators.kernel_lasso",
     "KernelLogisticRegression": "estimators.kernel_ridge",
     "KernelRidgeRegression": "estimators.kernel_ridge",
+    "KernelStepwise": "estimators.stepwise",
     "Lasso": "estimators.lasso",
     "LassoClassifier": "estimators.lasso",
     "MRMR": "estimators.information",

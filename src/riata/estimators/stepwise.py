@@ -41,10 +41,14 @@ class KernelStepwise(DependenceSelector):
             eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
             kind = "delta" if has_classes else "gaussian"
             self.relevance_ = kernels.survey(target_kernel(outputs, kind, 1.0, True)).relevance
-            target = joint_classes(outputs) if has_classes else np.array([o.values for o in outputs])
+            target = (
+                joint_classes(outputs) if has_classes else np.array([o.values for o in outputs])
+            )
             scores = np.zeros(X.shape[1])
             if len(eligible) > 0:
-                self._found = found = select(Columns(kernels, eligible, profile.n_gaps > 0), target, count)
+                self._found = found = select(
+                    Columns(kernels, eligible, profile.n_gaps > 0), target, count
+                )
                 scores[eligible[found.columns]] = found.gains
         self._set_selection(scores, profile.constant, duplicate_of)
         return self

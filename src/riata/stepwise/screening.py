@@ -98,7 +98,9 @@ def leading_residuals(model: Model, count: int) -> Floats:
     return _leading_rows(model.residuals, count, by=model.response.values, reverse=True)
 
 
-def _leading_rows(rows: Floats, count: int, by: Floats | None = None, reverse=False) -> Floats:
+def _leading_rows(
+    rows: Floats, count: int, by: Floats | None = None, reverse: bool = False
+) -> Floats:
     if len(rows) <= count:
         return rows
     if by is not None:

@@ -96,8 +96,9 @@ class Search:
         while len(model.columns) > 1:
             exits = (moves.exit_of(model, column) for column in model.columns)
             value, change, amplitude = max(self._trials(model, exits))
-            rival = self.by_size.get(len(_columns_of(_terms_after(model, change))))
-            if rival is not None and set(rival.columns) == _columns_of(_terms_after(model, change)) and value < self.value(rival) + 1:
+            left = _columns_of(_terms_after(model, change))
+            rival = self.by_size.get(len(left))
+            if rival is not None and set(rival.columns) == left and value < self.value(rival) + 1:
                 break
             smaller = model.changed(change, amplitude)
             if rival is None:

@@ -54,7 +54,9 @@ def select(columns: Columns, target: Floats | Ints, count: int | None) -> Select
     if count is not None:
         if max(search.by_size) < count:
             search.run(search.by_size[max(search.by_size)], count, most)
-        model = search.by_size[min((s for s in search.by_size if s >= count), default=max(search.by_size))]
+        model = search.by_size[
+            min((s for s in search.by_size if s >= count), default=max(search.by_size))
+        ]
     return _ranked(search, model, count)
 
 

@@ -46,9 +46,10 @@ class KernelStepwise(DependenceSelector):
             )
             scores = np.zeros(X.shape[1])
             if len(eligible) > 0:
-                self._found = found = select(
-                    Columns(kernels, eligible, profile.n_gaps > 0), target, count
-                )
+                found = select(Columns(kernels, eligible, profile.n_gaps > 0), target, count)
                 scores[eligible[found.columns]] = found.gains
         self._set_selection(scores, profile.constant, duplicate_of)
+        self._explain(self._fitted(X, profile.n_gaps, outputs))
+        if count is not None:
+            self._note_shortfall(len(eligible))
         return self

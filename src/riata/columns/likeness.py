@@ -16,13 +16,13 @@ from riata.runtime.threads import parallel_map
 
 NARROW = 128
 """Up to this many columns, all pairs are compared."""
+MAX_PEAKEDNESS = 0.3
+"""Columns whose variance lies in three cells or fewer look alike whenever those share a row."""
 
 _MAX_SELECTED = 256
 _MIN_ROWS, _MAX_ROWS, _SAMPLE_CELLS = 128, 1024, 2**18
 _BLOCK_CELLS = 2**16
 _MAX_LEVELS = 32
-# Columns whose variance lies in three cells or fewer look alike whenever those share a row.
-_MAX_PEAKEDNESS = 0.3
 _CHANCE_MATCHES = 0.01
 
 
@@ -148,7 +148,7 @@ def _unit_vectors(cells: Floats) -> Floats:
     vectors = np.empty(cells.shape, np.float32)
     np.multiply(cells, varies / np.where(varies, length, 1), out=vectors)
     squares = vectors * vectors
-    vectors[:, np.einsum("ij,ij->j", squares, squares) > _MAX_PEAKEDNESS] = 0
+    vectors[:, np.einsum("ij,ij->j", squares, squares) > MAX_PEAKEDNESS] = 0
     return vectors
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from riata.dependence.categories import by_frequency
 from riata.dependence.features import gather_columns
-from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import aligned
 from riata.runtime.threads import parallel_map
@@ -22,6 +23,16 @@ _MIN_ROWS_A_BIN_TO_SELECT = 256
 
 
 @dataclass(frozen=True)
+class Mixed:
+    """Which columns are more than plain numbers."""
+
+    coded: Bools
+    """The codes of categories."""
+    irregular: Bools
+    """Those, and the numbers with gaps."""
+
+
+@dataclass(frozen=True)
 class BinnedColumns:
     panels: Ints
     """The bin of row i in column j is `panels[j // PANEL, i, j % PANEL]`."""
@@ -32,10 +43,11 @@ class BinnedColumns:
         return self.panels[j // PANEL, :, j % PANEL]
 
 
-def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool) -> BinnedColumns:
+def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None) -> BinnedColumns:
     """Cut each column into bins of equal frequency. Equal values share their mean rank.
 
-    With `keep_levels`, a column of at most `n_bins` values gets a bin for each.
+    With `keep_levels`, a column of at most `n_bins` values gets a bin for each. A category
+    gets a bin for each level, and a gap one more bin.
     """
     n_rows, n_columns = X.shape
     panels: Any = aligned((-(-n_columns // PANEL), n_rows, PANEL), np.uint8)
@@ -47,11 +59,28 @@ def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool) -> BinnedColumns:
         for first in range(part.start, part.stop, at_once):
             columns = np.arange(first, min(first + at_once, part.stop))
             values = gather_columns(X, columns)
+            special = {}
+            if mixed is not None:
+                for k in np.flatnonzero(mixed.irregular[columns]):
+                    special[columns[k]] = _mixed_bins(values[k], n_bins, mixed.coded[columns[k]])
+                    values[k] = 0
             edges, used[columns] = _edges(values, n_bins, keep_levels)
             _write_bins(values, edges, used[columns], first // _WORD, panels.view(np.uint64))
+            for j, bins in special.items():
+                panels[j // PANEL, :, j % PANEL], used[j] = bins, bins.max() + 1
 
     parallel_map(cut, blocks(n_columns, PANEL * max(at_once // PANEL, 1)))
     return BinnedColumns(panels, used)
+
+
+def _mixed_bins(cells: Floats, n_bins: int, coded: bool) -> Ints:
+    if coded:
+        return np.minimum(by_frequency(cells[None])[0], MAX_BINS - 1)
+    gaps = np.isnan(cells)
+    if gaps.all():
+        return np.zeros(len(cells), np.int64)
+    edges, used = _edges(cells[None, ~gaps], min(n_bins, MAX_BINS - 1), keep_levels=True)
+    return np.where(gaps, used[0], edges[0, : used[0] - 1].searchsorted(cells, "right"))
 
 
 def _edges(values: Floats, n_bins: int, keep_levels: bool) -> tuple[Floats, Ints]:

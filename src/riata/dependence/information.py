@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 from scipy.special import entr, ndtr, ndtri
 
-from riata.dependence.binning import PANEL, bin_columns
+from riata.dependence.binning import PANEL, Mixed, bin_columns
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import aligned, broadcast, load, splat, store
@@ -30,18 +31,21 @@ _RUN = 255
 class Information(ABC):
     """The columns of X, ready to be measured against any variable."""
 
-    def __init__(self, X: Floats, n_bins: int, *, keep_levels: bool) -> None:
-        self._n_bins, self._keep_levels = n_bins, keep_levels
-        self.binned = bin_columns(X, n_bins, keep_levels=keep_levels)
+    def __init__(self, X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None) -> None:
+        self.n_bins, self._keep_levels = n_bins, keep_levels
+        self.binned = bin_columns(X, n_bins, keep_levels=keep_levels, mixed=mixed)
         self._n_rows, self._n_columns = X.shape
-        self._entropy = self._joint_entropy_with_classes(np.zeros(len(X), np.int64))
+        self.entropy = self._joint_entropy_with_classes(np.zeros(len(X), np.int64))
 
     def with_column(self, j: int) -> Floats:
         return self._with_bins(self.binned.column(j))
 
     def with_numbers(self, values: Floats) -> Floats:
-        binned = bin_columns(values[:, None].copy(), self._n_bins, keep_levels=self._keep_levels)
-        return self._with_bins(binned.column(0))
+        return self._with_bins(self.bins_of(values))
+
+    def bins_of(self, values: Floats) -> Ints:
+        binned = bin_columns(values[:, None].copy(), self.n_bins, keep_levels=self._keep_levels)
+        return binned.column(0)
 
     def with_classes(self, codes: Ints) -> Floats:
         shares = np.bincount(codes) / len(codes)
@@ -54,7 +58,7 @@ class Information(ABC):
     def _joint_entropy_with_classes(self, codes: Ints) -> Floats: ...
 
     def _information(self, shares: Floats, joint_entropy: Floats) -> Floats:
-        return np.maximum(self._entropy + entr(shares).sum() - joint_entropy, 0)
+        return np.maximum(self.entropy + entr(shares).sum() - joint_entropy, 0)
 
     def _by_panels(self, measure: Callable[[slice, Floats], None], task_cells: int) -> Floats:
         """Let `measure` fill in a row of results for each of some panels, until all are done."""
@@ -67,29 +71,43 @@ class Information(ABC):
 class CountedInformation(Information):
     """From the table of counts of two variables' bins."""
 
-    def __init__(self, X: Floats, n_bins: int) -> None:
+    def __init__(self, X: Floats, n_bins: int, mixed: Mixed | None = None) -> None:
         # Whole numbers add up alike in any order, so tables with the same counts tie exactly.
         self._unit = 2.0**-56
         self._terms = np.rint(entr(np.arange(len(X) + 1) / len(X)) / self._unit).astype(np.int64)
-        super().__init__(X, n_bins, keep_levels=True)
+        super().__init__(X, n_bins, keep_levels=True, mixed=mixed)
 
     def _with_bins(self, bins: Ints) -> Floats:
         return self.with_classes(bins)
 
+    @cached_property
+    def n_filled(self) -> Floats:
+        """The number of each column's bins that are not empty."""
+        return self.sum_over_bins(np.minimum(np.arange(self._n_rows + 1), 1))
+
+    def sum_over_bins(self, terms: Ints) -> Floats:
+        """For each column, the sum over its bins of `terms[the size of the bin]`."""
+        return self._sum_over_cells(np.zeros(self._n_rows, np.int64), terms)
+
     def _joint_entropy_with_classes(self, codes: Ints) -> Floats:
+        return self._sum_over_cells(codes, self._terms) * self._unit
+
+    def _sum_over_cells(self, codes: Ints, terms: Ints) -> Floats:
         by_class, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
         n_bins = np.maximum.reduceat(self.binned.n_bins, np.arange(0, self._n_columns, PANEL))
 
         def measure(part: slice, out: Floats) -> None:
-            _sum_terms(self.binned.panels[part], n_bins[part], by_class, sizes, self._terms, out)
+            _sum_terms(self.binned.panels[part], n_bins[part], by_class, sizes, terms, out)
 
-        return self._by_panels(measure, _TASK_CELLS) * self._unit
+        return self._by_panels(measure, _TASK_CELLS)
 
 
 class ParzenInformation(Information):
     """From a density that puts a Gaussian window, of Scott's width, on each row's normal scores."""
 
-    def __init__(self, X: Floats) -> None:
+    def __init__(self, X: Floats, mixed: Mixed | None = None) -> None:
+        if mixed is not None:  # no window fits a level or a gap
+            X = np.where(mixed.irregular, 0, X)
         scores = ndtri((np.arange(PARZEN_RANKS) + 0.5) / PARZEN_RANKS)
         edges = np.r_[-np.inf, PARZEN_EDGES, np.inf]
         self._windows = np.diff(ndtr((edges - scores[:, None]) * len(X) ** (1 / 6)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from riata.columns.likeness import Matches
+from riata.columns.likeness import MAX_PEAKEDNESS, Matches
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns, map_columns, sample_rows
 from riata.dependence.features import FeatureKernels
@@ -68,7 +68,8 @@ def close_neighbors(
     _shortlist(correlation, redundancy, row_of, selected, shortlists, guesses)
     correlation[selected, np.arange(len(selected))] = 0
     best = np.square(correlation, out=correlation).argmax(axis=1)
-    stand_in = Matches(selected[best], correlation[np.arange(n_columns), best])
+    steady = profile.peakedness * (kernels.X.shape[0] / n_rows) <= MAX_PEAKEDNESS
+    stand_in = Matches(selected[best], correlation[np.arange(n_columns), best] * steady)
 
     owners, places = np.nonzero(shortlists >= 0)
     similarity = np.zeros(shortlists.shape)

@@ -1,0 +1,106 @@
+"""Whether a table of counts holds more information than chance gives: the G test.
+
+G is twice the rows times the mutual information. In a table with small counts its mean is not its
+degrees of freedom, so the chi-squared law is fitted to the mean that the margins imply.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from riata.dependence.information import CountedInformation
+from riata.runtime.arrays import Bools, Floats, Ints
+
+# From this expected count on, a cell's mean comes from a series; under it, from so many terms.
+_LARGE_COUNT, _N_TERMS = 6, 28
+_EXACT_SIZES, _SIZE_STEP = 24, 1.15
+_UNIT = 2.0**-20
+# A column that could stand on a chosen one must keep this share of its information given that one.
+_OWN_SHARE = 1 / 3
+# Small counts raise the mean of G by up to about this factor.
+_WORST_INFLATION = 1.25
+
+
+@dataclass(frozen=True)
+class CountTest:
+    """Each column's information on one variable. By chance it is `scale` times a chi-squared."""
+
+    information: Floats
+    mean: Floats
+    """Of the information, by chance."""
+    scale: Floats
+    freedom: Floats
+    """0 for a constant column."""
+
+    @classmethod
+    def of(cls, counted: CountedInformation, codes: Ints) -> "CountTest":
+        n, sizes = len(codes), np.bincount(codes)
+        shares = sizes[sizes > 0] / n
+        by_size = _mean_by_bin_size(n, shares)
+        mean = counted.sum_over_bins(np.rint(by_size / _UNIT).astype(np.int64)) * _UNIT - by_size[n]
+        cells = (counted.n_filled - 1) * (len(shares) - 1)
+        # Mostly empty cells add little, but the few values that G can take make its tail longer.
+        freedom = np.minimum(cells + 2 * np.clip(cells - mean, 0, 0.5), np.maximum(mean, 0) + 2)
+        scale = np.maximum(mean / np.maximum(cells, 1), 1) / (2 * n)
+        return cls(counted.with_classes(codes), mean / (2 * n), scale, freedom * (cells > 0))
+
+    def p_values(self, columns: Ints | slice = slice(None)) -> Floats:
+        freedom, statistic = self.freedom[columns], self.information[columns] / self.scale[columns]
+        return np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), statistic), 1)
+
+    def passing(self, chance: float) -> Bools:
+        """Which columns have a p-value of `chance` or less, which is small."""
+        passes = self.information > self.scale * (self.freedom + np.sqrt(2 * self.freedom))
+        hopeful = np.flatnonzero(passes)
+        passes[hopeful] = self.p_values(hopeful) <= chance
+        return passes
+
+    def critical(self, columns: Ints, chance: float) -> Floats:
+        """The information that each of `columns` exceeds by that chance."""
+        return self.scale[columns] * chdtri(np.maximum(self.freedom[columns], 1), chance)
+
+
+def _mean_by_bin_size(n_rows: int, shares: Floats) -> Floats:
+    """What a bin of each size from 0 to `n_rows` adds to G, if its classes are drawn by `shares`."""
+    n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
+    larger = np.rint(np.geomspace(_EXACT_SIZES, max(n_rows, _EXACT_SIZES), n_steps))
+    sizes = np.r_[1:_EXACT_SIZES, larger][:, None]
+    share, repeats = np.unique(shares[shares < 1], return_counts=True)
+    expected = sizes * share
+    means = 1 - share + (1 - share**2) / (6 * expected) + (1 - share) / (6 * expected**2)
+    small = expected < _LARGE_COUNT
+    size, share = (np.broadcast_to(part, small.shape)[small][:, None] for part in (sizes, share))
+    counts = np.arange(1, _N_TERMS + 1)
+    ratios = np.maximum(size - counts + 1, 0) / counts * share / (1 - share)
+    binomial = (1 - share) ** size * np.cumprod(ratios, axis=1)
+    means[small] = 2 * (binomial * counts * np.log(counts / (size * share))).sum(axis=1)
+    return np.interp(np.arange(n_rows + 1), np.r_[0, sizes[:, 0]], np.r_[0, means @ repeats])
+
+
+def informative_columns(
+    counted: CountedInformation, codes: Ints, test: CountTest, eligible: Bools, chance: float, most: int
+) -> Bools:
+    """The `most` best columns that pass the test, less those that only echo a stronger one.
+
+    A column that knows the target only through another is more like that other than like the
+    target, and has little to add given it. It takes both signs to drop a column: related features
+    show the first, and in few rows any weak feature can show the second.
+    """
+    n_rows, n_classes = len(codes), np.count_nonzero(np.bincount(codes))
+    excess = test.information - test.mean
+    on_offer, kept = eligible & test.passing(chance), np.zeros(len(eligible), bool)
+    while on_offer.any() and np.count_nonzero(kept) < most:
+        best = int(np.where(on_offer, excess, -np.inf).argmax())
+        kept[best], on_offer[best] = True, False
+        bins = counted.binned.column(best).astype(np.int64)
+        shared = CountTest.of(counted, bins)
+        near = np.flatnonzero(on_offer & (shared.information - shared.mean > excess))
+        if len(near) > 0:
+            joint = np.unique(bins * (codes.max() + 1) + codes, return_inverse=True)[1]
+            given = (counted.with_classes(joint) - shared.information)[near]
+            freedom = (counted.n_filled[near] - 1) * (n_classes - 1) * counted.n_filled[best]
+            on_offer[near] = (given - freedom / (2 * n_rows) >= _OWN_SHARE * excess[near]) & (
+                chdtrc(freedom, given * 2 * n_rows / _WORST_INFLATION) <= chance
+            )
+    return kept

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
+from riata.estimators.dependence_selector import DependenceSelector
 from riata.estimators.halves import Halves, false_selection_bound, seeded_copy
 from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.hsic_lasso import HSICLasso
@@ -43,7 +44,7 @@ class StabilitySelection(Selector):
     Parameters
     ----------
     selector : estimator with `get_support`, or None for `HSICLasso()`
-        One of riata's with `n_features_to_select="auto"` settles the number on all the rows.
+        One whose "auto" tests features against chance settles their number on all the rows.
     n_subsamples : int
         The number of halves, which is even.
     threshold : float or "auto"
@@ -180,7 +181,10 @@ class StabilitySelection(Selector):
         options = selector.get_params(deep=False)
         settled: dict[str, Any] = {"n_jobs": 1, "task": self.task_}
         n_found = len(self.selector_.indices_)
-        if options.get("n_features_to_select") == "auto" and n_found > 0:
+        is_automatic = isinstance(selector, DependenceSelector) and (
+            selector.n_features_to_select == "auto"
+        )
+        if is_automatic and n_found > 0:
             # A rule that keeps noise out of half the rows would often keep everything out.
             bound_of_one = false_selection_bound(_THRESHOLDS[0], self._n_pairs, 1, n_candidates)
             affordable = int(np.sqrt(_FALSE_FROM_SPARE_PLACES / bound_of_one))

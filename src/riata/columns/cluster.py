@@ -74,8 +74,8 @@ class Clustered(Source):
             if (len(self._fetched) + len(missing)) * block[0].nbytes > BLOCK_BYTES:
                 self._fetched = {}
             self._fetched |= zip(missing, block, strict=True)
-        rows = np.array([found[j] for j in columns.tolist()], self.dtype)
-        return rows.reshape(len(columns), len(self)).T
+        asked = np.array([found[j] for j in columns.tolist()], self.dtype)
+        return asked.reshape(len(columns), len(self)).T
 
     def take_rows(self, rows: Ints) -> "Clustered":
         return Clustered(self._cut(None)[rows])

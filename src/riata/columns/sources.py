@@ -119,7 +119,7 @@ def float_type(stored: np.dtype[Any]) -> np.dtype[Any]:
 
 def dense_columns(X: Matrix, columns: Ints | list[int]) -> Floats:
     """A few columns, as a float64 array."""
-    block = X.read(np.asarray(columns, np.int64)) if isinstance(X, Source) else X[:, columns]
+    block: Matrix = X.read(np.asarray(columns, np.int64)) if isinstance(X, Source) else X[:, columns]
     return np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
 
 

@@ -14,7 +14,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_steps
 
 # A survey has a fixed cost, of building a factor and perhaps of a round trip to a cluster.
-_MIN_BATCH = 32
+_MIN_BATCH = 16
 _BATCH_CELLS = {False: 2**18, True: 2**23}
 
 
@@ -49,7 +49,7 @@ class Passes:
     def first_entry(self, segment: Segment, barred: list[int]) -> Entry | None:
         is_open = np.ones(len(self.relevance), bool)
         is_open[[*self.active, *barred]] = False
-        batch = self._batch
+        most = self._batch
         while True:
             exact = np.flatnonzero(is_open & self._known.all(axis=1))
             steps = self._steps(segment, exact)
@@ -60,9 +60,13 @@ class Passes:
             excess = self.relevance[unsure] - self.redundancy[unsure] @ coef - segment.alpha + step
             if not (excess > 0).any():
                 break
-            # Later steps will need the runners-up too, so a batch is always filled.
-            self._measure(np.sort(unsure[np.argsort(-excess)[:batch]]))
-            batch = int(np.clip(np.count_nonzero(excess > 0), self._batch, 4 * batch))
+            # Until a step is known all offend, so those that need the fewest surveys go first.
+            n_unknown = np.count_nonzero(~self._known[unsure], axis=1)
+            allowed = n_unknown <= (len(self.active) if len(exact) else n_unknown.min())
+            # Later steps will need the runners-up too, so a batch is filled with them.
+            size = np.clip(np.count_nonzero(excess > 0), self._batch, most)
+            self._measure(unsure[allowed][np.argsort(-excess[allowed])[:size]])
+            most *= 4
         if step == segment.length:
             return None
         tied = exact[steps <= step + 0.2 * RESOLUTION * self.relevance[exact]]

@@ -1,0 +1,95 @@
+"""Time and allocated memory on X that lies on disk or is sparse, at full size and at a tenth.
+
+    python -m benchmarks.large FOLDER [--only REGEX] [--methods hsic lasso logistic]
+
+The inputs take 14 GB in FOLDER, and are made on the first run.
+"""
+
+import argparse
+import re
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+import riata
+
+# Rows, columns, the axis that the smaller input has a tenth of, and the order or "sparse".
+SHAPES = {
+    "square": (10_000, 100_000, 1, "C"),
+    "wide": (500, 1_000_000, 1, "C"),
+    "tall": (1_000_000, 1000, 0, "C"),
+    "sparse": (100_000, 20_000, 0, "sparse"),
+}
+METHODS = {
+    "hsic": lambda X, y: riata.HSICLasso(10).fit(X, y),
+    "hsic-auto": lambda X, y: riata.HSICLasso().fit(X, y),
+    "lasso": lambda X, y: riata.Lasso().fit(X, y),
+    "logistic": lambda X, y: riata.LassoClassifier().fit(X, y > np.median(y)),
+}
+TRUE = [3, 141, 592, 653, 897]
+DENSITY = 0.05
+
+
+def load(folder: Path, n_rows: int, n_columns: int, order: str):
+    """Normal float32 cells, or counts in a CSR matrix, and a target made of five columns."""
+    rng = np.random.default_rng(0)
+    path = folder / f"{n_rows}x{n_columns}-{order}.{'npz' if order == 'sparse' else 'npy'}"
+    if not path.exists() and order == "sparse":
+        strips = [
+            sp.csr_array((rng.random((1000, n_columns), np.float32) < DENSITY).astype(np.float32))
+            for _ in range(n_rows // 1000)
+        ]
+        X = sp.vstack(strips, "csr")
+        X.data = np.log1p(rng.geometric(0.3, X.nnz), dtype=np.float32)
+        sp.save_npz(path, X, compressed=False)
+    elif not path.exists():
+        X = np.lib.format.open_memmap(path, "w+", np.float32, (n_rows, n_columns), order == "F")
+        cells = X.reshape(-1, order="A")
+        for start in range(0, X.size, 2**24):
+            rng.standard_normal(dtype=np.float32, out=cells[start : start + 2**24])
+        X.flush()
+    X = sp.load_npz(path) if order == "sparse" else np.load(path, mmap_mode="r")
+    causes = X[:, TRUE].toarray() if order == "sparse" else np.asarray(X[:, TRUE])
+    return X, (causes / causes.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(size=n_rows)
+
+
+def measure(fit, X, y) -> tuple[float, float, int]:
+    """Seconds, the most megabytes allocated at once, and how many true columns were found."""
+    tracemalloc.start()
+    start = time.perf_counter()
+    model = fit(X, y)
+    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 1e6, len(set(TRUE) & set(model.indices_))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    print("| X | method | time | allocated | found | time over a tenth's |\n" + "|---" * 6 + "|")
+    for name, (*shape, axis, order) in SHAPES.items():
+        if not re.search(options.only, name):
+            continue
+        tenth = [size // 10 if k == axis else size for k, size in enumerate(shape)]
+        small, large = load(options.folder, *tenth, order), load(options.folder, *shape, order)
+        for method in options.methods:
+            fit = METHODS[method]
+            fit(*small)  # compiles
+            short, (seconds, peak, found) = measure(fit, *small)[0], measure(fit, *large)
+            print(
+                f"| {shape[0]:,} x {shape[1]:,}{' sparse' * (order == 'sparse')} | {method} "
+                f"| {seconds:.1f} s | {peak:.0f} MB | {found} of {len(TRUE)} "
+                f"| {seconds / short:.1f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

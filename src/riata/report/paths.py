@@ -11,7 +11,7 @@ from riata.estimators.linear_path import Path
 from riata.glm.cross_validation import Curve
 from riata.glm.scoring import LARGER_IS_BETTER
 from riata.report import style
-from riata.report.results import fitted
+from riata.report.results import fitted, read_names
 from riata.report.text import feature_labels
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.plottable import PlottablePath
@@ -25,11 +25,11 @@ _SCORES = {
 }
 
 
-def plot_path(path: Any, ax: Axes | None = None, *, standardize: bool = True) -> Axes:
+def plot_path(path: Any, ax: Axes | None = None, *, standardize: bool = True, names: Any = None) -> Axes:
     """Each feature's coefficient as alpha falls.
 
-    `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. The 15
-    strongest features are named, and the next 85 are grey. Linear coefficients are per standard
+    `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. Up to
+    100 features are drawn, and the strongest dozen or so named. Linear coefficients are per standard
     deviation of their feature, or in its own units with `standardize=False`. A feature with
     several coefficients, one for each class or output, is drawn as their norm.
     """
@@ -44,10 +44,11 @@ def plot_path(path: Any, ax: Axes | None = None, *, standardize: bool = True) ->
         return style.say(ax, "No feature enters the path.")
 
     alphas, curves = path.alphas, coef[:, columns].toarray().T
-    labels = feature_labels(path.feature_names, columns[:_MOST_NAMED])
+    named = columns if len(columns) <= _MOST_NAMED else columns[: len(style.COLORS)]
+    labels = feature_labels(read_names(names, path.feature_names, coef.shape[1]), named)
     colors = [
         style.COLORS[k % len(style.COLORS)] if len(selected) == 0 or j in selected else style.MUTED
-        for k, j in enumerate(columns[:_MOST_NAMED])
+        for k, j in enumerate(named)
     ]
     ax.axhline(0, color=style.FAINT, linewidth=0.8)
     marker = "o" if len(alphas) == 1 else None
@@ -59,9 +60,7 @@ def plot_path(path: Any, ax: Axes | None = None, *, standardize: bool = True) ->
     _alpha_axis(ax, alphas, logarithmic=not isinstance(path, HSICPath))
     style.name_axis(ax.yaxis, meaning)
     if chosen is not None:
-        ax.axvline(chosen, color=style.INK, linewidth=0.8, linestyle="--")
-        place = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "bottom"}
-        ax.annotate("chosen", (chosen, 1), fontsize=style.SMALL, color=style.INK, **place)
+        style.mark_x(ax, chosen, "chosen")
     ends = [(alphas[-1], curve[-1]) for curve in curves[: len(labels)]]
     style.label_at_right(ax, ends, labels, colors)
     return ax
@@ -98,7 +97,7 @@ def plot_cv(model: Any, ax: Axes | None = None) -> Axes:
     style.add_legend(ax, lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
     _alpha_axis(ax, alphas, logarithmic=True)
-    family = getattr(model, "family_", "gaussian" if _predicts_numbers(model) else None)
+    family = getattr(model, "family_", None if hasattr(model, "classes_") else "gaussian")
     scoring = "mse" if (scoring, family) == ("deviance", "gaussian") else scoring
     style.name_axis(ax.yaxis, f"held-out {_SCORES.get(scoring, scoring)}")
     top = ax.secondary_xaxis("top", color=style.FAINT)
@@ -108,10 +107,6 @@ def plot_cv(model: Any, ax: Axes | None = None) -> Axes:
     top.tick_params(labelcolor=style.INK, labelsize=style.SMALL)
     style.name_axis(top.xaxis, f"{unit} in the model")
     return ax
-
-
-def _predicts_numbers(model: Any) -> bool:
-    return not hasattr(model, "classes_")
 
 
 def _coefficients(path: Any, standardize: bool) -> tuple[sp.csc_array, str]:

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
+
+from riata.estimators.validation import find_column
+from riata.runtime.arrays import Ints
+
+Names = Sequence[str] | None
+
+_MOST_SELECTED, _MOST_WITH_NEIGHBORS = 20, 32
+_NEIGHBORS_EACH = 3
 
 
 def fitted(model: Any, attribute: str, meaning: str) -> Any:
@@ -15,5 +24,43 @@ def fitted(model: Any, attribute: str, meaning: str) -> Any:
     return value
 
 
-def names_of(selector: Any) -> Sequence[str] | None:
-    return getattr(selector, "_names", None)
+def selected(selector: Any) -> Ints:
+    return np.asarray(fitted(selector, "indices_", "selected features"))
+
+
+def inner(selector: Any) -> Any:
+    """The selector within a `StabilitySelection`, as fitted on all rows; any other as it is."""
+    return getattr(selector, "selector_", selector)
+
+
+def read_names(given: Any, own: Names, n_features: int) -> list[str]:
+    """The names that the caller gives, or else those of the fit, or else x0, x1, ..."""
+    if given is None:
+        return [f"x{j}" for j in range(n_features)] if own is None else list(own)
+    if len(given) != n_features:
+        raise ValueError(f"names has {len(given)} entries, but there are {n_features} features.")
+    return [str(name) for name in given]
+
+
+def names_of(selector: Any, given: Any) -> list[str]:
+    n_features = len(fitted(selector, "scores_", "selected features"))
+    return read_names(given, selector._names, n_features)
+
+
+def choose_features(selector: Any, features: Any, names: list[str], most: int) -> list[int]:
+    """The columns that `features` gives by index or name; by default the best `most`."""
+    if features is None:
+        return selected(selector)[:most].tolist()
+    return [find_column(one, names) for one in (features if np.ndim(features) else [features])]
+
+
+def with_neighbors(selector: Any) -> list[int]:
+    """The best selected columns, then as many of their nearest neighbours as can be read."""
+    best = selected(selector)[:_MOST_SELECTED].tolist()
+    model, pairs = inner(selector), []
+    for column in best:
+        if hasattr(model, "neighbors") and model.scores_[column] > 0:
+            found = model.neighbors(column, _NEIGHBORS_EACH)
+            pairs += zip(found["similarity"], found["index"], strict=True)
+    nearest = [int(column) for _, column in sorted(pairs, reverse=True)]
+    return list(dict.fromkeys(best + nearest))[:_MOST_WITH_NEIGHBORS]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.optimize import isotonic_regression
 
-from riata.report.text import literal
+from riata.report.text import literal, shorten
 from riata.runtime.arrays import Floats
 
 # Paul Tol's schemes, which stay distinct for colour-blind readers, in an order that does on white.
@@ -19,7 +19,7 @@ COLORS = (
     *("#332288", "#33bbee", "#882255", "#117733", "#ee3377", "#664433"),
 )
 ACCENT, CONTRAST = COLORS[:2]
-INK, MUTED, FAINT = "#22292f", "#66707a", "#c5cbd1"
+INK, MUTED, FAINT, PALE = "#22292f", "#66707a", "#c5cbd1", "#dfe5ea"
 SMALL = 9
 WIDTH, HEIGHT = 6.4, 4.2
 PANEL_SIZE = 3.2, 2.4
@@ -52,8 +52,8 @@ def panels(ax: Any, count: int) -> Any:
     return np.array([styled(one) for one in np.ravel(ax)[:count]])
 
 
-def bars_height(n_bars: int) -> float:
-    return 1.0 + 0.24 * max(n_bars, 3)
+def rows_height(n_rows: int) -> float:
+    return 1.2 + 0.2 * max(n_rows, 3)
 
 
 def say(ax: Axes, message: str = "No feature was selected.") -> Axes:
@@ -82,6 +82,27 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **option
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **literal(label))
+
+
+def legend_above(ax: Axes, handles: list[Any], labels: list[str]) -> None:
+    across = max(1, min(len(labels), 36 // (max(map(len, labels)) + 5)))
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "borderpad": 0.2}
+    add_legend(ax, handles, labels, ncols=across, labelspacing=0.2, **place)
+
+
+def name_panel(ax: Axes, name: str) -> None:
+    """A title that clears any legend above the axes."""
+    legend = ax.get_legend()
+    clearance = 72 * legend.get_window_extent().height / ax.figure.dpi if legend else 0
+    title = shorten(name, 36)
+    look = {"fontsize": SMALL + 1, "fontweight": "bold", "color": INK}
+    ax.set_title(title, y=1, pad=4 + clearance, **look, **literal(title))
+
+
+def mark_x(ax: Axes, x: float, label: str) -> None:
+    ax.axvline(x, color=INK, linewidth=0.8, linestyle="--")
+    place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "bottom"}
+    ax.annotate(label, (x, 1), fontsize=SMALL, color=INK, **place)
 
 
 def log_x(ax: Axes, values: Floats) -> None:

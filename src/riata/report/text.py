@@ -3,12 +3,13 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate
 from typing import Any
 
 import matplotlib
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, findSystemFonts, fontManager, get_font
 
 from riata.runtime.messages import visible
 
@@ -27,11 +28,9 @@ def shorten(name: object, width: int = LABEL_WIDTH) -> str:
     return f"{text[:head]}…{text[len(text) - tail :]}"
 
 
-def feature_labels(
-    names: Sequence[str] | None, columns: Iterable[int], width: int = LABEL_WIDTH
-) -> list[str]:
+def feature_labels(names: Sequence[str], columns: Iterable[int]) -> list[str]:
     """The labels of some columns. Any that shortening makes alike are told apart by position."""
-    labels = [(j, f"x{j}" if names is None else shorten(names[j], width)) for j in columns]
+    labels = [(j, shorten(names[j])) for j in columns]
     uses = Counter(label for _, label in labels)
     return [label if uses[label] == 1 else f"{label} [{j}]" for j, label in labels]
 
@@ -55,11 +54,19 @@ def _has(font_file: str, letter: str) -> bool:
 
 @cache
 def _family_with(letter: str) -> str | None:
-    """An installed family that has `letter`: sans serif if there is one."""
+    return next((font.name for font in _installed_fonts() if _has(font.fname, letter)), None)
+
+
+@cache
+def _installed_fonts() -> list[FontEntry]:
+    """The regular fonts, sans serif first."""
+    # Matplotlib lists the fonts once, and would never see one installed for these very names.
+    for file in set(findSystemFonts()).difference(font.fname for font in fontManager.ttflist):
+        with suppress(OSError, RuntimeError):  # such as a font of bitmaps
+            fontManager.addfont(file)
     regular = [
         font
         for font in fontManager.ttflist
         if font.style == "normal" and font.weight == 400 and _LAST_RESORT not in font.name
     ]
-    regular.sort(key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name))
-    return next((font.name for font in regular if _has(font.fname, letter)), None)
+    return sorted(regular, key=lambda f: ("Sans" not in f.name, "Mono" in f.name, f.name))

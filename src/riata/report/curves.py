@@ -1,0 +1,95 @@
+"""SpAM's curves, and `compare`'s."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from matplotlib.axes import Axes
+
+from riata.report import style
+from riata.report.features import MOST_PANELS
+from riata.report.results import choose_features, fitted, names_of
+from riata.report.text import shorten
+from riata.runtime.messages import quote_names
+
+_MEANINGS = {
+    "accuracy": "held-out accuracy",
+    "mse": "held-out mean squared error",
+    "correlation": "held-out correlation",
+    "redundancy": "redundancy",
+    "stability": "stability",
+    "seconds": "seconds to select",
+}
+_BASELINES = {"all features": "--", "random features": ":"}
+
+
+def plot_curves(model: Any, features: Any = None, ax: Any = None, *, names: Any = None) -> Any:
+    """What each feature adds to a `SpAM`'s prediction, on one scale. Returns an array of axes.
+
+    `features` and `ax` are as for `plot_features`.
+    """
+    curve_of, names = fitted(model, "curve", "additive curves"), names_of(model, names)
+    chosen = choose_features(model, features, names, MOST_PANELS)
+    axes = style.panels(ax, max(len(chosen), 1))
+    if not chosen:
+        return np.array([style.say(axes[0])])
+    for panel, column in zip(axes, chosen, strict=False):
+        _draw_curve(panel, nw.from_native(curve_of(column), eager_only=True))
+        style.name_panel(panel, names[column])
+        style.name_axis(panel.yaxis, "effect" + " on the log odds" * hasattr(model, "classes_"))
+    limits = np.array([panel.get_ylim() for panel in axes])
+    for panel in axes:
+        panel.set_ylim(limits.min(), limits.max())
+    return axes
+
+
+def _draw_curve(ax: Axes, curve: nw.DataFrame[Any]) -> None:
+    effects = curve.columns[1 : 1 + len(style.COLORS)]
+    ax.axhline(0, color=style.FAINT, linewidth=0.8)
+    lines = []
+    for effect, color in zip(effects, style.COLORS, strict=False):
+        lines += ax.plot(curve["value"].to_numpy(), curve[effect].to_numpy(), color=color)
+    ax.locator_params(nbins=4)
+    if len(effects) > 1:
+        style.legend_above(ax, lines, [shorten(e.removeprefix("effect_"), 14) for e in effects])
+
+
+def plot_comparison(table: Any, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
+    """Each method's score against its number of features, with one standard error either side.
+
+    `table` is what `compare` returns. `measure` is one of its columns; by default `accuracy` or
+    `mse`.
+    """
+    frame = nw.from_native(table, eager_only=True)
+    if "split" in frame.columns:
+        raise ValueError("plot_comparison takes the table of means. Leave out per_split=True.")
+    measures = [name for name in _MEANINGS if name in frame.columns]
+    measure = measure or next(iter(measures), None)
+    if measure not in measures:
+        raise ValueError(f"The table has {quote_names(measures, 6)} to plot; got {measure!r}.")
+    ax = style.styled(ax)
+    methods = np.array(frame["method"].to_list())
+    figures = frame.select(nw.col("m", measure, f"{measure}_se").cast(nw.Float64)).to_numpy()
+    figures[:, 0] = np.where(np.isnan(figures[:, 0]), frame["n_selected"].to_numpy(), figures[:, 0])
+    scored = ~np.isnan(figures[:, 1])
+    ends, labels, colors = [], [], []
+    for place, method in enumerate(dict.fromkeys(methods[scored].tolist())):
+        m, mean, se = figures[scored & (methods == method)].T
+        color = style.MUTED if method in _BASELINES else style.COLORS[place % len(style.COLORS)]
+        look: dict[str, Any] = {"color": color, "linestyle": _BASELINES.get(method, "-")}
+        if method == "all features":
+            ax.axhline(mean[0], linewidth=1.2, label=method, **look)
+            m = figures[methods != method, 0].max(keepdims=True)
+        else:
+            ax.plot(m, mean, marker="o", markersize=4, linewidth=1.6, label=method, **look)
+            ax.fill_between(m, mean - se, mean + se, color=color, alpha=0.1, linewidth=0)
+            if len(m) == 1:
+                ax.vlines(m, mean - se, mean + se, color=color, alpha=0.4)
+        ends.append((m[-1], mean[-1]))
+        labels.append(shorten(method))
+        colors.append(color)
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    style.name_axis(ax.xaxis, "number of features")
+    style.name_axis(ax.yaxis, _MEANINGS[measure])
+    style.label_at_right(ax, ends, labels, colors)
+    return ax

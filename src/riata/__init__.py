@@ -32,8 +32,16 @@ if TYPE_CHECKING:
     from riata.glm.families import Gaussian as Gaussian
     from riata.glm.families import Multinomial as Multinomial
     from riata.glm.families import Poisson as Poisson
+    from riata.report.curves import plot_comparison as plot_comparison
+    from riata.report.curves import plot_curves as plot_curves
+    from riata.report.features import plot_features as plot_features
+    from riata.report.heatmaps import plot_heatmap as plot_heatmap
+    from riata.report.heatmaps import plot_similarity as plot_similarity
     from riata.report.paths import plot_cv as plot_cv
     from riata.report.paths import plot_path as plot_path
+    from riata.report.scores import plot_relevance as plot_relevance
+    from riata.report.scores import plot_scores as plot_scores
+    from riata.report.scores import plot_stability as plot_stability
     from riata.runtime.errors import RiataWarning as RiataWarning
 
 # Names load on first use, so that `riata --help` does not wait for scikit-learn and Numba.
@@ -67,8 +75,16 @@ _HOMES = {
     "make_data1": "evaluation.generators",
     "make_data2": "evaluation.generators",
     "make_zou": "evaluation.generators",
+    "plot_comparison": "report.curves",
+    "plot_curves": "report.curves",
     "plot_cv": "report.paths",
+    "plot_features": "report.features",
+    "plot_heatmap": "report.heatmaps",
     "plot_path": "report.paths",
+    "plot_relevance": "report.scores",
+    "plot_scores": "report.scores",
+    "plot_similarity": "report.heatmaps",
+    "plot_stability": "report.scores",
 }
 
 __all__ = list(_HOMES)

@@ -91,7 +91,9 @@ def read_target(selector: Any, y: Any, n_rows: int, output: int) -> Target:
     variables = read_variables(y, "y", n_rows)
     if getattr(model, "family_", None) == "cox":
         names = names or ["start", "time", "event"][-len(variables) :]
-        numbers = [v.values if v.levels is None else v.levels[v.values.astype(int)] for v in variables]
+        numbers = [
+            v.values if v.levels is None else v.levels[v.values.astype(int)] for v in variables
+        ]
         return Target("survival", [Column(n, v * 1.0) for n, v in zip(names, numbers, strict=True)])
     if not 0 <= output < len(variables):
         raise ValueError(f"There is no output {output}; y has {len(variables)} column(s).")

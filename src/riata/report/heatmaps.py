@@ -155,7 +155,9 @@ def _mark_target(ax: Axes, target: Target, key: Column, rows: Ints, width: int) 
 
 
 def _add_scale(ax: Axes, image: AxesImage, meaning: str) -> None:
-    bar = ax.figure.colorbar(image, ax=ax, location="top", shrink=0.5, aspect=22, anchor=(0, 0), pad=0.02)
+    bar = ax.figure.colorbar(
+        image, ax=ax, location="top", shrink=0.5, aspect=22, anchor=(0, 0), pad=0.02
+    )
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize=style.SMALL, labelcolor=style.MUTED, length=0)
     bar.ax.locator_params(nbins=4)

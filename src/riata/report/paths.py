@@ -25,7 +25,9 @@ _SCORES = {
 }
 
 
-def plot_path(path: Any, ax: Axes | None = None, *, standardize: bool = True, names: Any = None) -> Axes:
+def plot_path(
+    path: Any, ax: Axes | None = None, *, standardize: bool = True, names: Any = None
+) -> Axes:
     """Each feature's coefficient as alpha falls.
 
     `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. Up to

@@ -9,7 +9,14 @@ from itertools import accumulate
 from typing import Any
 
 import matplotlib
-from matplotlib.font_manager import FontEntry, FontProperties, findfont, findSystemFonts, fontManager, get_font
+from matplotlib.font_manager import (
+    FontEntry,
+    FontProperties,
+    findfont,
+    findSystemFonts,
+    fontManager,
+    get_font,
+)
 
 from riata.runtime.messages import visible
 

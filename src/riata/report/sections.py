@@ -1,0 +1,139 @@
+"""The plots that a fitted selector earns in a report, with the words to read them by."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from riata.report import style
+from riata.report.curves import draw_curve, effect_limits, plot_comparison
+from riata.report.data import Target, read_columns, read_target
+from riata.report.features import MOST_DOTS, MOST_PANELS, draw_feature, panel_height
+from riata.report.heatmaps import has_order, plot_heatmap, plot_similarity
+from riata.report.page import Plot, Section
+from riata.report.paths import plot_cv, plot_path
+from riata.report.results import inner, with_neighbors
+from riata.report.scores import plot_relevance, plot_stability
+from riata.report.svg import draw
+
+# In inches, such that text comes out the same size in each.
+_THIRD, _HALF, _FULL = 3.3, 5.1, 10.4
+_HEIGHT = 3.5
+_MOST_OUTPUTS = 3
+_MEANINGS = {
+    "numbers": "Dots are rows. A line is the median, and its band or box holds the middle half.",
+    "classes": "A bar shows the share of each class; a box holds the middle half of a class, "
+    "around its median.",
+    "survival": "Kaplan-Meier curves, for each level or third of the feature.",
+}
+
+
+def selection_sections(selector: Any, X: Any, y: Any, names: list[str]) -> list[Section]:
+    sections = [
+        _features(selector, X, y, names),
+        Section("What each feature adds", plots=list(_curves(selector, names))),
+        Section("How the features go together", plots=list(_heatmaps(selector, X, y, names))),
+        Section("How they were chosen", plots=list(choice_plots(selector, names))),
+    ]
+    return [section for section in sections if section.plots]
+
+
+def choice_plots(selector: Any, names: list[str]) -> Iterator[Plot]:
+    model = inner(selector)
+    if model is not selector:
+        caption = "The selection was repeated on random halves of the rows. Blue bars are kept."
+        height = max(style.rows_height(min(len(selector.indices_) + 5, 30)), _HEIGHT)
+        drawing = draw(partial(plot_stability, selector, names=names), (_HALF, height))
+        yield Plot("Stability", drawing, caption)
+    if hasattr(model, "relevance_"):
+        caption = (
+            "Every feature by its own dependence on the target; selected ones are blue. A relevant "
+            "feature is passed over if others already carry what it tells."
+        )
+        yield _half("Relevance", partial(plot_relevance, selector, names=names), caption)
+    if hasattr(model, "path_") and len(model.path_.alphas) > 1:
+        caption = "Features enter from the left as the penalty falls. Strong ones come early."
+        yield _half("Solution path", partial(plot_path, model, names=names), caption)
+    if getattr(model, "cv_results_", None) is not None:
+        caption = (
+            "How well each model predicts rows that it was not fitted to, give or take a standard "
+            "error. min is the best; 1se is the simplest within one standard error of it."
+        )
+        yield _half("Cross-validation", partial(plot_cv, model), caption)
+
+
+def comparison_section(table: Any, score: str) -> Section:
+    better = "Higher" if score == "accuracy" else "Lower"
+    captions = {
+        score: ("Prediction", f"{better} is better. Bands are one standard error either side."),
+        "stability": ("Stability", "1 if every split picks the same features; 0 is chance."),
+        "redundancy": ("Redundancy", "The mean absolute correlation among the picked features."),
+        "seconds": ("Time", "For one selection, on the machine that made this page."),
+    }
+    plots = [
+        _half(title, partial(plot_comparison, table, measure=measure), caption)
+        for measure, (title, caption) in captions.items()
+    ]
+    return Section("By the number of features", plots=plots)
+
+
+def _half(title: str, plot: Any, caption: str) -> Plot:
+    return Plot(title, draw(plot, (_HALF, _HEIGHT)), caption)
+
+
+def _features(selector: Any, X: Any, y: Any, names: list[str]) -> Section:
+    targets = [read_target(selector, y, X.shape[0], 0)]
+    if targets[0].kind != "survival" and len(y.shape) > 1:
+        outputs = range(1, min(y.shape[1], _MOST_OUTPUTS))
+        targets += [read_target(selector, y, X.shape[0], output) for output in outputs]
+    best = selector.indices_[: MOST_PANELS // len(targets)].tolist()
+    plots = [
+        Plot(column.name, _panel(column, target), span="third")
+        for column in (read_columns(selector, X, best, names) if best else [])
+        for target in targets
+    ]
+    text = f"The best {len(best)}. " * (len(best) < len(selector.indices_))
+    text += f"{_MEANINGS[targets[0].kind]} In brackets are numbers of rows."
+    if X.shape[0] > MOST_DOTS and targets[0].kind == "numbers":
+        text += " The dots are a random sample; everything else is from all rows."
+    return Section("Each feature against the target", text, plots=plots)
+
+
+def _panel(column: Any, target: Target) -> Any:
+    size = _THIRD, panel_height(column, target)
+    return draw(lambda ax: draw_feature(style.styled(ax), column, target), size)
+
+
+def _curves(selector: Any, names: list[str]) -> Iterator[Plot]:
+    best = selector.indices_[:MOST_PANELS].tolist()
+    if not hasattr(selector, "curve") or not best:
+        return
+    limits = effect_limits(selector, best)
+
+    def plot(column: int, ax: Axes) -> None:
+        draw_curve(style.styled(ax), selector, column, limits)
+
+    for column in best:
+        drawing = draw(partial(plot, column), (_THIRD, style.PANEL_SIZE[1]))
+        yield Plot(names[column], drawing, span="third")
+
+
+def _heatmaps(selector: Any, X: Any, y: Any, names: list[str]) -> Iterator[Plot]:
+    shown = with_neighbors(selector)
+    if len(shown) < 2:
+        return
+    bold = "Selected features are in bold" + "; the rest are their nearest neighbours" * any(
+        selector.scores_[shown] == 0
+    )
+    n_ordered = sum(map(has_order, read_columns(selector, X, shown, names)))
+    span, width = ("half", _HALF) if len(shown) <= 14 else ("full", _FULL)
+    height = 1.9 + 0.16 * len(shown)
+    if n_ordered > 1:
+        caption = f"{bold}. Red is high and blue is low. The tree joins features that are alike."
+        caption += " Categories are left out." * (n_ordered < len(shown))
+        drawing = draw(partial(plot_heatmap, selector, X, y, names=names), (width, height))
+        yield Plot("Values", drawing, caption, span)
+    caption = f"{bold}. Dark blocks are features that could stand in for each other."
+    drawing = draw(partial(plot_similarity, selector, X, names=names), (width, height + 0.3))
+    yield Plot("Similarity", drawing, caption, span)

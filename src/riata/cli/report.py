@@ -1,0 +1,158 @@
+"""`--report`: a command's answer as an HTML page."""
+
+import platform
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from riata.cli import terminal
+from riata.cli.answer import Answer, Standings
+from riata.cli.report_tables import left_out_section, selected_table, standings_table
+from riata.cli.request import LINEAR, Method
+from riata.cli.saving import STANDARD_INPUT, save
+from riata.report.page import Page, Section
+from riata.report.sections import comparison_section, selection_sections
+from riata.runtime.messages import quote_names
+
+_PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "polars")
+_DATA = "What was done to the data"
+_LOOKS_FOR = {
+    "dependence": "It looks for features that the target depends on, in a straight line or not, "
+    "and passes over those that repeat each other.",
+    "linear": "It fits a linear model, with a penalty that drops the features it can do without.",
+    Method.RIDGE: "It fits a linear model that keeps every feature, and ranks them.",
+    Method.SPAM: "It fits a sum of smooth curves, one for each feature that it keeps.",
+}
+_CAUTION = "Selection shows association in these rows, not cause."
+_ROLES = {
+    "drop": "Dropped as asked",
+    "covariate": "Adjusted for, though the plots show the values unadjusted",
+    "keep": "Kept in the model without a penalty",
+    "weights": "Rows were weighted, though not in the plots of features, by",
+    "offset": "The offset",
+    "groups": "Rows were kept together by",
+    "strata": "The strata",
+}
+
+
+def write_selection(path: Path, answer: Answer, file: Path) -> None:
+    assert answer.loaded is not None
+    X, y, names = answer.loaded.X, answer.loaded.y, answer.loaded.roles.features
+    summary = _summary(answer.estimator, names)
+    target = ", ".join(answer.target[:3]) + ", …" * (len(answer.target) > 3)
+    count, method = len(answer.selected), Method(answer.method)
+    features = f"{answer.n_features:,} feature{'s' * (answer.n_features > 1)}"
+    title = f"{count:,} of {features} selected" if count else f"None of {features} selected"
+    looks_for = _LOOKS_FOR.get(method, _LOOKS_FOR["linear" if method in LINEAR else "dependence"])
+    lead = f"{terminal.TITLES[method]} on {_source(file, answer)}. {looks_for} {_CAUTION}"
+    sections = [
+        *_answer_sections(answer, summary),
+        *selection_sections(answer.estimator, X, y, names),
+        left_out_section(summary),
+        Section(_DATA, points=[*_notes(answer), *_treatment(answer, summary)]),
+    ]
+    _write(path, f"{title} for {target}", lead, sections, answer)
+
+
+def write_standings(path: Path, standings: Standings, file: Path) -> None:
+    table = pl.DataFrame(standings.results, infer_schema_length=None)
+    score = "accuracy" if standings.task == "classification" else "mse"
+    lead = (
+        f"{standings.n_features:,} features of {_source(file, standings)}. "
+        f"{terminal.describe_scoring(standings)} Features were selected anew within each split."
+    )
+    sections = [
+        Section("", _verdict(table, score), standings_table(table, score)),
+        comparison_section(table, score),
+        Section(_DATA, points=_notes(standings)),
+    ]
+    _write(path, f"Which method best predicts {standings.target[0]}?", lead, sections, standings)
+
+
+def write_demo(path: Path, sections: Sequence[Section]) -> None:
+    lead = "Lasso, Adaptive Lasso and HSIC Lasso on built-in data."
+    page = Page("Which columns of my table matter?", lead, sections, _command(), _versions())
+    save(path, page.render())
+
+
+def _write(
+    path: Path, title: str, lead: str, sections: list[Section], result: Answer | Standings
+) -> None:
+    warnings = [note for note in result.notes if _needs_a_look(note, result)]
+    sections = [one for one in sections if one.text or one.table or one.plots or one.points]
+    save(path, Page(title, lead, sections, _command(), _versions(), warnings).render())
+
+
+def _needs_a_look(note: str, result: Answer | Standings) -> bool:
+    return note in result.warnings or note.startswith("Likely leak")
+
+
+def _notes(result: Answer | Standings) -> list[str]:
+    return [note for note in result.notes if not _needs_a_look(note, result)]
+
+
+def _source(file: Path, result: Answer | Standings) -> str:
+    name = "standard input" if file == STANDARD_INPUT else file.name
+    return f"{name} ({result.n_samples:,} rows)"
+
+
+def _command() -> str:
+    return shlex.join(["riata", *sys.argv[1:]])
+
+
+def _versions() -> str:
+    others = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
+    return f"riata {version('riata')} on Python {platform.python_version()}, with {others}."
+
+
+def _summary(selector: Any, names: list[str]) -> pl.DataFrame:
+    """With the file's names, which a sparse matrix does not carry into the fit."""
+    summary = selector.summary()
+    named = pl.col("feature", "duplicate_of", "redundant_with")
+    return summary.with_columns(named.cast(pl.String).replace(summary["feature"], names))
+
+
+def _answer_sections(answer: Answer, summary: pl.DataFrame) -> Iterator[Section]:
+    model = list(terminal.describe_model(answer.model)) if answer.model else []
+    if answer.selected:
+        yield Section("", table=selected_table(answer, summary), points=model)
+    else:
+        text = "No feature stood out. The notes below say why, and which came nearest."
+        yield Section("", text, points=model)
+
+
+def _treatment(answer: Answer, summary: pl.DataFrame) -> Iterator[str]:
+    assert answer.loaded is not None
+    for option, meaning in _ROLES.items():
+        if columns := answer.loaded.roles.of.get(option):
+            yield f"{meaning}: {quote_names(columns, limit=20)}."
+    options = answer.estimator.get_params()
+    if options.get("robust") or options.get("selector__robust"):
+        ranked = ", and the target was taken by its ranks" * (answer.task == "regression")
+        yield f"Features were standardised with far outliers pulled in{ranked}."
+    elif answer.model:
+        yield "Features were standardised for the fit. Coefficients are in their own units."
+
+
+def _verdict(table: pl.DataFrame, score: str) -> str:
+    methods = table.filter(~pl.col("method").str.ends_with(" features")).drop_nulls(score)
+    if methods.is_empty():
+        return ""
+    best = methods.sort(score, descending=score == "accuracy", maintain_order=True).row(0, named=True)
+    close = methods.filter(
+        (pl.col(score) - best[score]).abs() <= (best[f"{score}_se"] or 0),
+        pl.col("method") != best["method"],
+    )["method"].unique(maintain_order=True)
+    text = (
+        f"{best['method']} with {best['m']:,} features scored best, with "
+        f"{'an accuracy' if score == 'accuracy' else 'a mean squared error'} of "
+        f"{terminal.number(best[score])}."
+    )
+    if len(close) > 0:
+        text += f" That is within one standard error of {', '.join(close)}."
+    return text

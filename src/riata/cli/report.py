@@ -143,7 +143,9 @@ def _verdict(table: pl.DataFrame, score: str) -> str:
     methods = table.filter(~pl.col("method").str.ends_with(" features")).drop_nulls(score)
     if methods.is_empty():
         return ""
-    best = methods.sort(score, descending=score == "accuracy", maintain_order=True).row(0, named=True)
+    best = methods.sort(score, descending=score == "accuracy", maintain_order=True).row(
+        0, named=True
+    )
     close = methods.filter(
         (pl.col(score) - best[score]).abs() <= (best[f"{score}_se"] or 0),
         pl.col("method") != best["method"],

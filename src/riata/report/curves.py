@@ -7,11 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from riata.report import style
+from riata.report.data import MISSING
 from riata.report.features import MOST_PANELS
 from riata.report.results import choose_features, fitted, names_of
 from riata.report.text import shorten
 from riata.runtime.messages import quote_names
 
+_MOST_LEVELS = 10
 _MEANINGS = {
     "accuracy": "held-out accuracy",
     "mse": "held-out mean squared error",
@@ -28,30 +30,52 @@ def plot_curves(model: Any, features: Any = None, ax: Any = None, *, names: Any 
 
     `features` and `ax` are as for `plot_features`.
     """
-    curve_of, names = fitted(model, "curve", "additive curves"), names_of(model, names)
+    fitted(model, "curve", "additive curves")
+    names = names_of(model, names)
     chosen = choose_features(model, features, names, MOST_PANELS)
     axes = style.panels(ax, max(len(chosen), 1))
     if not chosen:
         return np.array([style.say(axes[0])])
+    limits = effect_limits(model, chosen[: len(axes)])
     for panel, column in zip(axes, chosen, strict=False):
-        _draw_curve(panel, nw.from_native(curve_of(column), eager_only=True))
+        draw_curve(panel, model, column, limits)
         style.name_panel(panel, names[column])
-        style.name_axis(panel.yaxis, "effect" + " on the log odds" * hasattr(model, "classes_"))
-    limits = np.array([panel.get_ylim() for panel in axes])
-    for panel in axes:
-        panel.set_ylim(limits.min(), limits.max())
     return axes
 
 
-def _draw_curve(ax: Axes, curve: nw.DataFrame[Any]) -> None:
+def effect_limits(model: Any, columns: list[int]) -> tuple[float, float]:
+    effects = np.concatenate([_curve(model, column)[:, 1:].to_numpy() for column in columns])
+    margin = 0.05 * np.ptp(effects) or 1
+    return effects.min() - margin, effects.max() + margin
+
+
+def draw_curve(ax: Axes, model: Any, column: int, limits: tuple[float, float]) -> None:
+    """A line for a number, and a dot for each level of a category."""
+    curve = _curve(model, column)
     effects = curve.columns[1 : 1 + len(style.COLORS)]
-    ax.axhline(0, color=style.FAINT, linewidth=0.8)
-    lines = []
-    for effect, color in zip(effects, style.COLORS, strict=False):
-        lines += ax.plot(curve["value"].to_numpy(), curve[effect].to_numpy(), color=color)
+    ax.set_prop_cycle(color=style.COLORS)
     ax.locator_params(nbins=4)
+    meaning = "effect" + " on the log odds" * hasattr(model, "classes_")
+    values = curve.select(effects).to_numpy()
+    if curve["value"].dtype.is_numeric():
+        ax.axhline(0, color=style.FAINT, linewidth=0.8)
+        lines = ax.plot(curve["value"].to_numpy(), values)
+        ax.set_ylim(limits)
+        style.name_axis(ax.yaxis, meaning)
+    else:
+        rows = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:_MOST_LEVELS])
+        levels = curve["value"].cast(nw.String).fill_null(MISSING).to_list()
+        ax.axvline(0, color=style.FAINT, linewidth=0.8)
+        lines = ax.plot(values[rows], np.arange(len(rows)), "o", markersize=4)
+        ax.set_xlim(limits)
+        style.name_rows(ax, [shorten(levels[row], 20) for row in rows])
+        style.name_axis(ax.xaxis, meaning + f" (largest {len(rows)})" * (len(rows) < len(levels)))
     if len(effects) > 1:
         style.legend_above(ax, lines, [shorten(e.removeprefix("effect_"), 14) for e in effects])
+
+
+def _curve(model: Any, column: int) -> nw.DataFrame[Any]:
+    return nw.from_native(model.curve(column), eager_only=True)
 
 
 def plot_comparison(table: Any, ax: Axes | None = None, *, measure: str | None = None) -> Axes:

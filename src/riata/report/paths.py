@@ -31,9 +31,9 @@ def plot_path(
     """Each feature's coefficient as alpha falls.
 
     `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. Up to
-    100 features are drawn, and the strongest dozen or so named. Linear coefficients are per standard
-    deviation of their feature, or in its own units with `standardize=False`. A feature with
-    several coefficients, one for each class or output, is drawn as their norm.
+    100 features are drawn, and the strongest dozen or so named. Linear coefficients are per
+    standard deviation of their feature, or in its own units with `standardize=False`. A feature
+    with several coefficients, one for each class or output, is drawn as their norm.
     """
     chosen, selected = None, np.empty(0, int)
     if not isinstance(path, PlottablePath):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from riata.report import style
 from riata.report.curves import draw_curve, effect_limits, plot_comparison
 from riata.report.data import Target, read_columns, read_target
-from riata.report.features import MOST_DOTS, MOST_PANELS, draw_feature, panel_height
+from riata.report.features import MOST_DOTS, MOST_PANELS, draw_feature
 from riata.report.heatmaps import has_order, plot_heatmap, plot_similarity
 from riata.report.page import Plot, Section
 from riata.report.paths import plot_cv, plot_path
@@ -18,7 +18,7 @@ from riata.report.scores import plot_relevance, plot_stability
 from riata.report.svg import draw
 
 # In inches, such that text comes out the same size in each.
-_THIRD, _HALF, _FULL = 3.3, 5.1, 10.4
+_PANEL, _HALF, _FULL = (3.5, 2.5), 5.3, 10.4
 _HEIGHT = 3.5
 _MOST_OUTPUTS = 3
 _MEANINGS = {
@@ -101,8 +101,7 @@ def _features(selector: Any, X: Any, y: Any, names: list[str]) -> Section:
 
 
 def _panel(column: Any, target: Target) -> Any:
-    size = _THIRD, panel_height(column, target)
-    return draw(lambda ax: draw_feature(style.styled(ax), column, target), size)
+    return draw(lambda ax: draw_feature(style.styled(ax), column, target), _PANEL)
 
 
 def _curves(selector: Any, names: list[str]) -> Iterator[Plot]:
@@ -115,7 +114,7 @@ def _curves(selector: Any, names: list[str]) -> Iterator[Plot]:
         draw_curve(style.styled(ax), selector, column, limits)
 
     for column in best:
-        drawing = draw(partial(plot, column), (_THIRD, style.PANEL_SIZE[1]))
+        drawing = draw(partial(plot, column), _PANEL)
         yield Plot(names[column], drawing, span="third")
 
 

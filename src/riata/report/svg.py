@@ -38,7 +38,9 @@ def draw(plot: Callable[[Axes], object], size: tuple[float, float]) -> Drawing:
     return Drawing(ElementTree.tostring(root, "unicode"), styles)
 
 
-def _compact(element: ElementTree.Element, styles: dict[str, str], is_defined: bool = False) -> None:
+def _compact(
+    element: ElementTree.Element, styles: dict[str, str], is_defined: bool = False
+) -> None:
     """Drop what a page has no use for, round coordinates, and turn styles into classes."""
     element.tag = _local(element.tag)
     element.attrib = {_local(name): value for name, value in element.attrib.items()}
@@ -64,7 +66,12 @@ def _compact(element: ElementTree.Element, styles: dict[str, str], is_defined: b
     element[:] = children
     # The dots of a scatter can inherit the class that they share.
     looks = {child.get("class") for child in children}
-    if element.tag == "g" and len(looks) == 1 and None not in looks and "class" not in element.attrib:
+    if (
+        element.tag == "g"
+        and len(looks) == 1
+        and None not in looks
+        and "class" not in element.attrib
+    ):
         for child in children:
             element.attrib["class"] = child.attrib.pop("class")
 

@@ -191,7 +191,7 @@ def _dots(ax: Axes, x: Floats, y: Floats, color: str) -> None:
 
 def _scale(axis: Axis, values: Floats, column: Column) -> int:
     """Set the ticks, and leave out values so wild that they would flatten the rest. Counts them."""
-    axis.set_major_locator(MaxNLocator(4))
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10]))
     if column.is_date:
         if date2num(np.datetime64(0, "D")) == 0:  # the epoch is a setting
             axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))

@@ -22,7 +22,7 @@ ACCENT, CONTRAST = COLORS[:2]
 INK, MUTED, FAINT, PALE = "#22292f", "#66707a", "#c5cbd1", "#dfe5ea"
 SMALL = 9
 WIDTH, HEIGHT = 6.4, 4.2
-PANEL_SIZE = 3.2, 2.4
+_PANEL_SIZE = 3.6, 2.6
 _PANELS_ACROSS = 3
 
 
@@ -47,8 +47,10 @@ def panels(ax: Any, count: int) -> Any:
     if ax is None:
         across = min(count, _PANELS_ACROSS)
         down = -(-count // across)
-        figure = new_figure((PANEL_SIZE[0] * across, PANEL_SIZE[1] * down))
-        ax = [figure.add_subplot(down, across, place + 1) for place in range(count)]
+        figure = new_figure((_PANEL_SIZE[0] * across, _PANEL_SIZE[1] * down))
+        cells = figure.add_gridspec(down, across)
+        # In a grid of its own, one panel's long labels do not narrow the others.
+        ax = [figure.add_subplot(cells[place].subgridspec(1, 1)[0]) for place in range(count)]
     return np.array([styled(one) for one in np.ravel(ax)[:count]])
 
 

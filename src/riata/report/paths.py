@@ -81,7 +81,7 @@ def plot_cv(model: Any, ax: Axes | None = None) -> Axes:
     alphas, mean, se = results["alpha"], results["mean"], results["se"]
     scoring = getattr(model, "scoring", "deviance")
     curve = Curve(mean[:, None], se[:, None], scoring in LARGER_IS_BETTER)
-    bars = {"ecolor": style.FAINT, "elinewidth": 1}
+    bars: dict[str, Any] = {"ecolor": style.FAINT, "elinewidth": 1}
     ax.errorbar(alphas, mean, se, fmt="o", markersize=2.5, color=style.ACCENT, **bars)
 
     counted = "n_features" if "n_features" in results else "n_rows"

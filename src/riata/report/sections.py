@@ -31,7 +31,7 @@ _MEANINGS = {
 
 def selection_sections(selector: Any, X: Any, y: Any, names: list[str]) -> list[Section]:
     sections = [
-        _features(selector, X, y, names),
+        feature_section(selector, X, y, names),
         Section("What each feature adds", plots=list(_curves(selector, names))),
         Section("How the features go together", plots=list(_heatmaps(selector, X, y, names))),
         Section("How they were chosen", plots=list(choice_plots(selector, names))),
@@ -82,7 +82,7 @@ def _half(title: str, plot: Any, caption: str) -> Plot:
     return Plot(title, draw(plot, (_HALF, _HEIGHT)), caption)
 
 
-def _features(selector: Any, X: Any, y: Any, names: list[str]) -> Section:
+def feature_section(selector: Any, X: Any, y: Any, names: list[str]) -> Section:
     targets = [read_target(selector, y, X.shape[0], 0)]
     if targets[0].kind != "survival" and len(y.shape) > 1:
         outputs = range(1, min(y.shape[1], _MOST_OUTPUTS))

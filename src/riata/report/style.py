@@ -14,7 +14,7 @@ from riata.report.text import literal, shorten
 from riata.runtime.arrays import Floats
 
 # Paul Tol's schemes, which stay distinct for colour-blind readers, in an order that does on white.
-COLORS = (
+COLORS: tuple[str, ...] = (
     *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933"),
     *("#332288", "#33bbee", "#882255", "#117733", "#ee3377", "#664433"),
 )
@@ -78,7 +78,7 @@ def name_axis(axis: Axis, label: str) -> None:
 
 def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
     """Matplotlib would hide a label that starts with "_", so the texts are set afterwards."""
-    spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.2}
+    spacing: dict[str, Any] = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.2}
     legend = ax.legend(
         handles, ["-"] * len(labels), frameon=False, fontsize=SMALL, **spacing, **options
     )
@@ -97,7 +97,7 @@ def name_panel(ax: Axes, name: str) -> None:
     legend = ax.get_legend()
     clearance = 72 * legend.get_window_extent().height / ax.figure.dpi if legend else 0
     title = shorten(name, 36)
-    look = {"fontsize": SMALL + 1, "fontweight": "bold", "color": INK}
+    look: dict[str, Any] = {"fontsize": SMALL + 1, "fontweight": "bold", "color": INK}
     ax.set_title(title, y=1, pad=4 + clearance, **look, **literal(title))
 
 

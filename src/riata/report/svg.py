@@ -58,7 +58,7 @@ def _compact(
         element.attrib["class"] = name = f"s{zlib.crc32(style.encode()):x}"
         styles[name] = style
 
-    children = []
+    children: list[ElementTree.Element] = []
     for child in element:
         if _local(child.tag) not in ("metadata", "style"):
             _compact(child, styles, element.tag == "defs")

@@ -7,7 +7,6 @@ import sys
 import warnings
 from itertools import pairwise
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import polars as pl

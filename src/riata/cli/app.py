@@ -10,7 +10,7 @@ import typer
 import riata
 from riata.cli import options, terminal
 from riata.cli.options import Text, Texts, column, flag, option
-from riata.cli.request import Comparison, Family, Method, Pilot, Request, read_k
+from riata.cli.request import Comparison, Family, Method, Pilot, Request, check_report, read_k
 
 app = typer.Typer(
     help="Which columns of my table matter?",
@@ -29,7 +29,7 @@ riata select survey.xlsx --target churn --output columns.csv
 
 riata select genes.tsv.gz --transpose --samples patients.csv --target disease -k 20
 
-riata select houses.csv --target price --method adaptive-lasso
+riata select houses.csv --target price --method adaptive-lasso --report houses.html
 
 riata select trial.csv --time days --event died --method lasso --keep age
 """
@@ -79,6 +79,7 @@ def select(
     task: options.TaskOption = None,
     as_json: options.Json = False,
     output: options.Output = None,
+    report: options.Report = None,
     covariate: Annotated[
         Texts, column("Adjust for a column, such as a batch. Repeatable.", _HSIC)
     ] = None,
@@ -132,6 +133,10 @@ def select(
         answer = run(request)
         if output:
             write_table(summarise(answer), output)
+        if report:
+            from riata.cli.report import write_selection
+
+            write_selection(report, answer, file)
     terminal.print_notes(answer)
     if as_json:
         print(answer.to_json())
@@ -164,6 +169,7 @@ def compare(
     ] = False,
     as_json: options.Json = False,
     output: options.Output = None,
+    report: options.Report = None,
     samples: options.Samples = None,
     id: options.Id = None,
     transpose: options.Transpose = False,
@@ -185,6 +191,10 @@ def compare(
         from riata.cli.comparison import run
 
         standings = run(request)
+        if report:
+            from riata.cli.report import write_standings
+
+            write_standings(report, standings, file)
     terminal.print_notes(standings)
     if as_json:
         print(standings.to_json())
@@ -193,11 +203,17 @@ def compare(
 
 
 @app.command()
-def demo() -> None:
+def demo(report: options.Report = None) -> None:
     """Show Lasso, Adaptive Lasso and HSIC Lasso on built-in data."""
     from riata.cli.demo import run
 
-    run()
+    with _reporting_bad_input():
+        check_report(report)
+        lessons = run()
+        if report:
+            from riata.cli.report import write_demo
+
+            write_demo(report, lessons)
 
 
 def _import_polars() -> None:

@@ -41,6 +41,9 @@ Json = Annotated[bool, flag("Print one JSON object.", "--json")]
 Output = Annotated[
     Path | None, option("Save the full table as .csv, .tsv, .parquet or .json.", metavar="FILE")
 ]
+Report = Annotated[
+    Path | None, option("Save the answer and its plots as one web page.", metavar="FILE.html")
+]
 Samples = Annotated[
     Path | None, option("A second file, with the target or covariates by sample.", _FILES, "FILE")
 ]

@@ -3,23 +3,29 @@
 import platform
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from riata.cli import terminal
 from riata.cli.answer import Answer, Standings
-from riata.cli.report_tables import left_out_section, selected_table, standings_table
+from riata.cli.demo import Lesson
+from riata.cli.report_tables import left_out_section, lesson_table, selected_table, standings_table
 from riata.cli.request import LINEAR, Method
 from riata.cli.saving import STANDARD_INPUT, save
 from riata.report.page import Page, Section
-from riata.report.sections import comparison_section, selection_sections
+from riata.report.sections import (
+    choice_plots,
+    comparison_section,
+    feature_section,
+    selection_sections,
+)
 from riata.runtime.messages import quote_names
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "polars")
+_DEMO_PANELS = 6
 _DATA = "What was done to the data"
 _LOOKS_FOR = {
     "dependence": "It looks for features that the target depends on, in a straight line or not, "
@@ -43,7 +49,7 @@ _ROLES = {
 def write_selection(path: Path, answer: Answer, file: Path) -> None:
     assert answer.loaded is not None
     X, y, names = answer.loaded.X, answer.loaded.y, answer.loaded.roles.features
-    summary = _summary(answer.estimator, names)
+    summary = answer.estimator.summary()
     target = ", ".join(answer.target[:3]) + ", …" * (len(answer.target) > 3)
     count, method = len(answer.selected), Method(answer.method)
     features = f"{answer.n_features:,} feature{'s' * (answer.n_features > 1)}"
@@ -63,21 +69,32 @@ def write_standings(path: Path, standings: Standings, file: Path) -> None:
     table = pl.DataFrame(standings.results, infer_schema_length=None)
     score = "accuracy" if standings.task == "classification" else "mse"
     lead = (
-        f"{standings.n_features:,} features of {_source(file, standings)}. "
-        f"{terminal.describe_scoring(standings)} Features were selected anew within each split."
+        f"{standings.n_features:,} features of {_source(file, standings)}, selected anew within "
+        f"each split. {' '.join(terminal.describe_scoring(standings)).replace('+/-', '±')}"
     )
     sections = [
-        Section("", _verdict(table, score), standings_table(table, score)),
+        Section("", _verdict(table, score), standings_table(standings)),
         comparison_section(table, score),
         Section(_DATA, points=_notes(standings)),
     ]
     _write(path, f"Which method best predicts {standings.target[0]}?", lead, sections, standings)
 
 
-def write_demo(path: Path, sections: Sequence[Section]) -> None:
-    lead = "Lasso, Adaptive Lasso and HSIC Lasso on built-in data."
+def write_demo(path: Path, lessons: list[Lesson]) -> None:
+    sections = [section for lesson in lessons for section in _lesson_sections(lesson)]
+    lead = "Three ways to find out, on built-in data."
     page = Page("Which columns of my table matter?", lead, sections, _command(), _versions())
     save(path, page.render())
+
+
+def _lesson_sections(lesson: Lesson) -> Iterator[Section]:
+    selector, names = lesson.selector, lesson.names
+    y = pl.Series(lesson.target, lesson.y)
+    panels = feature_section(selector, lesson.X, y, names, most=_DEMO_PANELS)
+    table = lesson_table(lesson)
+    yield Section(lesson.title, lesson.opening, table, list(choice_plots(selector, names)))
+    yield Section("", panels.text, plots=panels.plots)
+    yield Section("", lesson.closing.replace("`", "'"))
 
 
 def _write(
@@ -110,15 +127,14 @@ def _versions() -> str:
     return f"riata {version('riata')} on Python {platform.python_version()}, with {others}."
 
 
-def _summary(selector: Any, names: list[str]) -> pl.DataFrame:
-    """With the file's names, which a sparse matrix does not carry into the fit."""
-    summary = selector.summary()
-    named = pl.col("feature", "duplicate_of", "redundant_with")
-    return summary.with_columns(named.cast(pl.String).replace(summary["feature"], names))
-
-
 def _answer_sections(answer: Answer, summary: pl.DataFrame) -> Iterator[Section]:
     model = list(terminal.describe_model(answer.model)) if answer.model else []
+    if stability := answer.stability:
+        model.append(
+            f"Kept if selected on {stability['threshold']:.0%} of {stability['n_subsamples']} "
+            "halves of the rows. The expected number of false selections is at most "
+            f"{stability['false_selections_bound']:.2g}."
+        )
     if answer.selected:
         yield Section("", table=selected_table(answer, summary), points=model)
     else:

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from riata.cli import terminal
-from riata.cli.answer import Answer
+from riata.cli.answer import Answer, Standings
+from riata.cli.demo import Lesson
 from riata.cli.request import LINEAR, Method
 from riata.report.page import Field, Section
 
@@ -79,25 +81,28 @@ def left_out_section(summary: pl.DataFrame) -> Section:
     return Section("What was left out", f"{text}.", fields if len(rows) > 0 else ())
 
 
-def standings_table(table: pl.DataFrame, score: str) -> list[Field]:
-    rows = table.to_dicts()
-
-    def with_errors(name: str, spec: str) -> list[str]:
-        return [
-            " ± ".join(f"{row[key]:{spec}}" for key in (name, f"{name}_se") if row[key] is not None)
-            for row in rows
-        ]
-
-    fewer = "in brackets is the mean number, if a method gave fewer."
-    sizes = [terminal.describe_size(row) for row in rows]
-    scores = {"accuracy": "z.3f"} if score == "accuracy" else {"mse": "#.4g", "correlation": "z.3f"}
+def standings_table(standings: Standings) -> list[Field]:
+    (header, *methods), *figures = zip(*terminal.tabulate_standings(standings), strict=True)
     return [
-        Field("method", table["method"].to_list(), "name"),
-        Field("features", sizes, meaning=fewer * any("(" in size for size in sizes)),
-        *(Field(name, with_errors(name, spec)) for name, spec in scores.items()),
+        Field(header, methods, "name"),
+        *(Field(name, [cell.replace("+/-", "±") for cell in cells]) for name, *cells in figures),
+    ]
+
+
+def lesson_table(lesson: Lesson) -> list[Field]:
+    """The demo's features, best first and with a bar for each one's score."""
+    score_of = dict(zip(lesson.names, lesson.selector.scores_, strict=True))
+    rows = [row for row in lesson.rows if row and row[0] in score_of]
+    rows.sort(key=lambda row: -score_of[row[0]])
+    names, *columns = zip(*rows, strict=True)
+    scores = np.array([score_of[name] for name in names])
+    return [
+        Field("feature", names, "name"),
+        Field("score", _numbers(scores), bars=(scores / scores.max()).tolist()),
         *(
-            Field(name, ["" if value is None else f"{value:{spec}}" for value in table[name]])
-            for name, spec in [("redundancy", "z.2f"), ("stability", "z.2f"), ("seconds", ".3f")]
+            Field(*pair)
+            for pair in zip(lesson.headers[1:], columns, strict=True)
+            if pair[0] != "score"
         ),
     ]
 

@@ -1,7 +1,7 @@
 """What a command was asked to do, checked before any file is read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
@@ -105,6 +105,7 @@ class Request:
     event: str | None = None
     strata: str | None = None
     output: Path | None = None
+    report: Path | None = None
     samples: Path | None = None
     id: str | None = None
     transpose: bool = False
@@ -168,6 +169,7 @@ class Request:
     def check_destinations(self) -> None:
         if self.output:
             check_destination("--output", self.output, filter(None, (self.file, self.samples)))
+        check_report(self.report, filter(None, (self.file, self.samples)))
 
     def _given(self, name: str) -> bool:
         return getattr(self, name) is not getattr(Request, name)
@@ -233,6 +235,14 @@ def read_k(text: str) -> int | None:
         return None if text.lower() == "auto" else int(text)
     except ValueError:
         raise ValueError(f"-k must be a whole number or auto; got {text!r}.") from None
+
+
+def check_report(path: Path | None, inputs: Iterable[Path] = ()) -> None:
+    if path is None:
+        return
+    check_destination("--report", path, inputs)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("The name of --report must end in .html.")
 
 
 def _check_range(name: str, value: float) -> None:

@@ -16,7 +16,7 @@ from riata.cli.answer import Answer, Standings
 from riata.cli.request import Method
 from riata.runtime.messages import visible
 
-_TITLES = {
+TITLES = {
     Method.HSIC: "HSIC Lasso",
     Method.NOCCO: "NOCCO Lasso",
     Method.CKTA: "cKTA",
@@ -81,13 +81,13 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
     model = answer.model
     kind = model.get("family", answer.task)
     print_line(
-        f"{_TITLES[Method(answer.method)]} for {', '.join(answer.target)} ({kind}): "
+        f"{TITLES[Method(answer.method)]} for {', '.join(answer.target)} ({kind}): "
         f"{len(answer.selected):,} of {answer.n_features:,} features, {answer.n_samples:,} rows",
         "bold",
     )
     if answer.selected:
         shown = answer.selected[:most_rows]
-        rows = [_cells(entry) for entry in shown]
+        rows = [figures_of(entry) for entry in shown]
         print_line()
         print_table(
             ["#", "feature", *rows[0]],
@@ -101,44 +101,57 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
             print_line(f"... and {n_more:,} more; -k N or --json lists them.")
     if model:
         print_line()
-        for line in _describe_model(model):
+        for line in describe_model(model):
             print_line(line)
 
 
 def print_standings(standings: Standings) -> None:
-    has_classes = standings.task == "classification"
-    model = f"kernel {'logistic' if has_classes else 'ridge'} regression"
-    if standings.model == "boosting":
-        model = "gradient boosting"
     print_line(
         f"Selectors for {standings.target[0]} ({standings.task}): "
         f"{standings.n_features:,} features, {standings.n_samples:,} rows",
         "bold",
     )
+    headers, *results = tabulate_standings(standings)
+    rows: list[list[str]] = []
+    for result in results:
+        if rows and rows[-1][0] != result[0]:
+            rows.append([])
+        rows.append(result)
+    print_line()
+    print_table(headers, rows, name_column=0)
+    print_line()
+    for line in describe_scoring(standings):
+        print_line(line)
+
+
+def tabulate_standings(standings: Standings) -> Iterator[list[str]]:
+    """The headers, and then each row."""
+    has_classes = standings.task == "classification"
     formats = {"accuracy": ".3f"} if has_classes else {"mse": "#.4g", "correlation": ".3f"}
     plain_formats = {"redundancy": "z.2f", "stability": "z.2f", "seconds": ".3f"}
-    rows: list[list[str]] = []
+    yield ["method", "features", *formats, *plain_formats]
     for result in standings.results:
-        if rows and rows[-1][0] != result["method"]:
-            rows.append([])
         size = f"{result['m']:,}"
         if result["n_selected"] < result["m"]:
             size += f" ({result['n_selected']:.1f})"
         scores = [f"{result[n]:z{f}} +/- {result[f'{n}_se']:{f}}" for n, f in formats.items()]
         rest = ["" if result[n] is None else f"{result[n]:{f}}" for n, f in plain_formats.items()]
-        rows.append([result["method"], size, *scores, *rest])
-    print_line()
-    print_table(["method", "features", *formats, *plain_formats], rows, name_column=0)
-    print_line()
-    print_line(
+        yield [result["method"], size, *scores, *rest]
+
+
+def describe_scoring(standings: Standings) -> Iterator[str]:
+    model = f"kernel {'logistic' if standings.task == 'classification' else 'ridge'} regression"
+    if standings.model == "boosting":
+        model = "gradient boosting"
+    yield (
         f"Scored by {model} on the held-out fifth of the rows: the mean of "
         f"{standings.n_splits} splits +/- its standard error."
     )
     if any(result["n_selected"] < result["m"] for result in standings.results):
-        print_line("In brackets is the mean number of features of a method that gave fewer.")
+        yield "In brackets is the mean number of features of a method that gave fewer."
 
 
-def _cells(entry: dict[str, Any]) -> dict[str, float]:
+def figures_of(entry: dict[str, Any]) -> dict[str, float]:
     """A selected feature's numbers, by their headers."""
     cells = {key: value for key, value in entry.items() if isinstance(value, float)}
     by_output = entry.get("coefficient")
@@ -147,7 +160,7 @@ def _cells(entry: dict[str, Any]) -> dict[str, float]:
     return cells
 
 
-def _describe_model(model: dict[str, Any]) -> Iterator[str]:
+def describe_model(model: dict[str, Any]) -> Iterator[str]:
     intercept = model.get("intercept")
     if isinstance(intercept, dict) and len(intercept) > _MOST_OUTPUTS_SHOWN:
         yield f"Each feature has {len(intercept)} coefficients; --json lists them."

@@ -105,6 +105,14 @@ def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple
     )
 
 
+def all_pairs(cells: Floats, n_levels: Ints) -> Floats:
+    """How alike each two columns of a small sample are."""
+    span = _span(cells.copy(), n_levels)
+    similarity = _similarity(span, span).clip(0, 1)
+    np.fill_diagonal(similarity, 1)
+    return similarity
+
+
 def _largest(values: Floats) -> tuple[Ints, Floats]:
     best = values.argmax(axis=1)
     return best, values[np.arange(len(best)), best]

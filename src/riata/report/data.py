@@ -158,7 +158,7 @@ def range_starts(values: Floats, most: int) -> Floats:
     if len(distinct) <= 1:  # the sample can miss a rare value
         distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= most:
-        return distinct[1:]
+        return np.nextafter(distinct[:-1], np.inf)
     before = np.cumsum(counts) - counts
     starts = [0]
     for n_left in range(most, 1, -1):
@@ -166,4 +166,5 @@ def range_starts(values: Floats, most: int) -> Floats:
         start = max(int(np.abs(before - goal).argmin()), starts[-1] + 1)
         if start < len(distinct):
             starts.append(start)
-    return distinct[starts[1:]]
+    # Values that the sample missed go up, which keeps them out of the range of a common 0.
+    return np.nextafter(distinct[np.array(starts[1:], int) - 1], np.inf)

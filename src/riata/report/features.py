@@ -29,7 +29,7 @@ _MOST_GROUPS = 10
 _MOST_CLASSES = 8
 _FEW_VALUES = 5
 _SURVIVAL_GROUPS = 3
-_ROWS_PER_MEDIAN, _MOST_MEDIANS = 20, 16
+_MOST_MEDIANS = 20
 _GROUP_LABEL_WIDTH = 24
 
 
@@ -94,7 +94,7 @@ def _draw_scatter(ax: Axes, feature: Column, outcome: Column) -> None:
     x, y = feature.values[~gaps], outcome.values[~gaps]
     shown = sample_rows(len(x), MOST_DOTS)
     _dots(ax, x[shown], y[shown], style.ACCENT)
-    n_ranges = min(len(x) // _ROWS_PER_MEDIAN, _MOST_MEDIANS)
+    n_ranges = min(len(x) // 10, round(1.2 * len(x) ** (1 / 3)), _MOST_MEDIANS)
     if n_ranges > 2:
         codes = np.searchsorted(range_starts(x, n_ranges), x, side="right").astype(np.uint8)
         parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from scipy.cluster.hierarchy import dendrogram, linkage
 
-from riata.dependence.features import FeatureKernels
+from riata.columns.likeness import all_pairs
 from riata.report import style
 from riata.report.data import Column, Target, group_rows, read_columns, read_target, sample_rows
 from riata.report.results import names_of, with_neighbors
 from riata.report.text import feature_labels, literal, shorten
 from riata.runtime.arrays import Floats, Ints
 
-_SIMILARITY_ROWS = 1024
+_SIMILARITY_ROWS = 2048
 _VALUE_ROWS, _MOST_STRIPES = 20_000, 200
 _MOST_CLASSES = 12
 _TREE_WIDTH = 0.12
@@ -25,7 +25,7 @@ _COLOR_RANGE = 2.5
 def plot_similarity(selector: Any, X: Any, ax: Axes | None = None, *, names: Any = None) -> Axes:
     """How alike each two of the selected features (in bold) and their neighbours are.
 
-    The measure is the normalised HSIC of the two columns, on at most 1024 rows.
+    The measure is the squared correlation, or its like for categories, on at most 2048 rows.
     """
     names, shown = names_of(selector, names), with_neighbors(selector)
     ax = style.styled(ax, (style.WIDTH, style.rows_height(len(shown)) + 1))
@@ -81,13 +81,7 @@ def similarities(columns: list[Column]) -> Floats:
     rows = sample_rows(len(columns[0].values), _SIMILARITY_ROWS)
     matrix = np.array([column.values[rows] for column in columns]).T
     n_levels = np.array([0 if c.levels is None else len(c.levels) + 1 for c in columns])
-    matrix = np.where(np.isnan(matrix) & (n_levels > 0), n_levels - 1, matrix)
-    similarity = np.eye(len(columns))
-    if len(columns) > 1:
-        first, second = np.triu_indices(len(columns), 1)
-        kernels = FeatureKernels(matrix, 1.0, True, n_levels=n_levels)
-        similarity[first, second] = similarity[second, first] = kernels.similarity(first, second)
-    return similarity
+    return all_pairs(np.where(np.isnan(matrix) & (n_levels > 0), n_levels - 1, matrix), n_levels)
 
 
 def _standardised(values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from riata.estimators.reasons import REDUNDANT
 from riata.estimators.validation import find_column
 from riata.runtime.arrays import Ints
 
@@ -57,10 +58,9 @@ def choose_features(selector: Any, features: Any, names: list[str], most: int) -
 def with_neighbors(selector: Any) -> list[int]:
     """The best selected columns, then as many of their nearest neighbours as can be read."""
     best = selected(selector)[:_MOST_SELECTED].tolist()
-    model, pairs = inner(selector), []
-    for column in best:
-        if hasattr(model, "neighbors") and model.scores_[column] > 0:
-            found = model.neighbors(column, _NEIGHBORS_EACH)
-            pairs += zip(found["similarity"], found["index"], strict=True)
-    nearest = [int(column) for _, column in sorted(pairs, reverse=True)]
-    return list(dict.fromkeys(best + nearest))[:_MOST_WITH_NEIGHBORS]
+    # Each column's most similar selected one, as `summary()` gives it.
+    match = selector._reasons.stand_in
+    near = np.flatnonzero((match.similarity >= REDUNDANT) & (selector.scores_ == 0))
+    near = near[np.argsort(-match.similarity[near], kind="stable")]
+    kept = [j for column in best for j in near[match.column[near] == column][:_NEIGHBORS_EACH]]
+    return (best + near[np.isin(near, kept)].tolist())[:_MOST_WITH_NEIGHBORS]

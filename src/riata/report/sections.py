@@ -82,12 +82,14 @@ def _half(title: str, plot: Any, caption: str) -> Plot:
     return Plot(title, draw(plot, (_HALF, _HEIGHT)), caption)
 
 
-def feature_section(selector: Any, X: Any, y: Any, names: list[str]) -> Section:
+def feature_section(
+    selector: Any, X: Any, y: Any, names: list[str], most: int = MOST_PANELS
+) -> Section:
     targets = [read_target(selector, y, X.shape[0], 0)]
     if targets[0].kind != "survival" and len(y.shape) > 1:
         outputs = range(1, min(y.shape[1], _MOST_OUTPUTS))
         targets += [read_target(selector, y, X.shape[0], output) for output in outputs]
-    best = selector.indices_[: MOST_PANELS // len(targets)].tolist()
+    best = selector.indices_[: most // len(targets)].tolist()
     plots = [
         Plot(column.name, _panel(column, target), span="third")
         for column in (read_columns(selector, X, best, names) if best else [])

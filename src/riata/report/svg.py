@@ -30,10 +30,11 @@ def draw(plot: Callable[[Axes], object], size: tuple[float, float]) -> Drawing:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(size, dpi=72, layout="constrained")
         plot(figure.add_subplot())
-        figure.savefig(buffer, format="svg", transparent=True)
+        figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
     root = ElementTree.fromstring(buffer.getvalue())
     styles: dict[str, str] = {}
     _compact(root, styles)
+    _rename(root, f"{zlib.crc32(buffer.getvalue()):08x}"[:6])
     root.attrib = {"viewBox": root.attrib["viewBox"], "aria-hidden": "true"}
     return Drawing(ElementTree.tostring(root, "unicode"), styles)
 
@@ -65,15 +66,22 @@ def _compact(
             children += child if child.tag == "g" and not child.attrib else [child]
     element[:] = children
     # The dots of a scatter can inherit the class that they share.
-    looks = {child.get("class") for child in children}
-    if (
-        element.tag == "g"
-        and len(looks) == 1
-        and None not in looks
-        and "class" not in element.attrib
-    ):
-        for child in children:
-            element.attrib["class"] = child.attrib.pop("class")
+    dots = element.findall("use")
+    if len({dot.get("class", dot) for dot in dots}) == 1 and len(dots) == len(children) > 1:
+        for dot in dots:
+            element.attrib["class"] = dot.attrib.pop("class")
+
+
+def _rename(root: ElementTree.Element, prefix: str) -> None:
+    """Short ids that no other figure of the page has."""
+    defined = [element for element in root.iter() if "id" in element.attrib]
+    short = {element.attrib["id"]: f"{prefix}{place}" for place, element in enumerate(defined)}
+    for element in root.iter():
+        for name in element.attrib.keys() & {"id", "href", "clip-path"}:
+            if element.tag != "image" or name != "href":
+                element.set(
+                    name, re.sub(r"\w+", lambda m: short.get(m[0], m[0]), element.attrib[name])
+                )
 
 
 def _local(name: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.dependence.factors import TILE
 from riata.dependence.lanes import LANES, empty_rows
+from riata.dependence.sums import level_sums
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import round_up
@@ -69,6 +70,7 @@ def measure(codes: Ints, panels: Floats, n_target_panels: int, results: Floats) 
                     sums[level, k * LANES + lane] += panels[k, i, lane]
 
         dependence, square, split = 0.0, n_levels - 1.0, n_target_panels * LANES
+        results[j, 3] = square
         for u in range(sums.shape[1]):
             for v in range(u if u < split else split, u + 1):
                 product = 0.0
@@ -78,5 +80,7 @@ def measure(codes: Ints, panels: Floats, n_target_panels: int, results: Floats) 
                     dependence += product
                 else:  # what the covariates take from the squared norm
                     square += product * (product - 2) if u == v else 2 * product**2
+                    results[j, 3] -= product if u == v else 0.0
         results[j, 0], results[j, 1] = dependence, np.sqrt(max(square, 0.0))
         results[j, 2] = np.sqrt(n_levels - 1.0)
+        level_sums(sizes, results[j, 4:])

@@ -13,6 +13,7 @@ from riata.dependence.neighbors import Neighborhood, close_neighbors
 from riata.dependence.passes import Passes
 from riata.dependence.screening import Screening
 from riata.dependence.store import FactorStore
+from riata.dependence.survey import Survey
 from riata.dependence.target import Target
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.plottable import PlottablePath
@@ -42,13 +43,14 @@ class Solution(NamedTuple):
 def solve_path(
     kernels: FeatureKernels,
     target: Target,
+    survey: Survey,
     profile: ColumnProfile,
     eligible: Bools,
     max_active: int,
     n_selected: int,
+    end: float = 0.0,
 ) -> Solution:
-    """Follow the path until more than `max_active` of the eligible columns would be in."""
-    survey = kernels.survey(target)
+    """Follow the path until more than `max_active` eligible columns would be in, or to `end`."""
     relevance = survey.relevance.copy()
     ceiling = relevance * (1 + 2 * survey.error) - survey.handicap
     columns = np.flatnonzero(eligible & (relevance - survey.handicap > FLOOR))
@@ -62,7 +64,7 @@ def solve_path(
     else:
         linear = (relevance - survey.handicap)[columns]
         screening = Passes(kernels, target, columns, linear)
-    knots = nonnegative_path(screening, max_active, start=1.01)
+    knots = nonnegative_path(screening, max_active, start=1.01, end=end)
     relevance[columns] = np.minimum(linear + survey.handicap[columns], 1)
 
     path = tabulate(knots, columns, len(relevance))

@@ -5,6 +5,7 @@ import numpy as np
 from riata.dependence.factors import ALL, dot, factor_directions
 from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.lanes import LANES
+from riata.dependence.sums import N_SUMS, gaussian_sums
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import converted, load, splat, store, total
@@ -13,6 +14,7 @@ ERROR = 5e-4
 """A generous bound on the relative error of a relevance or a norm from this pass."""
 WHITENED_ERROR = 5e-3
 """The same after whitening, which gives more weight to the components that bend most."""
+N_RESULTS = 4 + N_SUMS
 
 # Sums run in single precision over this many rows, and then move to double precision.
 _RUN = 2048
@@ -31,7 +33,8 @@ _CUBICS = _best_cubics()
 def measure(
     points: Floats, epsilon: float, panels: Floats, n_target_panels: int, results: Floats
 ) -> None:
-    """For each row of `points`: its HSIC with the target, its norm, and its norm before covariates.
+    """For each row of `points`: its HSIC with the target, its norm, its norm before covariates,
+    its trace, and then its `dependence.sums` before covariates.
 
     `panels[k, i]` holds eight components for row i of the data: the target's, then the covariates'.
     """
@@ -75,6 +78,10 @@ def measure_column(
                     covariance[u, v] -= cross[u, lane] * cross[v, lane]
         norm = np.sqrt(_sum_of_squares(covariance))
     result[0], result[1], result[2] = dependence, norm, whole_norm
+    result[3] = 0.0
+    for u in range(len(covariance)):
+        result[3] += covariance[u, u]
+    gaussian_sums(moments, n, epsilon * n, result[4:])
 
 
 @kernel

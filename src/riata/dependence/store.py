@@ -70,7 +70,7 @@ class FactorStore:
         def build(part: slice) -> None:
             rows = self.rows[first + TILE * part.start : first + TILE * part.stop]
             self._kernels.write_sketches(self.columns[features[part]], rows)
-            self._remove_covariates(rows)
+            self._target.remove_covariates(rows)
             by_feature = rows.reshape(part.stop - part.start, -1)
             by_feature *= self._unit[features[part], None]
 
@@ -79,7 +79,7 @@ class FactorStore:
     def _load_whole(self, features: Ints, task_size: int, keep: Ints) -> None:
         def build(part: Ints) -> tuple[Floats, Floats, Ints]:
             rows, starts = self._kernels.factors(self.columns[part])
-            self._remove_covariates(rows)
+            self._target.remove_covariates(rows)
             variances = normalise(rows, starts)
             cross = rows[:, : self._n_rows] @ self._target.factor.T
             squares = np.square(cross, dtype=np.float64).sum(axis=1)
@@ -95,11 +95,6 @@ class FactorStore:
             self.start[part], self.rank[part] = first + starts[:-1], starts[1:] - starts[:-1]
             first = place.stop
         self.whole = np.concatenate([self.whole, features])
-
-    def _remove_covariates(self, rows: Floats) -> None:
-        covariates, cells = self._target.covariates, rows[:, : self._n_rows]
-        if len(covariates) > 0:
-            cells -= (cells @ covariates.T) @ covariates
 
     def _reserve(self, n_new: int, keep: Ints) -> int:
         """Returns the first of `n_new` free rows."""

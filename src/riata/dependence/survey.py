@@ -30,6 +30,10 @@ class Survey:
     """A bound on the relative error of both."""
     handicap: Floats
     """What a column of categories gains in relevance, by chance, from having over two levels."""
+    trace: Floats
+    """That of the kernel at unit norm."""
+    sums: Floats
+    """A row of `dependence.sums` for each column, before covariates are removed."""
 
 
 def survey_columns(kernels: "FeatureKernels", target: Target, columns: Ints) -> Survey:
@@ -47,7 +51,7 @@ def _survey_block(
     kernels, n_rows = replace(whole, X=block, n_levels=n_levels), block.shape[0]
     panels, n_target_panels = _panels(target)
     coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
-    results = np.empty((len(columns), 3))
+    results = np.empty((len(columns), relevance.N_RESULTS))
 
     def measure(places: Ints) -> None:
         own, some = results[places], columns[places]
@@ -65,20 +69,21 @@ def _survey_block(
     tasks += sparse.batches(block, columns, np.flatnonzero(thin & ~coded))
     parallel_map(measure, tasks, "Measuring columns")
 
-    dependence, norm, whole_norm = results.T
+    dependence, norm, whole_norm, trace = results[:, :4].T
     # A kernel that varies at all has a norm far above this; a constant's is rounding.
     least = 1e-8 / kernels.width**2 * (1 / kernels.epsilon if kernels.epsilon else n_rows)
     usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(coded, 0, least))
     inverse = np.divide(1, norm, out=np.zeros(len(columns)), where=usable)
     error = relevance.WHITENED_ERROR if kernels.epsilon else relevance.ERROR
     # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
-    target_trace = np.vecdot(target.factor, target.factor).sum(dtype=np.float64)
-    chance = target_trace / max(n_rows - 1 - len(target.covariates), 1)
+    chance = target.trace / max(n_rows - 1 - len(target.covariates), 1)
     return Survey(
         np.minimum(dependence * inverse, 1),
         norm * usable,
         error * whole_norm * inverse,
         coded * np.maximum(norm - 1, 0) * chance,
+        trace * inverse,
+        results[:, 4:],
     )
 
 

@@ -1,12 +1,13 @@
 """The kernel of a target, and what covariates take out of every kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riata.dependence.factors import column_factors, delta_factor, joint_factor
 from riata.dependence.scaling import normal_scores, standardise
+from riata.dependence.sums import N_SUMS, level_sums, point_sums
 from riata.runtime.arrays import Floats, Ints, blocks
 
 MIN_REMAINDER = 1e-3
@@ -31,15 +32,31 @@ class Target:
     """Orthonormal, centred rows that span all that the covariates explain."""
     left_out: float = 0.0
     """The share of the kernel's trace that the factor lacks."""
+    sums: Floats | None = None
+    """Those of `dependence.sums`, where there is a quicker way to them than from the factor."""
+
+    @property
+    def trace(self) -> float:
+        return float(np.vecdot(self.factor, self.factor).sum(dtype=np.float64))
 
     @property
     def cut_short(self) -> bool:
         return self.left_out > _NOTABLE_LOSS
 
+    def remove_covariates(self, rows: Floats) -> None:
+        """Take what the covariates explain out of padded factors, in place."""
+        if len(self.covariates) > 0:
+            cells = rows[:, : self.covariates.shape[1]]
+            cells -= (cells @ self.covariates.T) @ self.covariates
+
 
 def class_target(codes: Ints, covariates: Floats | None = None) -> Target:
     """The delta kernel of classes numbered from 0."""
-    return _adjusted(delta_factor(codes), covariates, 0.0)
+    target = _adjusted(delta_factor(codes), covariates, 0.0)
+    if covariates is not None:
+        return target
+    level_sums(np.bincount(codes).astype(np.float64), sums := np.empty(N_SUMS))
+    return replace(target, sums=sums)
 
 
 def joint_points(outputs: Floats, width: float, *, robust: bool) -> Floats:
@@ -55,7 +72,8 @@ def numeric_target(
     """One Gaussian kernel on all the rows of `outputs`."""
     points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
-        return column_target(points, 0.0, covariates)
+        target = column_target(points, 0.0, covariates)
+        return replace(target, sums=point_sums(points[0])) if covariates is None else target
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
     factor, left_out = joint_factor(points, max_rank)
     return _adjusted(factor, covariates, left_out)

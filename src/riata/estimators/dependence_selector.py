@@ -1,9 +1,11 @@
 """What the selectors that measure dependence share: how they read a target, and their notes."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from riata.dependence.stopping import FALSE_ALARM, MAX_FEATURES, q_values
 from riata.estimators.hsic_inputs import check_varies, joint_classes
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
@@ -15,17 +17,45 @@ from riata.runtime.messages import quote_names
 
 MIN_ROWS = 3
 _RARE_CLASS = 2
+_NEAREST, _NEAREST_IN_NOTE = 5, 3
 
 
 class DependenceSelector(Selector):
-    """Base of the selectors that take `n_features_to_select` and `task`, and set `relevance_`."""
+    """Base of the selectors that take `n_features_to_select` and `task`, and set `relevance_`.
 
-    n_features_to_select: int
+    One that provides `p_values_` gets `q_values_`, `nearest_` and their place in `summary()`.
+    """
+
+    n_features_to_select: int | str
     task: str
     relevance_: Floats
+    p_values_: Floats
+
+    @cached_property
+    def q_values_(self) -> Floats:
+        """The false discovery rate of keeping each column and all those with smaller p-values."""
+        return q_values(self.p_values_, ~self._constant)
+
+    @cached_property
+    def nearest_(self) -> Ints:
+        """Of the columns that are not selected, the five with the smallest p-values."""
+        order = np.lexsort((-self.relevance_, self.p_values_))
+        passed_over = (self.scores_ == 0) & ~self._constant & (self._duplicate_of < 0)
+        return order[passed_over[order]][:_NEAREST]
+
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.n_features_to_select, str)
+
+    @property
+    def _most_features(self) -> int:
+        return MAX_FEATURES if self._automatic else int(self.n_features_to_select)
 
     def _check_options(self) -> None:
-        check_count("n_features_to_select", self.n_features_to_select)
+        if self._automatic:
+            check_choice("n_features_to_select", self.n_features_to_select, ("auto",))
+        else:
+            check_count("n_features_to_select", self.n_features_to_select)
         check_choice("task", self.task, ("auto", "regression", "classification"))
 
     def _read_outputs(self, y: Any, n_rows: int) -> list[Variable]:
@@ -70,9 +100,35 @@ class DependenceSelector(Selector):
         values = [output.values for output in outputs]
         return Fitted(X, n_gaps, values, self.task_ == "classification", groups=groups)
 
+    def _note_automatic(
+        self, n_eligible: int, reason: str = "no other column adds more than chance would"
+    ) -> None:
+        """Say why "auto" stopped where it did; if that is at nothing, what came nearest."""
+        n_selected = len(self.indices_)
+        if n_eligible == 0:
+            return
+        if n_selected == 0:
+            names = self._feature_names()
+            nearest = ", ".join(
+                f"{quote_names([names[j]])} (p={self.p_values_[j]:.2g})"
+                for j in self.nearest_[:_NEAREST_IN_NOTE]
+            )
+            self.notes_.append(
+                "Nothing is selected: no column depends on y more than the best of "
+                f"{n_eligible} might by chance, which takes p below {FALSE_ALARM / n_eligible:.2g}. "
+                f"The nearest: {nearest}. Ask for a number of features to rank them regardless."
+            )
+        elif n_selected >= MAX_FEATURES:
+            self.notes_.append(
+                f"Selected {n_selected} features, the most that 'auto' takes. Ask for a larger "
+                "number to see more."
+            )
+        elif n_selected < n_eligible:
+            self.notes_.append(f"Selected {n_selected} of {n_eligible} columns: {reason}.")
+
     def _note_shortfall(self, n_eligible: int) -> None:
         n_selected = len(self.indices_)
-        if n_selected >= self.n_features_to_select or n_eligible == 0:
+        if n_selected >= self._most_features or n_eligible == 0:
             return
         reason = (
             "X has no more columns that vary and differ"
@@ -85,7 +141,10 @@ class DependenceSelector(Selector):
         )
 
     def _summary_columns(self) -> dict[str, Any]:
-        return {"relevance": self.relevance_}
+        columns = {"relevance": self.relevance_}
+        if hasattr(self, "p_values_"):
+            columns |= {"p_value": self.p_values_, "q_value": self.q_values_}
+        return columns
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

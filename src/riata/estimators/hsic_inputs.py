@@ -16,6 +16,7 @@ _MIN_WIDTH, _MAX_WIDTH = 0.1, 100
 _FEW_BATCHES = 10
 _MAX_BATCHES = 200
 _MIN_MEAN_BATCH_SIZE = 4
+_FEW_SUBJECTS = 20
 
 
 def check_width(name: str, value: Any) -> None:
@@ -50,6 +51,27 @@ def target_kernel(
         return class_target(joint_classes(outputs), covariates)
     numbers = np.array([output.values for output in outputs])
     return numeric_target(numbers, width, robust=robust, covariates=covariates)
+
+
+def read_groups(groups: Any, n_rows: int, notes: list[str]) -> Ints | None:
+    """Each row's subject, numbered from 0; None if no subject is repeated."""
+    if groups is None:
+        return None
+    columns = read_variables(groups, "groups", n_rows)
+    if len(columns) > 1:
+        raise ValueError(f"groups must be one column; got {len(columns)}.")
+    subjects = joint_classes(columns)
+    n_subjects = subjects.max() + 1
+    if n_subjects == 1:
+        raise ValueError("groups puts every row in one group, so nothing can be told from chance.")
+    if n_subjects == n_rows:
+        return None
+    if n_subjects < _FEW_SUBJECTS:
+        notes.append(
+            f"There are only {n_subjects} groups, and each counts as one observation, so p-values "
+            "cannot be very small. If they are batches or sites, give them as covariates."
+        )
+    return subjects
 
 
 def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | None:

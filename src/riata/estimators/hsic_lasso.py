@@ -1,6 +1,8 @@
 """HSIC Lasso as a scikit-learn selector."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,12 +14,15 @@ from riata.dependence.categories import max_levels
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, search_neighbors
 from riata.dependence.path import Solution, solve_path
+from riata.dependence.significance import Significance
+from riata.dependence.stopping import NEGLIGIBLE, find_stop
 from riata.dependence.target import Target
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector, check_classes
 from riata.estimators.frames import UNSEEN
 from riata.estimators.hsic_inputs import (
     check_width,
     read_covariates,
+    read_groups,
     target_kernel,
 )
 from riata.estimators.validation import (
@@ -38,8 +43,9 @@ class HSICLasso(DependenceSelector):
 
     Parameters
     ----------
-    n_features_to_select : int
-        The path stops where one more feature would enter.
+    n_features_to_select : int or "auto"
+        The path stops where one more feature would enter. "auto" stops it at the level that the
+        best of all the columns could reach by chance, and may select nothing.
     task : {"auto", "regression", "classification"}
         "auto" decides from the target and says so in `notes_`.
     robust : bool
@@ -60,6 +66,11 @@ class HSICLasso(DependenceSelector):
         Each column's coefficient at the end of the path; 0 if it is not selected.
     relevance_ : ndarray
         Each column's normalised HSIC with the target, from 0 to 1.
+    p_values_, q_values_ : ndarray
+        Each column's test of independence from the target, with no other feature considered, and
+        its Benjamini-Hochberg adjustment.
+    nearest_ : ndarray
+        Of the columns that are not selected, the five with the smallest p-values.
     path_ : HSICPath
         The knots `alphas`, and sparse `coef` with a row for each.
     task_ : str
@@ -74,7 +85,7 @@ class HSICLasso(DependenceSelector):
 
     def __init__(
         self,
-        n_features_to_select: int = 10,
+        n_features_to_select: int | str = "auto",
         task: str = "auto",
         robust: bool = True,
         *,
@@ -91,11 +102,12 @@ class HSICLasso(DependenceSelector):
         self.output_width = output_width
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, covariates: Any = None) -> "HSICLasso":
+    def fit(self, X: Any, y: Any, covariates: Any = None, groups: Any = None) -> "HSICLasso":
         """Select columns of `X` for `y`, which has one column or several.
 
         What `covariates` (numbers or categories, one column or several) explain is removed from
-        the target and from every feature.
+        the target and from every feature. Rows with one label in `groups` are repeats of one
+        subject, which the p-values and "auto" then allow for.
         """
         self._check_options()
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
@@ -103,25 +115,36 @@ class HSICLasso(DependenceSelector):
             profile = profile_features(X, names)
             outputs = self._read_outputs(y, X.shape[0])
             target = self._read_target(outputs, covariates, X.shape[0])
+            subjects = read_groups(groups, X.shape[0], self.notes_)
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
-            solution = solve_path(
-                kernels,
-                target,
-                profile,
-                eligible,
-                self._max_active(),
-                self.n_features_to_select if self._explains else 0,
-            )
+            survey = kernels.survey(target)
+            self._significance = Significance(kernels, target, survey, subjects)
+            stop = find_stop(self._significance, survey, eligible) if self._automatic else None
+            candidates, end = (stop.candidates, stop.alpha) if stop else (eligible, 0.0)
+            solve = partial(solve_path, kernels, target, survey, profile, candidates)
+            solution, scores = self._select(solve, end)
         path, self.relevance_, neighbors = solution
         self._neighbors = neighbors.close
         self.path_ = replace(path, feature_names=names)
-        self._set_selection(self._scores(solution), profile.constant, duplicate_of)
+        self._set_selection(scores, profile.constant, duplicate_of)
         self._note_mixed_columns(profile)
-        self._explain(self._fitted(X, profile.n_gaps, outputs), neighbors)
-        self._note_shortfall(int(eligible.sum()))
+        self._explain(self._fitted(X, profile.n_gaps, outputs, subjects), neighbors)
+        if stop is None:
+            self._note_shortfall(int(eligible.sum()))
+        elif stop.at_chance:
+            self._note_automatic(int(eligible.sum()))
+        else:
+            reason = f"no other column adds {NEGLIGIBLE:.0%} of the best one's relevance"
+            self._note_automatic(int(eligible.sum()), reason)
         return self
+
+    @cached_property
+    def p_values_(self) -> Floats:  # type: ignore[override]
+        """Worked out when first asked for, so that a fit does not wait for them."""
+        check_is_fitted(self)
+        return self._significance.p_values()
 
     def neighbors(self, feature: int | str, n_neighbors: int = 5, X: Any = None) -> Any:
         """The columns most like `feature`, an index or a name: those that could stand in for it.
@@ -183,11 +206,10 @@ class HSICLasso(DependenceSelector):
     def _whitening(self) -> float:
         return 0.0
 
-    def _max_active(self) -> int:
-        return int(self.n_features_to_select)
-
-    def _scores(self, solution: Solution) -> Floats:
-        return solution.path.coef[[-1]].toarray()[0]
+    def _select(self, solve: Callable[..., Solution], end: float) -> tuple[Solution, Floats]:
+        """The solution and each column's score. `solve` takes the last arguments of `solve_path`."""
+        solution = solve(self._most_features, self._most_features * self._explains, end)
+        return solution, solution.path.coef[[-1]].toarray()[0]
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -1,5 +1,7 @@
 """HSIC Lasso with whitened kernels, and without its penalty."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from riata.dependence.path import Solution
@@ -29,7 +31,7 @@ class NOCCOLasso(HSICLasso):
 
     def __init__(
         self,
-        n_features_to_select: int = 10,
+        n_features_to_select: int | str = "auto",
         task: str = "auto",
         robust: bool = True,
         *,
@@ -64,18 +66,21 @@ class CKTA(HSICLasso):
     """Centred kernel target alignment: the features with the largest coefficients at alpha = 0.
 
     The parameters and attributes are those of `HSICLasso`, but `path_` runs on to alpha = 0, and
-    `scores_` keeps the largest `n_features_to_select` of its last coefficients.
+    `scores_` keeps the largest `n_features_to_select` of its last coefficients. "auto" is as many
+    as `HSICLasso` would select.
     """
 
-    def _max_active(self) -> int:
-        return max(int(self.n_features_to_select), _MAX_ALIGNED)
-
-    def _scores(self, solution: Solution) -> Floats:
+    def _select(self, solve: Callable[..., Solution], end: float) -> tuple[Solution, Floats]:
+        size = self._most_features
+        if self._automatic:
+            size = int(np.count_nonzero(super()._select(solve, end)[1]))
+        max_active = max(size, _MAX_ALIGNED)
+        solution = solve(max_active, size * self._explains)
         if (alpha := solution.path.alphas[-1]) > 0:
             self.notes_.append(
                 f"The path was stopped at alpha={alpha:.3g}, short of 0, where more than "
-                f"{self._max_active()} features would be in."
+                f"{max_active} features would be in."
             )
-        scores = super()._scores(solution)
-        scores[np.argsort(-scores, kind="stable")[self.n_features_to_select :]] = 0
-        return scores
+        scores = solution.path.coef[[-1]].toarray()[0]
+        scores[np.argsort(-scores, kind="stable")[size:]] = 0
+        return solution, scores

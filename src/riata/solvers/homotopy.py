@@ -33,7 +33,7 @@ class Segment(NamedTuple):
     """Of the active variables, in the order in which they were activated."""
     direction: Floats
     length: float
-    """The fall of alpha at which a coefficient, or alpha itself, reaches 0."""
+    """The fall of alpha at which a coefficient reaches 0, or the path its end."""
     floor: float
     """Any gradient may be off by this much, beside the rounding of its own r[j]."""
 
@@ -69,10 +69,12 @@ class Knot(NamedTuple):
     coef: Floats
 
 
-def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Knot]:
+def nonnegative_path(
+    problem: Problem, max_active: int, start: float, end: float = 0.0
+) -> list[Knot]:
     """The knots, by falling alpha. `start` is any number above all of r.
 
-    The path ends at the first knot where more than `max_active` variables would be in, or at 0.
+    The path stops at the first knot where more than `max_active` variables would be in, or at `end`.
     """
     factor = np.empty((max_active + 1, max_active + 1))
     active = np.empty(max_active, np.int64)
@@ -83,11 +85,13 @@ def nonnegative_path(problem: Problem, max_active: int, start: float) -> list[Kn
 
     for _ in range(_MAX_STEPS_PER_VARIABLE * (max_active + 10)):
         length, leaving = _set_direction(factor, size, alpha, coef, direction)
+        if length > alpha - end:
+            length, leaving = alpha - end, -1
         floor = FLOOR + (_PRODUCT_ERROR * knots[0].alpha if knots else 0.0)
         segment = Segment(alpha, coef[:size], direction[:size], length, floor)
         entry = problem.first_entry(segment, barred)
         step = length if entry is None else entry.step
-        alpha -= step
+        alpha = end if step == alpha - end else alpha - step
         coef[:size] += step * direction[:size]
         if not knots or alpha < knots[-1].alpha:
             positive = coef[:size] > noise[:size]

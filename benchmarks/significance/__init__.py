@@ -1,0 +1,1 @@
+"""Simulations behind docs/significance.md."""

@@ -1,0 +1,98 @@
+"""Columns and targets that have nothing to do with each other."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Draw = Callable[[np.random.Generator, Any], Any]
+
+
+def _with_gaps(rng: np.random.Generator, shape: Any) -> Any:
+    return np.where(rng.random(shape) < 0.1, np.nan, rng.normal(size=shape))
+
+
+def _zipf_levels(rng: np.random.Generator, shape: Any) -> Any:
+    shares = 1 / np.arange(1, 41) ** 1.5
+    return rng.choice(40, shape, p=shares / shares.sum())
+
+
+def _with_rare_class(rng: np.random.Generator, n_rows: int) -> Any:
+    return rng.permutation(np.where(np.arange(n_rows) < 5, 2, np.arange(n_rows) % 2))
+
+
+COLUMNS: dict[str, Draw] = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "skewed": lambda rng, shape: rng.lognormal(0, 1.5, shape),
+    "counts": lambda rng, shape: rng.poisson(1.0, shape).astype(float),
+    "2% ones": lambda rng, shape: (rng.random(shape) < 0.02).astype(float),
+    "95% zeros": lambda rng, shape: (rng.random(shape) < 0.05) * rng.exponential(size=shape),
+    "10% gaps": _with_gaps,
+    "40 even levels": lambda rng, shape: rng.integers(40, size=shape),
+    "40 uneven levels": _zipf_levels,
+}
+TARGETS: dict[str, Draw] = {
+    "numbers": lambda rng, n_rows: rng.normal(size=n_rows),
+    "2 classes": lambda rng, n_rows: rng.permutation(np.arange(n_rows) % 2),
+    "10 classes": lambda rng, n_rows: rng.permutation(np.arange(n_rows) % 10),
+    "a class of 5": _with_rare_class,
+}
+
+
+def table(kind: str, rng: np.random.Generator, n_rows: int, n_columns: int) -> Any:
+    """Columns of one of `COLUMNS`, or a "mixture" of them all."""
+    if kind == "mixture":
+        parts = [table(each, rng, n_rows, n_columns // len(COLUMNS)) for each in COLUMNS]
+        return pd.concat(map(pd.DataFrame, parts), axis=1, ignore_index=True)
+    cells = COLUMNS[kind](rng, (n_rows, n_columns))
+    return pd.DataFrame(cells).astype("category") if "levels" in kind else cells
+
+
+def batches(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+    """Four batches shift and scale the target and every column."""
+    batch = rng.integers(4, size=n_rows)
+    shifts, scales = 2 * rng.normal(size=(4, n_columns + 1)), rng.uniform(0.3, 2, (4, 1))
+    cells = shifts[batch] + scales[batch] * rng.normal(size=(n_rows, n_columns + 1))
+    return cells[:, 1:], cells[:, 0], {"covariates": batch}
+
+
+def age(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+    """A number drives the target and every column."""
+    z = rng.normal(size=(n_rows, 1))
+    cells = z * rng.uniform(0.5, 1.5, n_columns + 1) + rng.normal(size=(n_rows, n_columns + 1))
+    return cells[:, 1:], cells[:, 0], {"covariates": z}
+
+
+def subjects(
+    even: bool, x_within: float, y_within: float, *, rare: bool = False
+) -> Callable[..., tuple[Any, Any, dict]]:
+    """Four rows a subject, on average. `x_within` and `y_within` are the spread inside one."""
+
+    def draw(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+        n_subjects = n_rows // 4
+        shares = rng.lognormal(0, 1, n_subjects)
+        uneven = rng.choice(n_subjects, n_rows, p=shares / shares.sum())
+        group = np.arange(n_rows) % n_subjects if even else uneven
+        X = rng.normal(size=(n_subjects, n_columns))[group]
+        X += x_within * rng.normal(size=X.shape)
+        y = rng.normal(size=n_subjects)[group] + y_within * rng.normal(size=n_rows)
+        if rare:
+            X, y = (X > 1.2).astype(float), y >= np.quantile(y, 0.85)
+        return X, y, {"groups": group}
+
+    return draw
+
+
+DESIGNS = {
+    "batches": batches,
+    "a numeric covariate": age,
+    "even groups, both constant within": subjects(True, 0, 0),
+    "even groups, y constant within": subjects(True, 1, 0),
+    "even groups, both vary": subjects(True, 0.7, 0.7),
+    "uneven groups, both constant within": subjects(False, 0, 0),
+    "uneven groups, y constant within": subjects(False, 1, 0),
+    "uneven groups, both vary": subjects(False, 0.7, 0.7),
+    "even groups, rare 0/1 and class": subjects(True, 0, 0, rare=True),
+    "uneven groups, rare 0/1 and class": subjects(False, 0, 0, rare=True),
+}

@@ -1,0 +1,70 @@
+"""Whether each column's relevance is more than chance would give."""
+
+import numpy as np
+
+from riata.dependence.features import FeatureKernels
+from riata.dependence.permutation import MIN_ROWS, PermutationNull
+from riata.dependence.sums import factor_sums
+from riata.dependence.survey import Survey
+from riata.dependence.target import Target
+from riata.dependence.units import Units
+from riata.runtime.arrays import Floats, Ints
+
+# With groups or covariates, a p-value below this must also stand the test that flips signs.
+_WORTH_CONFIRMING = 0.05
+
+
+class Significance:
+    """Each column's test against the target. It keeps a few numbers a column, and no data."""
+
+    def __init__(
+        self, kernels: FeatureKernels, target: Target, survey: Survey, groups: Ints | None
+    ) -> None:
+        self._n_rows = n_rows = target.factor.shape[1]
+        self._relevance, self._sums = survey.relevance, survey.sums
+        self._target_sums = factor_sums(target.factor) if target.sums is None else target.sums
+        self._mean = survey.trace * (target.trace / (n_rows - 1))
+        self._testable = (survey.norm > 0) & (survey.sums[:, 1] > 0) & (n_rows >= MIN_ROWS)
+        self._inflation = np.ones(len(survey.norm))
+        self._confirmed: Floats | None = None
+        if groups is not None or len(target.covariates) > 0:
+            self._confirm(Units(kernels, target, groups))
+
+    def p_values(self) -> Floats:
+        """Of every column; 1 if it is constant."""
+        return self._p_values(np.arange(len(self._relevance)))
+
+    def passing(self, columns: Ints, chance: float) -> Ints:
+        """Those of `columns` with a p-value of `chance` or less, which is small."""
+        columns = columns[self._relevance[columns] > (self._mean * self._inflation)[columns]]
+        return columns[self._p_values(columns) <= chance]
+
+    def critical(self, columns: Ints, chance: float) -> Floats:
+        """The relevance that each of `columns` exceeds by that chance."""
+        return self._null(columns).critical(chance)
+
+    def _p_values(self, columns: Ints) -> Floats:
+        if self._confirmed is not None:
+            return self._confirmed[columns]
+        p_values, testable = np.ones(len(columns)), self._testable[columns]
+        if len(columns := columns[testable]) > 0:
+            p_values[testable] = self._null(columns).p_values(self._relevance[columns])
+        return p_values
+
+    def _null(self, columns: Ints) -> PermutationNull:
+        mean, inflation = self._mean[columns], self._inflation[columns]
+        return PermutationNull(
+            self._sums[columns], self._target_sums, self._n_rows, mean, inflation
+        )
+
+    def _confirm(self, units: Units) -> None:
+        """Take the larger of two p-values, as each test covers the other's blind spot.
+
+        Shuffling assumes that all rows vary alike. Flipping signs does not, but it trusts the
+        spread that it sees, which is too small where rare values happen never to meet.
+        """
+        self._inflation[self._testable] = units.inflation(np.flatnonzero(self._testable))
+        p_values = self.p_values()
+        small = np.flatnonzero(p_values < _WORTH_CONFIRMING)
+        p_values[small] = np.maximum(p_values[small], units.p_values(small))
+        self._confirmed = p_values

@@ -62,7 +62,7 @@ def test_robust_scaling_leaves_rare_and_zero_inflated_columns_alone(rng, n_nonze
     X = np.zeros((200, 2))
     X[:n_nonzero] = np.c_[np.ones(n_nonzero), rng.uniform(5, 10, n_nonzero)]
     labels = np.arange(200) < 30
-    robust, plain = (HSICLasso(robust=flag).fit(X, labels) for flag in (True, False))
+    robust, plain = (HSICLasso(10, robust=flag).fit(X, labels) for flag in (True, False))
     np.testing.assert_allclose(robust.relevance_, plain.relevance_, rtol=1e-5)
 
 
@@ -77,7 +77,7 @@ def test_a_huge_value_in_a_rare_column_does_not_hide_it(data):
 def test_by_default_only_the_order_of_a_numeric_target_matters(data):
     X, y = data
     np.testing.assert_array_equal(
-        HSICLasso().fit(X, y).scores_, HSICLasso().fit(X, np.exp(y)).scores_
+        HSICLasso(10).fit(X, y).scores_, HSICLasso(10).fit(X, np.exp(y)).scores_
     )
 
 
@@ -95,10 +95,10 @@ def test_batches_give_one_answer_in_any_encoding(n_batches):
     X, y, batch = batched(0, n_batches)
     text = [f"site {code}" for code in batch]
     one_hot = np.eye(n_batches)[batch]
-    expected = HSICLasso().fit(X, y, covariates=text)
+    expected = HSICLasso(10).fit(X, y, covariates=text)
     frames = pd.Series(text, dtype="category"), pl.DataFrame({"site": text, "study": 1})
     for form in (batch, 2001.0 + 3 * batch, one_hot, one_hot[:, 1:], one_hot > 0, *frames):
-        model = HSICLasso().fit(X, y, covariates=form)
+        model = HSICLasso(10).fit(X, y, covariates=form)
         np.testing.assert_array_equal(model.indices_, expected.indices_)
         np.testing.assert_allclose(model.scores_, expected.scores_, atol=1e-5)
 
@@ -152,7 +152,7 @@ def test_a_column_that_is_the_covariate_is_never_selected():
 )
 def test_bad_covariates_are_named(data, covariates, message):
     with pytest.raises(ValueError, match=message):
-        HSICLasso().fit(data[0], np.arange(200) % 2, covariates=covariates)
+        HSICLasso(10).fit(data[0], np.arange(200) % 2, covariates=covariates)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_labels_are_kept_and_a_rare_one_is_named(data):
     labels = np.where(data[1] > 1, "high", "low")
     labels[:2] = "odd"
     with pytest.warns(RiataWarning, match="'odd'"):
-        model = HSICLasso().fit(data[0], labels)
+        model = HSICLasso(10).fit(data[0], labels)
     assert model.classes_.tolist() == ["high", "low", "odd"]
     assert not hasattr(model.fit(*data), "classes_")
 
@@ -241,9 +241,9 @@ def test_memory_stays_well_below_x_when_every_column_is_a_candidate(rng):
     X = rng.random((20_000, 1000))
     y = rng.random(20_000)
     X += y[:, None]
-    HSICLasso().fit(X[:50].copy(), y[:50])  # compiling allocates too
+    HSICLasso(10).fit(X[:50].copy(), y[:50])  # compiling allocates too
     tracemalloc.start()
-    HSICLasso(n_jobs=2).fit(X, y)
+    HSICLasso(10, n_jobs=2).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2

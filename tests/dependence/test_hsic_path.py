@@ -86,7 +86,7 @@ def test_any_small_problem_is_solved(kind, n, p, k, width, seed):
 def test_classes_get_the_delta_kernel(n_classes):
     X, y = make("normal", n=160, p=60)
     labels = y.argsort().argsort() * n_classes // len(y)
-    model = HSICLasso(robust=False).fit(X, labels)
+    model = HSICLasso(10, robust=False).fit(X, labels)
     assert model.task_ == "classification"
     assert_exact(model, *dense.problem(X, dense.delta_kernel(labels)))
 
@@ -94,14 +94,14 @@ def test_classes_get_the_delta_kernel(n_classes):
 def test_the_output_kernel_can_be_chosen():
     X, y = make("normal", p=30)
     labels = np.digitize(y, [0, 1, 2])
-    model = HSICLasso(robust=False, output_kernel="gaussian").fit(X, labels)
+    model = HSICLasso(10, robust=False, output_kernel="gaussian").fit(X, labels)
     assert_exact(model, *dense.problem(X, dense.gaussian_kernel(labels)))
 
 
 def test_several_outputs_share_one_kernel_and_are_each_scaled():
     X, y = make("normal", p=40)
     Y = np.c_[y, np.abs(X[:, 3]), X[:, 4]]
-    model = HSICLasso(robust=False).fit(X, Y * [1e-6, 1, 1e6] + [0, 100, 0])
+    model = HSICLasso(10, robust=False).fit(X, Y * [1e-6, 1, 1e6] + [0, 100, 0])
     assert_exact(model, *dense.problem(X, dense.gaussian_kernel(Y)))
 
 
@@ -132,14 +132,14 @@ def test_ties_for_the_last_places_go_to_the_first_columns(k):
 def test_a_target_that_is_a_column_selects_only_that_column(n):
     for seed in range(10):
         X, _ = make("normal", n, seed=seed)
-        model = HSICLasso(robust=False).fit(X, X[:, 7])
+        model = HSICLasso(10, robust=False).fit(X, X[:, 7])
         assert model.indices_.tolist() == [7]
         assert model.scores_[7] == pytest.approx(1, abs=1e-5)
 
 
 def test_a_column_that_is_balanced_against_the_target_is_not_selected():
     rows = np.arange(64)
-    model = HSICLasso().fit(np.c_[rows % 2, rows // 2 % 4], rows // 8 % 2)
+    model = HSICLasso(10).fit(np.c_[rows % 2, rows // 2 % 4], rows // 8 % 2)
     assert len(model.indices_) == 0
 
 

@@ -94,7 +94,7 @@ def central_moments(
 class PermutationNull:
     """The null distribution of the relevance of each of some columns.
 
-    `mean` is theirs for independent rows. `inflation` is how many rows tell as much as one of those.
+    `mean` is theirs for independent rows. `inflation` is how many rows tell as much as one such.
     """
 
     def __init__(

@@ -84,7 +84,7 @@ class Units:
         return rows
 
     def _clustering(self, rows: Floats, rank: int) -> Floats:
-        """For factors of this rank: the kernel's sum over pairs within a subject, over its trace."""
+        """For factors of this rank: the kernel's sum over pairs in one subject, over its trace."""
         squares = np.empty((len(rows), 2))
         _sum_squares(np.ascontiguousarray(rows), self._unit_of, len(self._sizes), squares)
         of_subjects, of_rows = squares.reshape(-1, rank, 2).sum(axis=1).T

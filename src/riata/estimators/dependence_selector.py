@@ -115,8 +115,9 @@ class DependenceSelector(Selector):
             )
             self.notes_.append(
                 "Nothing is selected: no column depends on y more than the best of "
-                f"{n_eligible} might by chance, which takes p below {FALSE_ALARM / n_eligible:.2g}. "
-                f"The nearest: {nearest}. Ask for a number of features to rank them regardless."
+                f"{n_eligible} might by chance. The nearest, where p below "
+                f"{FALSE_ALARM / n_eligible:.2g} is needed: {nearest}. Ask for a number of "
+                "features to rank them regardless."
             )
         elif n_selected >= MAX_FEATURES:
             self.notes_.append(

@@ -207,7 +207,7 @@ class HSICLasso(DependenceSelector):
         return 0.0
 
     def _select(self, solve: Callable[..., Solution], end: float) -> tuple[Solution, Floats]:
-        """The solution and each column's score. `solve` takes the last arguments of `solve_path`."""
+        """The solution and each column's score. `solve` takes `solve_path`'s last arguments."""
         solution = solve(self._most_features, self._most_features * self._explains, end)
         return solution, solution.path.coef[[-1]].toarray()[0]
 

@@ -74,7 +74,7 @@ def nonnegative_path(
 ) -> list[Knot]:
     """The knots, by falling alpha. `start` is any number above all of r.
 
-    The path stops at the first knot where more than `max_active` variables would be in, or at `end`.
+    The path stops at `end`, or sooner where more than `max_active` variables would be in.
     """
     factor = np.empty((max_active + 1, max_active + 1))
     active = np.empty(max_active, np.int64)

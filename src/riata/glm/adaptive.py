@@ -22,7 +22,8 @@ def tune_adaptive(pilot: Pilot, gammas: list[float], plan: Plan) -> tuple[Tuned,
     fits = []
     for gamma in gammas:
         factors = _factors(problem, whole, gamma)
-        finite = factors[np.isfinite(factors)]
+        finite = problem.by_feature(factors)
+        finite = finite[np.isfinite(finite)]
         # Only the grid's labels depend on this constant, so the folds may share it.
         unit = finite.mean() if finite.any() else 1.0
         folds = [

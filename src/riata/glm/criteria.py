@@ -23,7 +23,8 @@ def criterion_values(name: str, sample: Sample, solutions: Solutions) -> Floats:
         fit = n_values * np.log(np.maximum(solutions.deviance / problem.n_outputs, 1e-300))
     values = fit + df * (2 if name == "aic" else np.log(n_rows))
     if name == "ebic":
-        p, k = np.count_nonzero(np.isfinite(problem.factors)), solutions.n_features
+        p = np.count_nonzero(np.isfinite(problem.by_feature(problem.factors)))
+        k = solutions.n_features
         values += 2 * EBIC_GAMMA * (gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1))
     if len(sample.usable) >= n_rows:
         # As a model nears interpolation its deviance vanishes, and it would always win.
@@ -35,6 +36,8 @@ def _degrees_of_freedom(sample: Sample, solutions: Solutions) -> Floats:
     """The non-zero coefficients, less what the ridge term takes from them."""
     df = np.count_nonzero(solutions.coef, axis=(1, 2)).astype(np.float64)
     problem = sample.problem
+    if problem.l1_ratio == 1 and problem.layout is not None:  # a category has one level to spare
+        return ((solutions.coef != 0) @ np.asarray(sample.degrees)[solutions.columns]).sum(axis=1)
     if problem.l1_ratio == 1:
         return df
     ridge = sample.penalty(problem.l1_ratio).ridge

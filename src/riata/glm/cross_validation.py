@@ -90,12 +90,9 @@ class CrossValidation:
             refitted = refit_path(tracer, solutions, self._refits[fold])
             self._refits[fold] = refitted.take([-1])
         models = (mixed(solutions, refitted, mix) for mix in self._mixes)
-        return [
-            score_fold(
-                self._workspace.moments, self._folds[fold], model, self._scoring, self._by_row
-            )
-            for model in models
-        ]
+        rules = tracer.sample.mean, self._scoring, self._by_row
+        moments = self._workspace.moments
+        return [score_fold(moments, self._folds[fold], model, *rules) for model in models]
 
     def _pool(self, folds: list[Scores]) -> tuple[Floats, Floats]:
         weights = np.array([fold.weight for fold in folds])

@@ -3,6 +3,9 @@
 When the test folds partition the rows, each fold is read once and a training set's moments are the
 sum of the other folds'. Sums are taken about a typical value of each column, and nothing is ever
 subtracted, so neither a large offset nor a held-out outlier costs any accuracy.
+
+A gap adds nothing to those sums, and is counted apart. A filled column is affine in the indicator of
+its gaps, so the same sums serve whichever value a training set fills them with.
 """
 
 from functools import cached_property
@@ -12,6 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import profile_columns
+from riata.glm.gaps import gap_indicator, with_gaps_as
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compiled import kernel
@@ -43,7 +47,7 @@ class Moments:
         self._first_rows = np.array([part[0] for part in self._parts])
         self._sizes = np.array([len(part) for part in self._parts])
         n_rows, n_columns = problem.X.shape
-        memory = 8 * len(self._parts) * n_columns**2
+        memory = 8 * len(self._parts) * (n_columns + len(problem.gappy)) ** 2
         self.use_products = (
             problem.is_gaussian
             and not sp.issparse(problem.X)
@@ -53,8 +57,10 @@ class Moments:
         """Whether the cross-products can stand in for the rows."""
         if self.use_products:
             self._part_products = sums = self._sum_products(self._parts)
-            powers = np.stack([sums[:, -1], sums.diagonal(axis1=1, axis2=2)], axis=1)
-            self._part_powers = powers[:, :, :n_columns].copy()
+            self._part_powers = powers = np.zeros((len(sums), 3, n_columns))
+            powers[:, 0] = sums[:, -1, :n_columns]
+            powers[:, 1] = sums.diagonal(axis1=1, axis2=2)[:, :n_columns]
+            powers[:, 2, problem.gappy] = sums[:, -1, -1 - len(problem.gappy) : -1]
         elif len(self._parts) > 1:
             self._part_powers = np.array(parallel_map(self._sum_powers, self._parts))
 
@@ -66,12 +72,15 @@ class Moments:
         sums = (
             self._sum_powers(rows) if parts is None else np.tensordot(parts, self._part_powers, 1)
         )
-        shift, square = sums / self._problem.weights[rows].sum()
-        variance = square - shift**2
-        varies = (variance > _NO_VARIANCE * square) & ~profile.constant
+        total, square, missing = sums / self._problem.weights[rows].sum()
+        known = np.maximum(1 - missing, _NO_VARIANCE)
+        shift = total / known
+        variance = square - total * shift
+        varies = (variance * known > _NO_VARIANCE * square) & ~profile.constant
         return profile.origin + shift, np.sqrt(np.where(varies, variance, 0))
 
-    def products(self, rows: Ints) -> Products:
+    def products(self, rows: Ints, fill: Floats) -> Products:
+        """`fill` has a value for each column's gaps."""
         parts = self._as_parts(rows)
         if parts is None:
             sums = self._sum_products([rows])[0]
@@ -79,6 +88,12 @@ class Moments:
             sums = self._part_products[parts.argmax()].copy()
         else:
             sums = np.tensordot(parts, self._part_products, 1)
+        if len(gappy := self._problem.gappy) > 0:
+            step = fill[gappy] - self._problem.profile.origin[gappy]
+            for _ in range(2):  # the rows, then the columns
+                kept, indicators, ones = np.split(sums, [-1 - len(gappy), -1])
+                kept[gappy] += step[:, None] * indicators
+                sums = np.r_[kept, ones].T
         sums /= sums[-1, -1]
         shift = sums[-1, :-1]
         origin = np.r_[self._problem.profile.origin, self._response[0]]
@@ -95,10 +110,15 @@ class Moments:
         return chosen.astype(np.float64) if whole else None
 
     def _sum_powers(self, rows: Ints) -> Floats:
+        """With d = x - origin, the sums of w d and w d^2, and the weight of the gaps."""
         problem = self._problem
-        profile = profile_columns(problem.X[rows], problem.weights[rows])
-        shift = profile.mean - problem.profile.origin
-        return problem.weights[rows].sum() * np.array([shift, profile.scale**2 + shift**2])
+        X, weights, origin = problem.X[rows], problem.weights[rows], problem.profile.origin
+        missing = np.zeros(len(origin))
+        if len(problem.gappy) > 0:
+            X, missing = with_gaps_as(X, origin), weights @ gap_indicator(X)
+        profile, total = profile_columns(X, weights), weights.sum()
+        shift = profile.mean - origin
+        return np.array([total * shift, total * (profile.scale**2 + shift**2), missing])
 
     @cached_property
     def _response(self) -> tuple[Floats, Floats]:
@@ -109,15 +129,16 @@ class Moments:
         return origin, y - origin[:, None]
 
     def _sum_products(self, row_sets: list[Ints]) -> Floats:
-        """For each set, T'WT with T = [X, y, 1], X and y being taken about their typical values."""
+        """For each set, T'WT with T = [X, y, gaps, 1]; X and y are about their typical values."""
         problem = self._problem
         X, origin, y = read_only(problem.X), problem.profile.origin, self._response[1]
-        roots, width = np.sqrt(problem.weights), X.shape[1] + len(y) + 1
+        roots, gappy = np.sqrt(problem.weights), problem.gappy
+        width = X.shape[1] + len(y) + len(gappy) + 1
         run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
 
         def add_up(rows: Ints) -> Floats:
             def fill(part: slice, tile: Floats) -> None:
-                _fill_tile(X, origin, y, roots, rows[part], run, tile)
+                _fill_tile(X, origin, y, gappy, roots, rows[part], run, tile)
 
             return gram(len(rows), width, fill)
 
@@ -129,7 +150,7 @@ class Moments:
 
 @kernel
 def _fill_tile(
-    X: Floats, origin: Floats, y: Floats, roots: Floats, rows: Ints, run: int, tile: Floats
+    X: Floats, origin: Floats, y: Floats, gappy: Ints, roots: Floats, rows: Ints, run: int, tile: Floats
 ) -> None:
     n_columns = X.shape[1]
     for left in range(0, n_columns, run):
@@ -144,4 +165,8 @@ def _fill_tile(
     for i in range(len(rows)):
         for k in range(len(y)):
             tile[i, n_columns + k] = y[k, rows[i]] * roots[rows[i]]
-        tile[i, n_columns + len(y)] = roots[rows[i]]
+        row, indicators, root = tile[i], tile[i, n_columns + len(y) :], roots[rows[i]]
+        for k, j in enumerate(gappy):
+            cell = row[np.uint64(j)]
+            row[np.uint64(j)], indicators[k] = (0.0, root) if np.isnan(cell) else (cell, 0.0)
+        indicators[len(gappy)] = root

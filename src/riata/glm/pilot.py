@@ -44,10 +44,11 @@ class Pilot:
         model, sample = fit(tracer), tracer.sample
         squares = np.zeros(len(free))
         coef = model.coef[0] / sample.unit[:, None]
-        scale = sample.scale[model.columns] if problem.standardize else 1
+        scale = (sample.scale * sample.per_unit)[model.columns]
         squares[model.columns] = ((coef * scale) ** 2).sum(axis=0)
         if (groups := problem.feature_groups) is not None:
-            squares = (np.bincount(groups, squares) / np.bincount(groups))[groups]
+            degrees = np.bincount(groups, np.broadcast_to(sample.degrees, len(groups)))
+            squares = (np.bincount(groups, squares) / np.where(degrees > 0, degrees, 1))[groups]
         largest = squares[problem.factors > 0].max(initial=0)
         return np.sqrt(squares / largest) if largest > 0 else np.zeros(len(squares))
 

@@ -1,12 +1,15 @@
 """A validated fitting problem, and the solutions that the engine returns for it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riata.columns.profile import ColumnProfile
 from riata.glm.families import Family, Gaussian
+from riata.glm.layout import Layout
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 
 
@@ -15,7 +18,9 @@ class Problem:
     """The data and the shape of the penalty: everything but alpha."""
 
     X: Matrix
+    """NaN is a gap. Each fit takes it as the column's mean over the rows that it is given."""
     profile: ColumnProfile
+    """With the gaps filled."""
     family: Family
     y: Floats
     """(outputs, rows); for Cox, the three rows start, stop and event."""
@@ -33,6 +38,10 @@ class Problem:
     upper: Floats
     fit_intercept: bool
     standardize: bool
+    layout: Layout | None = None
+    """None if each column is a feature."""
+    gappy: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The columns with gaps."""
 
     @property
     def n_outputs(self) -> int:
@@ -65,6 +74,10 @@ class Problem:
         weights = self.weights[rows]
         return float(weights.sum() if (weights == np.rint(weights)).all() else len(rows))
 
+    def by_feature(self, values: NDArray[Any]) -> NDArray[Any]:
+        """One entry a feature: the greatest among its columns."""
+        return values if self.layout is None else np.maximum.reduceat(values, self.layout.starts)
+
     def with_factors(self, factors: Floats) -> "Problem":
         return replace(self, factors=factors)
 
@@ -85,13 +98,14 @@ class Solutions:
     violation: Floats
     """Of the KKT conditions, on the standardised scale."""
     converged: Bools
+    layout: Layout | None
 
     def __len__(self) -> int:
         return len(self.alphas)
 
     @property
     def n_features(self) -> Ints:
-        return np.count_nonzero(self.coef.any(axis=1), axis=1)
+        return count_features(self.layout, self.columns, self.coef)
 
     def take(self, which: slice | Ints | list[int]) -> "Solutions":
         coef = self.coef[which]
@@ -104,6 +118,7 @@ class Solutions:
             self.deviance[which],
             self.violation[which],
             self.converged[which],
+            self.layout,
         )
 
     def coef_on(self, columns: Ints) -> Floats:
@@ -127,4 +142,11 @@ class Solutions:
             np.concatenate([part.deviance for part in parts]),
             np.concatenate([part.violation for part in parts]),
             np.concatenate([part.converged for part in parts]),
+            parts[0].layout,
         )
+
+
+def count_features(layout: Layout | None, columns: Ints, coef: Floats) -> Ints:
+    """In each model of `coef`, which is (models, outputs, those columns)."""
+    used = coef.any(axis=1)
+    return np.count_nonzero(used, axis=1) if layout is None else layout.count(columns, used)

@@ -20,10 +20,10 @@ def refit_path(tracer: Tracer, solutions: Solutions, before: Solutions | None = 
     sample = tracer.sample
     latest = None if before is None else before.take([-1])
     refits, support, separated = [], None, False
-    for index, n_features in enumerate(solutions.n_features):
+    for index, n_used in enumerate(np.count_nonzero(solutions.coef.any(axis=1), axis=1)):
         columns, coef = sample.from_solution(solutions, index)
         changed = support is None or not np.array_equal(columns, support)
-        if changed and not separated and n_features <= len(sample.rows) - 3:
+        if changed and not separated and n_used <= len(sample.rows) - 3:
             refit = sample.to_solutions(tracer.refit(columns, coef))
             saturated = refit.deviance[0] < 1e-6 * tracer.null_deviance
             separated = not sample.problem.is_gaussian and (saturated or not refit.converged[0])

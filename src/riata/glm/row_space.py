@@ -31,7 +31,8 @@ class RowSpace:
         free = sample.block(null.columns).dense(np.arange(len(null.columns)))
         design = np.ascontiguousarray(np.r_[self._to_dual * values[:, None], free].T)
         columns, rank = np.arange(design.shape[1]), len(self._to_dual)
-        block = make_block(design, np.arange(n_rows), columns, 0.0 * columns, 0.0 * columns + 1)
+        zeros = np.zeros(len(columns))
+        block = make_block(design, np.arange(n_rows), columns, zeros, zeros + 1, zeros)
         rows = block, sample.likelihood, sample.weights, sample.offset
         self._pool = RowPool(*rows, columns, n_outputs)
 

@@ -1,7 +1,7 @@
 """A problem on some of its rows, in the units that the solvers work in.
 
-Each sample standardises its own rows, so nothing reaches a training set from its test set. The
-response and the loss are scaled too, so that one tolerance suits all data.
+Each sample fills and standardises its own rows, so nothing reaches a training set from its test
+set. The response and the loss are scaled too, so that one tolerance suits all data.
 """
 
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ import numpy as np
 
 from riata.glm.blocks import Block, make_block
 from riata.glm.families import Gaussian
+from riata.glm.layout import Layout
 from riata.glm.moments import Moments
 from riata.glm.pools import Pool, ProductPool, RowPool
-from riata.glm.problem import Problem, Solutions
+from riata.glm.problem import Problem, Solutions, count_features
 from riata.runtime.arrays import Bools, Floats, Ints, positions_in
 from riata.solvers.penalty import Penalty
 
@@ -41,19 +42,29 @@ class Sample:
         self.weights = problem.weights[rows] / problem.weights[rows].sum()
         self._moments, self.use_products = moments, moments.use_products
         mean, self.spread = moments.mean_and_scale(rows)
-        centred = problem.fit_intercept or problem.family.name == "cox"
-        self.centre = np.r_[mean * centred, 0]
-        self.scale = np.r_[self._divisors(), 1]
+        self.mean = np.r_[mean, 1]
+        """Also what stands in a column's gaps."""
+        self._centred = problem.fit_intercept or problem.family.name == "cox"
+        self.centre = np.r_[mean * self._centred, 0]
+        self._scale_columns()
         usable = np.r_[(self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept]
         self.usable = np.flatnonzero(usable)
         self._scale_response()
 
-    def _divisors(self) -> Floats:
-        spread, groups = self.spread, self.problem.feature_groups
+    def _scale_columns(self) -> None:
+        """Set each column's divisor, the penalty's unit in the result, and degrees of freedom."""
+        spread, groups, layout = self.spread, self.problem.feature_groups, self.problem.layout
+        own_unit: Floats | float = 1.0
+        self.degrees: Floats | float = 1.0
+        if layout is not None:  # a category has no units, so it is always standardised
+            own_unit = np.sqrt(np.where(layout.is_level & (spread > 0), self.mean[:-1], 1))
+            spread, self.degrees = np.where(layout.is_level, 1, spread), layout.degrees(spread > 0)
         if groups is not None and not self.problem.standardize:
             # The norm of a group in original units stays a norm only under one common divisor.
             spread = np.sqrt(np.bincount(groups, spread**2) / np.bincount(groups))[groups]
-        return np.where(spread > 0, spread, 1)
+        divisors = np.where(spread > 0, spread, 1)
+        self.scale = np.r_[divisors * own_unit, 1]
+        self.per_unit = 1.0 if self.problem.standardize else np.r_[1 / divisors, 1]
 
     def _scale_response(self) -> None:
         """Set the shift and unit of each output's linear predictor, and the unit of the loss."""
@@ -91,13 +102,12 @@ class Sample:
         """The penalty on all (output, column) pairs, the intercepts' included."""
         problem, n_outputs = self.problem, self.problem.n_outputs
         factors = np.r_[np.where(np.isfinite(problem.factors), problem.factors, 1), 0]
-        per_unit = 1.0 if problem.standardize else 1 / self.scale
-        weight = l1_ratio * factors * per_unit / self._l1_unit
-        ridge = (1 - l1_ratio) * factors * per_unit**2 / self.ridge_unit
+        weight = l1_ratio * factors * self.per_unit / self._l1_unit
+        ridge = (1 - l1_ratio) * factors * self.per_unit**2 / self.ridge_unit
         group_of = np.arange(len(factors))
         if problem.feature_groups is not None and l1_ratio > 0:
             group_of = np.r_[problem.feature_groups, problem.feature_groups.max() + 1]
-            sizes = np.bincount(group_of, np.r_[np.isfinite(problem.factors), 1])
+            sizes = np.bincount(group_of, np.r_[np.isfinite(problem.factors) * self.degrees, 1])
             weight = np.bincount(group_of, weight) / np.bincount(group_of) * np.sqrt(sizes)
         if problem.family.grouped and l1_ratio > 0:
             group_of = np.tile(group_of, n_outputs)
@@ -131,12 +141,12 @@ class Sample:
         )
 
     def block(self, columns: Ints, old: Block | None = None) -> Block:
-        centre, scale = self.centre[columns], self.scale[columns]
-        return make_block(self.problem.X, self.rows, columns, centre, scale, old)
+        units = self.centre[columns], self.scale[columns], self.mean[columns]
+        return make_block(self.problem.X, self.rows, columns, *units, old)
 
     @cached_property
     def _standardised_products(self) -> tuple[Floats, Floats, float]:
-        mean, second = self._moments.products(self.rows)
+        mean, second = self._moments.products(self.rows, self.mean)
         if not self.problem.fit_intercept:
             second = second + np.outer(mean, mean)
         n_columns = len(self.spread)
@@ -156,13 +166,16 @@ class Sample:
 
     def count(self, lanes: Lanes) -> Ints:
         """The features in each lane's model."""
-        return np.count_nonzero(lanes.coef.any(axis=1) & (lanes.columns < len(self.spread)), axis=1)
+        own = slice(np.searchsorted(lanes.columns, len(self.spread)))
+        return count_features(self.problem.layout, lanes.columns[own], lanes.coef[:, :, own])
 
     def to_solutions(self, lanes: Lanes) -> Solutions:
         used = lanes.coef.any(axis=(0, 1)) & (lanes.columns < len(self.spread))
         columns = lanes.columns[used]
         coef = lanes.coef.compress(used, axis=2)
         coef *= self.unit[:, None] / self.scale[columns]
+        if self.problem.layout is not None and self._centred:
+            columns, coef = self._centre_levels(self.problem.layout, columns, coef)
         intercept = np.zeros(coef.shape[:2])
         if self.problem.fit_intercept:
             own = lanes.coef[:, :, lanes.columns == len(self.spread)].sum(axis=2)
@@ -170,7 +183,19 @@ class Sample:
         if self.problem.family.name == "multinomial":
             intercept -= intercept.mean(axis=1, keepdims=True)
         quality = self.deviance(lanes.loss), lanes.violation * self._l1_unit, lanes.converged
-        return Solutions(lanes.alphas, columns, coef, intercept, *quality)
+        return Solutions(lanes.alphas, columns, coef, intercept, *quality, self.problem.layout)
+
+    def _centre_levels(self, layout: Layout, columns: Ints, coef: Floats) -> tuple[Ints, Floats]:
+        """Give each category's effects a mean of 0, which is then the effect of an unseen level.
+
+        A penalty does that by itself, but without one any shift fits as well.
+        """
+        present = np.flatnonzero(self.spread > 0)
+        every = present[np.isin(layout.feature_of[present], layout.feature_of[columns])]
+        spread = np.zeros((*coef.shape[:2], len(every)))
+        spread[:, :, np.searchsorted(every, columns)] = coef
+        is_free = np.isinf(self.problem.lower[every]) & np.isinf(self.problem.upper[every])
+        return every, spread - is_free * layout.level_means(every, spread, self.mean[:-1])
 
     def from_solution(self, solutions: Solutions, index: int) -> tuple[Ints, Floats]:
         """The columns and coefficients of one model, in this sample's units."""

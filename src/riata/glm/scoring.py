@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from riata.glm.blocks import make_block
 from riata.glm.concordance import concordance
-from riata.glm.moments import Moments
+from riata.glm.moments import Moments, Products
 from riata.glm.problem import Problem, Solutions
 from riata.glm.workspace import Fold
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
@@ -35,44 +35,44 @@ def scorings_for(problem: Problem) -> tuple[str, ...]:
     return ("deviance", "mse", "mae", "misclassification", *(["auc"] * (problem.n_outputs == 1)))
 
 
-def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions) -> Floats:
-    """(models, outputs, rows), without the offset."""
+def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions, fill: Floats) -> Floats:
+    """(models, outputs, rows), without the offset. `fill` has a value for each column's gaps."""
     n_models, n_outputs, n_used = solutions.coef.shape
     coef = solutions.coef.reshape(n_models * n_outputs, n_used)
     eta = np.empty((len(coef), len(rows)))
+    units = np.zeros(n_used), np.ones(n_used), fill[solutions.columns]
 
-    def fill(part: slice) -> None:
-        block = make_block(X, rows[part], solutions.columns, np.zeros(n_used), np.ones(n_used))
-        eta[:, part] = block.combine(coef)
+    def combine(part: slice) -> None:
+        eta[:, part] = make_block(X, rows[part], solutions.columns, *units).combine(coef)
 
     parallel_map(
-        fill, blocks(len(rows), len(rows) if sp.issparse(X) else 64 + _CELLS // (n_used + 1))
+        combine, blocks(len(rows), len(rows) if sp.issparse(X) else 64 + _CELLS // (n_used + 1))
     )
     eta += solutions.intercept.reshape(-1, 1)
     return eta.reshape(n_models, n_outputs, len(rows))
 
 
-def predictors(problem: Problem, rows: Ints, solutions: Solutions) -> Floats:
-    eta = linear_predictors(problem.X, rows, solutions)
+def predictors(problem: Problem, rows: Ints, solutions: Solutions, fill: Floats) -> Floats:
+    eta = linear_predictors(problem.X, rows, solutions, fill)
     return eta if problem.offset is None else eta + problem.offset[:, rows]
 
 
 def score_fold(
-    moments: Moments, fold: Fold, solutions: Solutions, scoring: str, by_row: bool
+    moments: Moments, fold: Fold, solutions: Solutions, fill: Floats, scoring: str, by_row: bool
 ) -> Scores:
-    """With `by_row`, also the variance of the score over the rows."""
+    """`fill` is the training rows' means. With `by_row`, also the score's variance over rows."""
     problem, (train, test) = fold
     weights, family = problem.weights[test], problem.family.name
     if moments.use_products and scoring in ("deviance", "mse") and not by_row:
-        return Scores(_squared_error(moments, test, solutions), weights.sum())
+        return Scores(_squared_error(moments.products(test, fill), solutions), weights.sum())
     if family == "cox" and scoring == "deviance":
         # A small fold has too few rows for risk sets, so it is scored by what it adds to the rest.
         rows = np.r_[train, test]
-        eta = predictors(problem, rows, solutions)
+        eta = predictors(problem, rows, solutions, fill)
         added = deviance(problem, rows, eta) - deviance(problem, train, eta[:, :, : len(train)])
         return Scores(added / weights.sum(), weights.sum())
 
-    eta, y = predictors(problem, test, solutions), problem.y[:, test]
+    eta, y = predictors(problem, test, solutions, fill), problem.y[:, test]
     if scoring in LARGER_IS_BETTER:
         if scoring == "auc":  # a positive row is an event that every negative row outlives
             y = np.array([np.full(len(test), -np.inf), 1 - y[0], y[0]])
@@ -109,9 +109,9 @@ def _row_losses(problem: Problem, y: Floats, eta: Floats, scoring: str) -> Float
     return errors.sum(axis=1) * (2 if is_binary else 1)
 
 
-def _squared_error(moments: Moments, rows: Ints, solutions: Solutions) -> Floats:
+def _squared_error(products: Products, solutions: Solutions) -> Floats:
     """From the rows' cross-products, without reading X."""
-    mean, covariance = moments.products(rows)
+    mean, covariance = products
     n_models, n_outputs, _ = solutions.coef.shape
     used = np.r_[solutions.columns, len(mean) - n_outputs + np.arange(n_outputs)]
     minus_y = np.broadcast_to(-np.eye(n_outputs), (n_models, n_outputs, n_outputs))

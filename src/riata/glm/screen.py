@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.glm.blocks.sparse import Compressed
+from riata.glm.gaps import gap_indicator, with_gaps_as
 from riata.glm.problem import Problem
 from riata.glm.sample import Sample
 from riata.runtime.arrays import Bools, Floats, blocks, read_only
@@ -28,6 +29,8 @@ class Screen:
         self._divisor = np.where(problem.profile.constant, 1, problem.profile.scale)
         self._lock = threading.Lock()
         self._copy: Floats | None = None
+        self._gappy = problem.gappy
+        self._gaps: Compressed | None = None
 
     def rank(
         self, sample: Sample, penalty: Penalty, residuals: Floats, alphas: Floats, outside: Bools
@@ -42,6 +45,7 @@ class Screen:
         flat = residuals.reshape(-1, residuals.shape[2])
         norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", flat, flat)), 1e-300)
         is_sparse = sp.issparse(self._X)
+        self._find_gaps()
         spread: Floats = np.zeros(
             (len(flat), self._X.shape[0]), np.float64 if is_sparse else np.float32
         )
@@ -55,8 +59,19 @@ class Screen:
             products = self._dense_products(spread)
             factor, shift = self._divisor / scale, (self._profile.mean - centre) / scale
             slack = _ROUNDING * np.sqrt(len(sample.rows)) * factor
+        if self._gaps is not None:  # from the mean of all rows to that of the sample's
+            step = ((sample.mean[:-1] - self._profile.mean) / scale / factor)[self._gappy]
+            in_gaps = self._gaps.correlate(spread.astype(np.float64), self._gappy)
+            products[:, self._gappy] += step * in_gaps
         by_row, by_column = (norms, flat.sum(axis=1)), (factor, shift, slack)
         return _rank(products, by_row, by_column, penalty, alphas, outside)
+
+    def _find_gaps(self) -> None:
+        with self._lock:
+            if self._gaps is None and len(self._gappy) > 0:
+                self._gaps = Compressed.of(sp.csc_array(gap_indicator(self._X), dtype=np.float64))
+                if sp.issparse(self._X):
+                    self._X = with_gaps_as(self._X, self._profile.mean)
 
     def _dense_products(self, residuals: Floats) -> Floats:
         n_rows, n_columns = self._X.shape
@@ -92,7 +107,8 @@ def _standardise(
         for i in range(top, bottom):
             for j in range(np.uint64(left), np.uint64(min(left + run, last))):
                 # Only rows of weight 0 can be out of range, and those are multiplied by 0.
-                out[i, j] = min(max((X[i, j] - mean[j]) * factor[j], -1e30), 1e30)
+                cell = (X[i, j] - mean[j]) * factor[j]
+                out[i, j] = 0.0 if np.isnan(cell) else min(max(cell, -1e30), 1e30)
     for i in range(top, bottom if last == len(mean) else top):
         out[i, last:].fill(0)
 

@@ -98,7 +98,8 @@ class Tracer:
     def trace(self, alphas: Floats, stop: StopRule | None = None) -> Solutions:
         """Solve at strictly falling alphas, or at as many of them as `stop` allows."""
         sample = self.sample
-        counts = np.full(len(alphas), np.count_nonzero(sample.usable < len(sample.spread)))
+        usable = (sample.spread > 0) & np.isfinite(sample.problem.factors)
+        counts = np.full(len(alphas), np.count_nonzero(sample.problem.by_feature(usable)))
         if self.spectrum is not None:
             ridges = alphas / sample.ridge_unit
             deviances = sample.deviance(self.spectrum.squared_error(ridges) / 2)

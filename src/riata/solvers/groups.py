@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import store, total
-from riata.solvers.design import Design, chunk_of, chunks, column_product, read, zeros
+from riata.solvers.design import Design, SparseDesign, chunk_of, chunks, column_product, read, zeros
 from riata.solvers.penalty import Penalty
 
 # Single precision cannot tell a smaller curvature, relative to the group's largest, from 0.
@@ -27,6 +27,8 @@ class Groups(NamedTuple):
     """Where each group's axes begin; -1 if they are its columns."""
     axes: Floats
     """For each group a square matrix, one axis a column."""
+    separate: Bools
+    """Whether no two of a group's columns share a row, like the levels of a sparse category."""
 
 
 def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
@@ -37,6 +39,10 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
     # A rotation keeps a norm and an even ridge term as they are, but not bounds.
     bounded = (np.isfinite(penalty.lower) | np.isfinite(penalty.upper))[columns]
     rotated = (sizes > 1) & (sizes <= _MOST_ROTATED) & ~np.logical_or.reduceat(bounded, starts[:-1])
+    separate = sizes == 1
+    if isinstance(design, SparseDesign) and not separate.all():
+        separate = _share_no_row(design, columns, starts)
+    rotated &= ~separate
     axis_starts = np.where(rotated, np.cumsum(rotated * sizes**2) - sizes**2, -1)
     axes = np.empty(np.sum(rotated * sizes**2))
     for size in set(sizes[rotated].tolist()):
@@ -44,7 +50,18 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
         members = columns[starts[:-1][chosen, None] + np.arange(size)]
         vectors = np.linalg.eigh(grams_of(design, members))[1]
         axes[axis_starts[chosen, None] + np.arange(size**2)] = vectors.reshape(len(members), -1)
-    return Groups(columns, starts, axis_starts, axes)
+    return Groups(columns, starts, axis_starts, axes, separate)
+
+
+@kernel
+def _share_no_row(design: SparseDesign, columns: Ints, starts: Ints) -> Bools:
+    separate, last_group = np.ones(len(starts) - 1, np.bool_), np.full(design.n_rows, -1)
+    for g in range(len(separate)):
+        for j in columns[starts[g] : starts[g + 1]]:
+            for row in design.indices[design.indptr[j] : design.indptr[j + 1]]:
+                separate[g] &= last_group[row] != g
+                last_group[row] = g
+    return separate
 
 
 @kernel
@@ -80,12 +97,13 @@ def curvatures(design: Design, groups: Groups, weights: Floats) -> Floats:
         own = weights[k]
         for g in range(len(groups.axis_starts)):
             first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
-            if size == 1:
-                j, squares = groups.columns[first], zeros(design)
-                for chunk in chunks(design, j):
-                    row, values = chunk_of(design, j, chunk)
-                    squares += values * values * read(design, own, row)
-                result[k, first] = total(squares) + 1e-100
+            if groups.separate[g]:
+                for place in range(first, first + size):
+                    j, squares = groups.columns[place], zeros(design)
+                    for chunk in chunks(design, j):
+                        row, values = chunk_of(design, j, chunk)
+                        squares += values * values * read(design, own, row)
+                    result[k, place] = total(squares) + 1e-100
                 continue
             gram = np.empty((size, size))
             _fill_gram(design, groups.columns[first : first + size], own, spread, gram)

@@ -39,9 +39,13 @@ class Block(Protocol):
 
 
 def make_block(
-    X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, old: Block | None = None
+    X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, fill: Floats, old: Block | None = None
 ) -> Block:
-    """`columns` is sorted; `centre` and `scale` are for those. `old` may save reading X again."""
+    """`columns` is sorted; `centre`, `scale` and `fill`, which stands for NaN, are for those.
+
+    `old` may save reading X again.
+    """
     if sp.issparse(X):
-        return SparseBlock(X, rows, columns, centre, scale)
-    return DenseBlock(X, rows, columns, centre, scale, old if isinstance(old, DenseBlock) else None)
+        return SparseBlock(X, rows, columns, centre, scale, fill)
+    known = old if isinstance(old, DenseBlock) else None
+    return DenseBlock(X, rows, columns, centre, scale, fill, known)

@@ -23,6 +23,7 @@ class DenseBlock:
         columns: Ints,
         centre: Floats,
         scale: Floats,
+        fill: Floats,
         old: "DenseBlock | None",
     ) -> None:
         self.columns, self.n_stored, self._n_rows = columns, len(columns) * len(rows), len(rows)
@@ -34,7 +35,7 @@ class DenseBlock:
         known = values if old is None else old._values
         # Rows of a C-ordered X are read a few at a time, so that their pages stay in the TLB.
         run = 16 if X.flags.c_contiguous else len(rows)
-        source = read_only(X), rows, columns, centre, scale, known, sources, run
+        source = read_only(X), rows, columns, centre, scale, fill, known, sources, run
         parallel_map(
             lambda part: _gather(*source, part.start, part.stop, values),
             blocks(len(columns), max(_PIECE // len(rows), 64)),
@@ -85,6 +86,7 @@ def _gather(
     columns: Ints,
     centre: Floats,
     scale: Floats,
+    fill: Floats,
     known: Floats,
     sources: Ints,
     run: int,
@@ -110,6 +112,7 @@ def _gather(
         some_rows = rows[top : top + run]
         for position in missing[:n_missing]:
             j, target = np.uint64(columns[position]), out[position, top:]
-            shift, factor = centre[position], 1 / scale[position]
+            shift, factor, gap = centre[position], 1 / scale[position], fill[position]
             for i in range(len(some_rows)):
-                target[i] = (X[np.uint64(some_rows[i]), j] - shift) * factor
+                cell = np.float64(X[np.uint64(some_rows[i]), j])
+                target[i] = ((gap if np.isnan(cell) else cell) - shift) * factor

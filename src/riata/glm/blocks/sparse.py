@@ -46,12 +46,12 @@ class Compressed(NamedTuple):
 class SparseBlock:
     """The columns stay sparse: they are scaled when stored, and centred in each product."""
 
-    def __init__(self, X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats) -> None:
+    def __init__(self, X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, fill: Floats) -> None:
         self.columns, self._n_rows = columns, len(rows)
         row_number = np.full(X.shape[0], -1, np.int32)
         row_number[rows] = np.arange(len(rows))
         data, indices, indptr, self._shift = _gather(
-            Compressed.of(X), row_number, len(rows), columns, centre, scale
+            Compressed.of(X), row_number, len(rows), columns, centre, scale, fill
         )
         if indptr[-1] <= np.iinfo(np.int32).max:  # as in X itself, which saves a compilation
             indptr = indptr.astype(np.int32)
@@ -149,7 +149,7 @@ def _dense(matrix: Compressed, shift: Floats, positions: Ints, n_rows: int) -> F
 
 @kernel
 def _gather(
-    X: Compressed, row_number: Ints, n_rows: int, columns: Ints, centre: Floats, scale: Floats
+    X: Compressed, row_number: Ints, n_rows: int, columns: Ints, centre: Floats, scale: Floats, fill: Floats
 ) -> tuple[Floats, Ints, Ints, Floats]:
     """The scaled columns in CSC form, and what remains to be subtracted from each."""
     data, indices, indptr = X
@@ -172,7 +172,8 @@ def _gather(
             # A column without zeros may have a huge offset, and can be centred for free.
             now = centre[position] if end - start == n_rows else 0.0
             for entry in range(start, end):
-                new_data[entry] = (new_data[entry] - now) / scale[position]
+                cell = fill[position] if np.isnan(new_data[entry]) else new_data[entry]
+                new_data[entry] = (cell - now) / scale[position]
             shift[position] = (centre[position] - now) / scale[position]
         new_indptr[position + 1] = end
     return new_data[:end], new_indices[:end], new_indptr, shift

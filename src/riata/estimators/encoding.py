@@ -1,0 +1,96 @@
+"""From a matrix with a code for each category to a design with a 0/1 column for each level."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.columns.profile import ColumnProfile
+from riata.estimators.frames import Schema
+from riata.estimators.validation import profile_features
+from riata.glm.gaps import gap_indicator
+from riata.glm.layout import Layout
+from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.messages import quote_names
+
+# A design stays dense while it is at most this many times as wide as the table, or this small.
+_MOST_WIDENING = 12
+_FEW_CELLS = 1 << 18
+_MOST_DENSE_LEVELS = 200
+_GAP_LEVEL = "(missing)"
+
+
+def layout_of(n_levels: Ints) -> Layout:
+    widths = np.maximum(n_levels, 1)
+    return Layout(np.arange(len(widths)).repeat(widths), (n_levels > 0).repeat(widths))
+
+
+def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
+    """The design. A level that the fit did not meet has no column, and gaps stay NaN."""
+    if not n_levels.any():
+        return X
+    layout, n_rows = layout_of(n_levels), len(X)
+    shape = n_rows, len(layout.feature_of)
+    is_narrow = shape[1] <= _MOST_WIDENING * len(n_levels) or n_rows * shape[1] <= _FEW_CELLS
+    if is_narrow and n_levels.max() <= _MOST_DENSE_LEVELS:
+        design = np.zeros(shape, order="F")
+        for j, start in enumerate(layout.starts):
+            if n_levels[j] > 0:
+                rows = np.flatnonzero(X[:, j] >= 0)
+                design[rows, start + X[rows, j].astype(np.int64)] = 1
+            else:
+                design[:, start] = X[:, j]
+        return design
+    cells = np.where(n_levels > 0, X >= 0, X)
+    columns = layout.starts + np.where(n_levels > 0, X.clip(0), 0)
+    row_starts = np.arange(n_rows + 1) * len(n_levels)
+    index = sp.get_index_dtype(maxval=max(X.size, shape[1]))
+    arrays = cells.ravel(), columns.astype(index).ravel(), row_starts.astype(index)
+    sparse = sp.csr_array(arrays, shape).tocsc()
+    sparse.eliminate_zeros()
+    return sparse
+
+
+def as_filled(profile: ColumnProfile, X: Matrix, weights: Floats) -> ColumnProfile:
+    """The profile that X would have with each column's mean in its gaps."""
+    if not profile.n_gaps.any():
+        return profile
+    missing = profile.n_gaps / len(weights)
+    if (weights != weights[0]).any():
+        missing = weights @ gap_indicator(X) / weights.sum()
+    scale = profile.scale * np.sqrt(np.maximum(1 - missing, 0))
+    return replace(profile, scale=scale, n_gaps=np.zeros_like(profile.n_gaps))
+
+
+def gap_notes(schema: Schema, names: list[str] | None, gappy: Ints, rule: str) -> list[str]:
+    """Which columns had gaps. `rule` says what was done in the numeric ones, which are `gappy`."""
+    coded = [j for j, levels in schema.levels.items() if None in levels]
+    kinds = (gappy.tolist(), rule), (coded, "are a level of their own")
+    return [
+        f"Gaps in {quote_names([names[j] for j in columns] if names else columns)} {treatment}."
+        for columns, treatment in kinds
+        if columns
+    ]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What a linear model keeps of its training columns."""
+
+    schema: Schema
+    names: list[str] | None
+    fill: Floats
+    """The mean of each column of the design."""
+
+    def design(self, X: Matrix) -> Matrix:
+        """For new rows that the schema has encoded."""
+        profile_features(X, self.names)
+        return spread_levels(X, self.schema.n_levels)
+
+    def design_names(self) -> list[str]:
+        names = self.names or map("x{}".format, range(len(self.schema.identifier)))
+        labels = []
+        for j, name in enumerate(names):
+            levels = self.schema.levels.get(j, [])
+            labels += [f"{name}={_GAP_LEVEL if at is None else at}" for at in levels] or [name]
+        return labels

@@ -26,7 +26,7 @@ def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[i
             values.data = values.data - np.repeat(profile.origin[columns], np.diff(values.indptr))
         else:
             values = sp.csc_array(values - profile.origin[columns])
-        distances = np.abs(values.data) * counted[values.indices]
+        distances = np.nan_to_num(np.abs(values.data)) * counted[values.indices]
         for column, start, stop in zip(columns, values.indptr, values.indptr[1:], strict=False):
             if stop - start > 1:
                 runner_up, top = start + np.argpartition(distances[start:stop], -2)[-2:]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from riata.estimators.lasso import Lasso, LassoClassifier
+from riata.estimators.linear_inputs import read_model_size
 from riata.estimators.linear_model import LinearModel, read_candidates
 from riata.estimators.validation import check_choice, check_number
 from riata.glm.adaptive import tune_adaptive
@@ -25,7 +26,7 @@ class _Adaptive(LinearModel):
 
     def _read_plan(self) -> Plan:
         check_choice("pilot", self.pilot, PILOTS)
-        if len(self._gammas()) > 1 and self.n_features_to_select is not None:
+        if len(self._gammas()) > 1 and read_model_size(self.n_features_to_select) is not None:
             raise ValueError("With n_features_to_select nothing is tuned, so give a single gamma.")
         return super()._read_plan()
 
@@ -35,7 +36,8 @@ class _Adaptive(LinearModel):
 
     def _tune(self, workspace: Workspace, plan: Plan, groups: Ints | None, seed: int) -> Tuned:
         pilot = Pilot(workspace, self.pilot, groups, seed)
-        tuned, self.gamma_, self.penalty_factor_ = tune_adaptive(pilot, self._gammas(), plan)
+        tuned, self.gamma_, factors = tune_adaptive(pilot, self._gammas(), plan)
+        self.penalty_factor_ = workspace.problem.by_feature(factors)
         if not np.isfinite(self.penalty_factor_).any():
             self.notes_.append("The pilot kept no column, so none can be selected.")
         return tuned
@@ -82,7 +84,7 @@ class AdaptiveLasso(_Adaptive, Lasso):
         fit_intercept: bool = True,
         standardize: bool = True,
         max_features: int | None = None,
-        n_features_to_select: int | None = None,
+        n_features_to_select: int | str = "auto",
         relax: Any = False,
         alpha_min_ratio: float | None = None,
         n_jobs: int | None = -1,
@@ -111,7 +113,7 @@ class AdaptiveLassoClassifier(_Adaptive, LassoClassifier):
         fit_intercept: bool = True,
         standardize: bool = True,
         max_features: int | None = None,
-        n_features_to_select: int | None = None,
+        n_features_to_select: int | str = "auto",
         relax: Any = False,
         alpha_min_ratio: float | None = None,
         n_jobs: int | None = -1,

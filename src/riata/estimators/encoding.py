@@ -10,6 +10,7 @@ from riata.estimators.frames import Schema
 from riata.estimators.validation import profile_features
 from riata.glm.gaps import gap_indicator
 from riata.glm.layout import Layout
+from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.runtime.messages import quote_names
 
@@ -17,7 +18,8 @@ from riata.runtime.messages import quote_names
 _MOST_WIDENING = 12
 _FEW_CELLS = 1 << 18
 _MOST_DENSE_LEVELS = 200
-_GAP_LEVEL = "(missing)"
+GAP_LEVEL = "(missing)"
+FILLED = "are filled with the mean of the training rows, inside each fold"
 
 
 def layout_of(n_levels: Ints) -> Layout:
@@ -62,6 +64,23 @@ def as_filled(profile: ColumnProfile, X: Matrix, weights: Floats) -> ColumnProfi
     return replace(profile, scale=scale, n_gaps=np.zeros_like(profile.n_gaps))
 
 
+def with_levels_spread(problem: Problem, n_levels: Ints) -> Problem:
+    """The problem on the design. A category's levels take its options, and form one group."""
+    layout, design = layout_of(n_levels), spread_levels(problem.X, n_levels)
+    own, groups = layout.feature_of, problem.feature_groups
+    return replace(
+        problem,
+        X=design,
+        profile=as_filled(profile_features(design, None, problem.weights), design, problem.weights),
+        factors=problem.factors[own],
+        feature_groups=own if groups is None else groups[own],
+        lower=problem.lower[own],
+        upper=problem.upper[own],
+        layout=layout,
+        gappy=layout.starts[problem.gappy],
+    )
+
+
 def gap_notes(schema: Schema, names: list[str] | None, gappy: Ints, rule: str) -> list[str]:
     """Which columns had gaps. `rule` says what was done in the numeric ones, which are `gappy`."""
     coded = [j for j, levels in schema.levels.items() if None in levels]
@@ -92,5 +111,5 @@ class Encoding:
         labels = []
         for j, name in enumerate(names):
             levels = self.schema.levels.get(j, [])
-            labels += [f"{name}={_GAP_LEVEL if at is None else at}" for at in levels] or [name]
+            labels += [f"{name}={GAP_LEVEL if at is None else at}" for at in levels] or [name]
         return labels

@@ -6,25 +6,27 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from riata.estimators.base import Estimator
+from riata.estimators.encoding import gap_notes
 from riata.estimators.linear_model import read_candidates
 from riata.estimators.linear_targets import Response
 from riata.estimators.smooth_inputs import read_splits, read_target, read_task
 from riata.estimators.validation import (
     check_count,
     check_number,
-    profile_finite,
+    profile_features,
 )
 from riata.glm.families import Multinomial
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.messages import quote_names
 from riata.runtime.threads import parallel
-from riata.smoothing.gaussian import KernelSum, RowSpace, choose_centres, squared_distances
+from riata.smoothing.gaussian import KernelSum, RowSpace
 
 
 class KernelModel(Estimator):
     """See `KernelLogisticRegression` for the parameters."""
 
+    _takes_mixed = True
     clip_y: Any = False
     cv: Any
     max_centers: Any
@@ -43,7 +45,9 @@ class KernelModel(Estimator):
         check_count("max_centers", self.max_centers)
         X, names = self._start_fit(X, y, min_rows=2)
         with parallel(self.n_jobs):
-            profile = profile_finite(X, names)
+            profile = profile_features(X, names)
+            gappy = np.flatnonzero(profile.n_gaps)
+            self.notes_ += gap_notes(self._schema, names, gappy, "are taken as the column's mean")
             task = read_task("classification" if is_classifier(self) else "regression", y, len(X))
             response = read_target(y, task, len(X), self.clip_y, self._warn, Multinomial())
             splits = []
@@ -51,11 +55,11 @@ class KernelModel(Estimator):
                 splits = read_splits(
                     self.cv, response, groups, self.random_state, self.notes_.append
                 )
-            space = RowSpace.of(X, profile)
+            space = RowSpace.of(X, profile, self._schema.n_levels)
             self._note_columns(space, names)
             points = space.points(X)
-            centres = choose_centres(points, int(self.max_centers))
-            distances = squared_distances(points, points[centres])
+            centres = space.choose_centres(points, int(self.max_centers))
+            distances = space.distances(points, points[centres])
             self._solve(distances, centres, widths, response, splits)
         weights, intercept = np.atleast_2d(self.dual_coef_), np.atleast_1d(self.intercept_)
         self._function = KernelSum(space, points[self.support_], self.width_, weights, intercept)
@@ -80,13 +84,15 @@ class KernelModel(Estimator):
         """The fitted function, as (rows, outputs)."""
         with parallel(self.n_jobs):
             rows, names = self._read_new_rows(X)
-            profile_finite(rows, names)
+            profile_features(rows, names)
             return self._function.at(rows)
 
     def _note_columns(self, space: RowSpace, names: list[str] | None) -> None:
         labels = np.array(names or range(len(space.unit)))
-        constant = labels[space.unit == 0].tolist()
-        if len(constant) == len(space.unit):
+        if identifiers := labels[self._schema.identifier].tolist():
+            self.notes_.append(f"Identifiers are left out: {quote_names(identifiers)}.")
+        constant = labels[(space.unit == 0) & ~self._schema.identifier].tolist()
+        if not space.unit.any():
             self._warn("Every column of X is constant, so the model is a constant too.")
         elif len(constant) > 0:
             self.notes_.append(f"Constant columns are left out: {quote_names(constant)}.")

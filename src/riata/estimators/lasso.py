@@ -47,8 +47,8 @@ class Lasso(RegressorMixin, LinearModel):
     fit_intercept, standardize : bool
     max_features : int, optional
         The path ends before the first model with more features.
-    n_features_to_select : int, optional
-        Take the model with this many features, without cross-validation.
+    n_features_to_select : int or "auto"
+        Take the model with this many features, without cross-validation. "auto" leaves it to alpha.
     relax : bool, float or list
         Mix each model with the unpenalised fit on its features. A mix of 0 is that fit alone;
         True lets cross-validation choose among 0, 0.25, 0.5, 0.75 and 1.
@@ -63,7 +63,9 @@ class Lasso(RegressorMixin, LinearModel):
     Attributes
     ----------
     coef_, intercept_ : ndarray
-        In original units. Several outputs have a row each.
+        In original units. Several outputs have a row each. A category has an entry for each level.
+    coef_names_, coef_features_ : list of str, ndarray
+        For each entry of `coef_`, its name and its column of X.
     alpha_, mix_ : float
         Those of the chosen model.
     alpha_min_, alpha_1se_ : float or None
@@ -74,7 +76,7 @@ class Lasso(RegressorMixin, LinearModel):
     indices_ : ndarray
         The selected columns, by falling score.
     scores_ : ndarray
-        The size of each coefficient times its column's standard deviation.
+        The standard deviation of what each column adds to the linear predictor.
     deviance_ratio_, rmse_, r2_ : float
         On the training rows. The last two are None unless the family is Gaussian.
     family_ : str
@@ -96,7 +98,7 @@ class Lasso(RegressorMixin, LinearModel):
         fit_intercept: bool = True,
         standardize: bool = True,
         max_features: int | None = None,
-        n_features_to_select: int | None = None,
+        n_features_to_select: int | str = "auto",
         relax: Any = False,
         alpha_min_ratio: float | None = None,
         n_jobs: int | None = -1,
@@ -195,7 +197,7 @@ class LassoClassifier(ClassifierMixin, LinearModel):
         fit_intercept: bool = True,
         standardize: bool = True,
         max_features: int | None = None,
-        n_features_to_select: int | None = None,
+        n_features_to_select: int | str = "auto",
         relax: Any = False,
         alpha_min_ratio: float | None = None,
         n_jobs: int | None = -1,

@@ -3,25 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from riata.columns.outliers import far_cells
 from riata.columns.profile import find_duplicates, profile_columns
+from riata.estimators.encoding import as_filled, with_levels_spread
 from riata.estimators.linear_targets import Response, read_codes
 from riata.estimators.validation import (
+    check_choice,
     check_count,
     check_flag,
     check_number,
     column_label,
-    profile_finite,
+    profile_features,
     read_floats,
 )
 from riata.glm.grid import Grid
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.messages import quote_names
 
 _RARE_CLASS = 3
@@ -44,14 +46,26 @@ class PenaltyOptions:
     standardize: Any
 
 
+class Prepared(NamedTuple):
+    """The problem on the design, and what was found out about the columns of X."""
+
+    problem: Problem
+    constant: Bools
+    duplicate_of: Ints
+    """The column that each duplicates, or -1."""
+    gappy: Ints
+    """The numeric columns with gaps."""
+
+
 def build_problem(
     X: Matrix,
+    n_levels: Ints,
     names: list[str] | None,
     response: Response,
     options: PenaltyOptions,
     warn: Callable[[str], None],
-) -> tuple[Problem, Ints]:
-    """The problem, and for each column the one that it duplicates, or -1."""
+) -> Prepared:
+    """The columns of X that have `n_levels` hold codes. `options` speak of the columns of X."""
     check_number("l1_ratio", options.l1_ratio, at_most=1)
     check_flag("fit_intercept", options.fit_intercept)
     check_flag("standardize", options.standardize)
@@ -62,10 +76,10 @@ def build_problem(
         groups = read_codes(labels, "feature_groups", n_columns)[0]
     factors = _read_factors(options.penalty_factor, groups, n_columns, names)
     lower, upper = _read_bounds(options.bounds, n_columns, names)
-    profile = profile_finite(X, names, response.weights)
+    profile = profile_features(X, names, response.weights)
     problem = Problem(
         X,
-        profile,
+        as_filled(profile, X, response.weights),
         response.family,
         response.y,
         response.classes is not None,
@@ -79,15 +93,27 @@ def build_problem(
         upper,
         bool(options.fit_intercept) and not is_cox,
         bool(options.standardize),
+        gappy=np.flatnonzero(profile.n_gaps),
     )
     warn_of_rare_classes(response, warn)
     _warn_of_far_cells(problem, names, response, warn)
-    duplicate_of = find_duplicates(X, profile, response.weights)
+    duplicate_of = find_duplicates(X, profile, response.weights, n_levels)
     interchangeable = problem.standardize and (problem.fit_intercept or is_cox)
     if problem.l1_ratio == 1 and groups is None and interchangeable and not problem.is_bounded:
         duplicate_of = _point_at_cheapest(duplicate_of, factors)
         problem = problem.with_factors(np.where(duplicate_of >= 0, np.inf, factors))
-    return problem, duplicate_of
+    found = problem.profile.constant, duplicate_of, problem.gappy
+    return Prepared(with_levels_spread(problem, n_levels) if n_levels.any() else problem, *found)
+
+
+def read_model_size(n_features_to_select: Any) -> int | None:
+    """None leaves the size to alpha."""
+    if isinstance(n_features_to_select, str):
+        check_choice("n_features_to_select", n_features_to_select, ("auto",))
+    elif n_features_to_select is not None:
+        check_count("n_features_to_select", n_features_to_select)
+        return int(n_features_to_select)
+    return None
 
 
 def read_grid(alphas: Any, min_ratio: Any, max_features: Any) -> Grid:

@@ -6,22 +6,29 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
-from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
+from riata.estimators.encoding import FILLED, Encoding, gap_notes, layout_of
+from riata.estimators.linear_inputs import (
+    NOT_CONVERGED,
+    PenaltyOptions,
+    Prepared,
+    build_problem,
+    read_grid,
+    read_model_size,
+)
 from riata.estimators.linear_path import Path, predict_eta
 from riata.estimators.linear_splits import make_splits
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.selector import Selector
 from riata.estimators.validation import (
     check_choice,
-    check_count,
     check_number,
     draw_seed,
 )
 from riata.glm.criteria import CRITERIA
 from riata.glm.families import Family
 from riata.glm.goodness import measure_fit
-from riata.glm.problem import Problem
 from riata.glm.scoring import predictors, scorings_for
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
@@ -34,6 +41,7 @@ _GLMNET_MIXES = (1.0, 0.75, 0.5, 0.25, 0.0)
 class LinearModel(Selector):
     """See `Lasso` for the parameters and attributes."""
 
+    _takes_mixed = True
     alpha: Any
     alphas: Any
     alpha_min_ratio: Any
@@ -73,7 +81,10 @@ class LinearModel(Selector):
             response = read_response(
                 family, y, sample_weight, offset, strata, n_rows, is_classifier(self)
             )
-            problem, duplicate_of = build_problem(X, names, response, options, self._warn)
+            prepared = build_problem(X, self._schema.n_levels, names, response, options, self._warn)
+            problem = prepared.problem
+            self.notes_ += gap_notes(self._schema, names, prepared.gappy, FILLED)
+            self._encoding = Encoding(self._schema, names, problem.profile.mean)
             check_choice("scoring", self.scoring, scorings_for(problem))
             groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]
             seed = draw_seed(self.random_state)
@@ -85,14 +96,15 @@ class LinearModel(Selector):
                 tuned.problem,
                 tuned.path,
                 tuned.null_deviance,
-                names,
+                self._encoding,
+                self.notes_,
                 self._frame_library,
                 self.n_jobs,
             )
             self._keep_choice(tuned, plan)
-            self._keep_model(problem, tuned, duplicate_of)
+            self._keep_model(prepared, tuned)
             self._note_smaller_model(plan.n_features)
-            eta = predictors(problem, problem.rows, tuned.model)[0]
+            eta = predictors(problem, problem.rows, tuned.model, problem.profile.mean)[0]
             self._keep_measures(measure_fit(problem, eta, tuned.null_deviance))
             self._keep_response(response, y, eta)
         return self
@@ -113,20 +125,17 @@ class LinearModel(Selector):
             rule = float(rule)
             values = [rule] if grid.is_automatic else np.r_[grid.alphas, rule]
             grid = replace(grid, alphas=np.unique(values)[::-1].copy())
-        if self.n_features_to_select is not None:
-            check_count("n_features_to_select", self.n_features_to_select)
-            if self.alpha != "1se" or self.max_features is not None:
-                raise ValueError(
-                    "n_features_to_select chooses the model itself, so it cannot be combined "
-                    "with alpha or max_features."
-                )
+        size = read_model_size(self.n_features_to_select)
+        if size is not None and (self.alpha != "1se" or self.max_features is not None):
+            raise ValueError(
+                "n_features_to_select chooses the model itself, so it cannot be combined "
+                "with alpha or max_features."
+            )
         if isinstance(self.relax, bool | np.bool_):
             mixes = list(_GLMNET_MIXES) if self.relax else [1.0]
         else:
             mixes = read_candidates("relax", self.relax, lambda *a: check_number(*a, at_most=1))
-        plan = Plan(
-            rule, grid, self.scoring, sorted(mixes, reverse=True), self.n_features_to_select
-        )
+        plan = Plan(rule, grid, self.scoring, sorted(mixes, reverse=True), size)
         if len(mixes) > 1 and (plan.n_features is not None or rule in CRITERIA):
             raise ValueError(
                 "Only cross-validation can choose among relax's mixes. Give one mix, such as "
@@ -158,14 +167,30 @@ class LinearModel(Selector):
         if not tuned.converged:
             self._warn(NOT_CONVERGED)
 
-    def _keep_model(self, problem: Problem, tuned: Tuned, duplicate_of: Ints) -> None:
+    def _keep_model(self, prepared: Prepared, tuned: Tuned) -> None:
+        problem = prepared.problem
         self._model, self._family = tuned.model, problem.family
         self._has_offset = problem.offset is not None
         self.family_ = problem.family.name
         self.coef_ = tuned.model.coef_on(np.arange(problem.X.shape[1]))[0]
         self.intercept_: Any = tuned.model.intercept[0]
-        scores = np.hypot.reduce(np.abs(self.coef_) * problem.profile.scale, axis=0)
-        self._set_selection(scores, problem.profile.constant, duplicate_of)
+        if problem.layout is None:
+            scores = np.hypot.reduce(np.abs(self.coef_) * problem.profile.scale, axis=0)
+        else:
+            scores = problem.layout.effect_sizes(self.coef_, problem.profile)
+        self._set_selection(scores, prepared.constant, prepared.duplicate_of)
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """The name of each entry of `coef_`; "column=level" for the levels of a category."""
+        check_is_fitted(self)
+        return self.path_.coef_names
+
+    @property
+    def coef_features_(self) -> Ints:
+        """The column of X that each entry of `coef_` belongs to."""
+        check_is_fitted(self)
+        return self.path_.coef_features
 
     def _keep_measures(self, measures: dict[str, float]) -> None:
         self.deviance_ratio_ = measures["deviance_ratio"]
@@ -173,11 +198,15 @@ class LinearModel(Selector):
 
     def _eta(self, X: Any, offset: Any) -> Floats:
         """The linear predictor, as (outputs, rows)."""
-        matrix, names = self._read_new_rows(X)
-        return predict_eta(matrix, names, self._model, offset, self._has_offset, self.n_jobs)[0]
+        matrix = self._read_new_rows(X)[0]
+        return predict_eta(
+            matrix, self._encoding, self._model, offset, self._has_offset, self.n_jobs
+        )[0]
 
     def _summary_columns(self) -> dict[str, Any]:
-        coef = np.atleast_2d(self.coef_)
+        n_levels = self._schema.n_levels
+        coef = np.atleast_2d(self.coef_)[:, layout_of(n_levels).starts]
+        coef[:, (n_levels > 0) & (self.scores_ > 0)] = np.nan  # no one number stands for its levels
         labels = [f"_{label}" for label in getattr(self, "classes_", range(len(coef)))]
         columns = {
             f"coef{label * (len(coef) > 1)}": row for label, row in zip(labels, coef, strict=False)

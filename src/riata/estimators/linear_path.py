@@ -8,22 +8,24 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from riata.columns.gaps import skip_gaps
 from riata.columns.profile import profile_columns
+from riata.estimators.encoding import FILLED, Encoding, as_filled, gap_notes, layout_of
+from riata.estimators.frames import read_features
 from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
 from riata.estimators.linear_targets import read_family, read_offset, read_response
 from riata.estimators.validation import (
-    check_matrix,
     check_number,
     column_names,
     frame_library,
-    profile_finite,
 )
 from riata.glm.goodness import deviance_ratio, rmse_and_r2, scales_each_response
 from riata.glm.problem import Problem, Solutions
 from riata.glm.scoring import linear_predictors
 from riata.glm.workspace import Workspace
-from riata.runtime.arrays import Floats, Matrix
+from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.runtime.errors import RiataWarning
+from riata.runtime.messages import quote_names
 from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel
 
@@ -35,7 +37,10 @@ class Path(PlottablePath):
     ----------
     alphas : ndarray
     coef : sparse array
-        (n_alphas, n_features), or (n_alphas, n_outputs, n_features) for several outputs.
+        (n_alphas, n_features), or (n_alphas, n_outputs, n_features) for several outputs. A
+        category has an entry for each of its levels.
+    coef_names, coef_features : list of str, ndarray
+        For each entry of `coef`, its name and its column of X.
     intercept : ndarray
         (n_alphas,) or (n_alphas, n_outputs).
     n_features : ndarray
@@ -46,7 +51,9 @@ class Path(PlottablePath):
         How far each model is from optimal: its largest subgradient, on the standardised scale.
     feature_names : list of str or None
     feature_scale : ndarray
-        The standard deviation behind each column of `coef`.
+        What standardises each entry of `coef`.
+    notes : list of str
+        What the fit decided or noticed.
     """
 
     def __init__(
@@ -54,7 +61,8 @@ class Path(PlottablePath):
         problem: Problem,
         solutions: Solutions,
         null_deviance: float,
-        names: list[str] | None,
+        encoding: Encoding,
+        notes: list[str],
         library: Literal["pandas", "polars"],
         n_jobs: int | None,
     ) -> None:
@@ -63,7 +71,9 @@ class Path(PlottablePath):
         self.n_features = solutions.n_features
         self.deviance_ratio = deviance_ratio(solutions.deviance, null_deviance)
         self.kkt_violation = solutions.violation
-        self.feature_names, self.feature_scale = names, problem.profile.scale
+        self.feature_names, self.notes, self._encoding = encoding.names, notes, encoding
+        layout, profile = problem.layout, problem.profile
+        self.feature_scale = profile.scale if layout is None else layout.units(profile)
         self._errors = {}
         if problem.is_gaussian and not scales_each_response(problem):
             self._errors = rmse_and_r2(problem, solutions.deviance)
@@ -75,6 +85,14 @@ class Path(PlottablePath):
     @cached_property
     def coef(self) -> Matrix:
         return _sparse_coef(self._solutions, self._n_columns)
+
+    @cached_property
+    def coef_names(self) -> list[str]:
+        return self._encoding.design_names()
+
+    @cached_property
+    def coef_features(self) -> Ints:
+        return layout_of(self._encoding.schema.n_levels).feature_of
 
     def coef_at(self, alpha: float) -> tuple[Floats, Any]:
         """The coefficients and the intercept at any alpha: solved there, never interpolated.
@@ -90,11 +108,14 @@ class Path(PlottablePath):
 
         Several outputs add a last axis.
         """
-        names, X = column_names(X), check_matrix(X, accept_sparse=True)
-        if X.shape[1] != self._n_columns or (names and names != (self.feature_names or names)):
+        names, schema = column_names(X), self._encoding.schema
+        is_renamed = names and names != (self.feature_names or names)
+        if is_renamed or (X := schema.encode(X, accept_sparse=True)).shape[1] != len(
+            schema.identifier
+        ):
             raise ValueError("X must have the columns that the path was fitted on, in that order.")
         models = self._solutions if alpha is None else self._model_at(alpha)
-        eta = predict_eta(X, names, models, offset, self._has_offset, self._n_jobs)
+        eta = predict_eta(X, self._encoding, models, offset, self._has_offset, self._n_jobs)
         eta = _drop_single_output(eta)
         return np.moveaxis(eta, -1, 0) if alpha is None else eta[0].T
 
@@ -137,7 +158,7 @@ class Path(PlottablePath):
         return (
             f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to "
             f"{self.alphas[-1]:.4g}, with up to {self.n_features.max()} of "
-            f"{self._n_columns} features>"
+            f"{len(self._encoding.schema.identifier)} features>"
         )
 
 
@@ -171,10 +192,11 @@ def fit_path(
         l1_ratio, penalty_factor, feature_groups, bounds, fit_intercept, standardize
     )
     names, library = column_names(X), frame_library(X)
-    X = check_matrix(X, accept_sparse=True, min_rows=2)
+    X, schema = read_features(X, accept_sparse=True, min_rows=2)
     with parallel(n_jobs):
         response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])
-        problem, _ = build_problem(X, names, response, options, messages.append)
+        prepared = build_problem(X, schema.n_levels, names, response, options, messages.append)
+        problem = prepared.problem
         tracer = Workspace(problem).tracer(problem)
         solutions = grid.trace(tracer)
     if problem.profile.constant.all():
@@ -183,30 +205,35 @@ def fit_path(
         messages.append(NOT_CONVERGED)
     for message in messages:
         warnings.warn(message, RiataWarning, stacklevel=2)
-    return Path(problem, solutions, tracer.null_deviance, names, library, n_jobs)
+    notes = [*schema.notes, *gap_notes(schema, names, prepared.gappy, FILLED), *messages]
+    if names and schema.identifier.any():
+        listed = quote_names([names[j] for j in np.flatnonzero(schema.identifier)])
+        notes.append(f"Identifiers are never selected: {listed}.")
+    encoding = Encoding(schema, names, problem.profile.mean)
+    return Path(problem, solutions, tracer.null_deviance, encoding, notes, library, n_jobs)
 
 
 def predict_eta(
     X: Matrix,
-    names: list[str] | None,
+    encoding: Encoding,
     models: Solutions,
     offset: Any,
     needs_offset: bool,
     n_jobs: int | None,
 ) -> Floats:
-    """(models, outputs, rows) for a validated X."""
+    """(models, outputs, rows) for an X that the schema has encoded."""
     if needs_offset and offset is None:
         raise ValueError("The model was fitted with an offset, so pass offset= for these rows too.")
     with parallel(n_jobs):
-        profile_finite(X, names)
-        eta = linear_predictors(X, np.arange(X.shape[0]), models)
+        eta = linear_predictors(encoding.design(X), np.arange(X.shape[0]), models, encoding.fill)
     offset = read_offset(offset, X.shape[0], eta.shape[1])
     return eta if offset is None else eta + offset
 
 
 def _x_has_changed(problem: Problem) -> bool:
     """X is the caller's own array. The fingerprints notice rows that only changed places."""
-    then, now = problem.profile, profile_columns(problem.X, problem.weights)
+    X, weights, then = problem.X, problem.weights, problem.profile
+    now = as_filled(skip_gaps(profile_columns(X, weights), X, weights), X, weights)
     return not all(
         np.array_equal(getattr(then, name), getattr(now, name), equal_nan=True)
         for name in ("origin", "mean", "scale", "fingerprint")

@@ -72,12 +72,17 @@ def read_target(
 
 
 def design_problem(
-    design: Floats, response: Response, factors: Floats | None = None, groups: Ints | None = None
+    design: Floats,
+    response: Response,
+    factors: Floats | None = None,
+    groups: Ints | None = None,
+    n_levels: Ints | None = None,
 ) -> Problem:
-    """The Lasso on a design whose columns have a scale of their own."""
+    """The Lasso on a design whose columns have a scale of their own, or hold codes."""
+    n_levels = np.zeros(design.shape[1], np.int64) if n_levels is None else n_levels
     options = PenaltyOptions(1.0, factors, groups, None, fit_intercept=True, standardize=False)
     # Its warnings would speak of the design's columns, which the caller has never seen.
-    return build_problem(design, None, response, options, lambda _: None)[0]
+    return build_problem(design, n_levels, None, response, options, lambda _: None).problem
 
 
 def read_splits(

@@ -5,31 +5,32 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from riata.columns.profile import find_duplicates, profile_columns
+from riata.columns.profile import find_duplicates
+from riata.estimators.additive import AdditiveDesign
+from riata.estimators.encoding import GAP_LEVEL, gap_notes
+from riata.estimators.frames import UNSEEN
+from riata.estimators.linear_inputs import read_model_size
 from riata.estimators.selector import Selector
 from riata.estimators.smooth_inputs import (
-    design_problem,
     read_splits,
     read_target,
     read_task,
 )
 from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
-from riata.estimators.validation import check_count, find_column, profile_finite
+from riata.estimators.validation import check_count, find_column, profile_features
 from riata.estimators.variables import read_variables
 from riata.glm.problem import Solutions
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
-from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.arrays import Floats, Matrix
 from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel
-from riata.smoothing.splines import Splines, spline_design
 
 _MIN_ROWS = 3
 _MOST_BASIS = 20
@@ -37,6 +38,7 @@ _CURVE_POINTS = 100
 # On an orthonormal basis a 250th of the largest alpha is as good as no penalty, and rare categories
 # make smaller ones slow. The grid goes on, to a 4000th, only while the validated loss falls.
 _VALIDATED_DEPTH = 0.6
+_GAP_RULE = "take the mean of their curve over the training rows, inside each fold"
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class SpAM(Selector):
 
     Parameters
     ----------
-    n_features_to_select : int, optional
-        Take the model with this many features, without cross-validation.
+    n_features_to_select : int or "auto"
+        Take the model with this many features, without cross-validation. "auto" leaves it to alpha.
     task : {"auto", "regression", "classification"}
         Classes get a logistic or multinomial model.
     alpha : float, "1se" or "min"
@@ -94,9 +96,11 @@ class SpAM(Selector):
     notes_ : list of str
     """
 
+    _takes_mixed = True
+
     def __init__(
         self,
-        n_features_to_select: int | None = None,
+        n_features_to_select: int | str = "auto",
         task: str = "auto",
         *,
         alpha: float | str = "1se",
@@ -122,7 +126,8 @@ class SpAM(Selector):
         plan, n_basis = self._read_plan(), int(self.n_basis)
         X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
         with parallel(self.n_jobs):
-            profile_finite(X, names)
+            gappy = np.flatnonzero(profile_features(X, names).n_gaps)
+            self.notes_ += gap_notes(self._schema, names, gappy, _GAP_RULE)
             self.task_ = read_task(self.task, y, len(X))
             response = read_target(y, self.task_, len(X), self.clip_y, self._warn)
             self._keep_classes(response.classes)
@@ -131,18 +136,18 @@ class SpAM(Selector):
                 splits = read_splits(
                     self.cv, response, groups, self.random_state, self.notes_.append
                 )
-            splines, design = spline_design(X, n_basis)
-            tamed = np.clip(X, *splines.limits.T)
-            profile = profile_columns(tamed)
-            duplicate_of = find_duplicates(tamed, profile)
+            design = AdditiveDesign(X, self._schema.n_levels, n_basis)
+            tamed = np.clip(X, *design.limits.T)
+            profile = profile_features(tamed, names)
+            duplicate_of = find_duplicates(tamed, profile, n_levels=self._schema.n_levels)
             del tamed
-            factors = np.where(profile.constant | (duplicate_of >= 0), np.inf, 1).repeat(n_basis)
-            problem = design_problem(design, response, factors, np.arange(len(factors)) // n_basis)
+            constant = profile.scale == 0
+            problem = design.problem(response, constant | (duplicate_of >= 0))
             workspace = Workspace(problem, splits)
             folds = [(problem, split) for split in splits]
             tuned = tune(workspace, workspace.tracer(problem), plan, folds)
-        self._set_selection(self._keep_model(tuned, splines), profile.constant, duplicate_of)
-        self._note_smaller_model(self.n_features_to_select)
+        self._set_selection(self._keep_model(tuned, design), constant, duplicate_of)
+        self._note_smaller_model(plan.n_features)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -164,30 +169,39 @@ class SpAM(Selector):
         """What `feature`, an index or a name, adds to the prediction or to the log odds.
 
         Returns a dataframe of `value` and `effect`, with an `effect_<class>` for each of more than
-        two classes. By default the values are 100 across the feature's training range.
+        two classes. By default the values are 100 across the feature's training range, or all
+        the levels of a category.
         """
         check_is_fitted(self)
         column = find_column(feature, self._feature_names())
+        shown, cells = self._read_values(column, values)
+        effects = self._terms.at(column, cells)
+        labels = [f"effect_{label}" for label in self.classes_] if len(effects) > 1 else ["effect"]
+        table = {"value": shown, **dict(zip(labels, effects, strict=True))}
+        return nw.from_dict(table, backend=self._frame_library).to_native()
+
+    def _read_values(self, column: int, values: Any) -> tuple[Any, Floats]:
+        """As the curve shows them, and as the terms take them."""
+        if column in self._schema.levels:
+            levels = [GAP_LEVEL if at is None else at for at in self._schema.levels[column]]
+            shown = levels if values is None else list(map(str, np.atleast_1d(values)))
+            code_of = {level: code for code, level in enumerate(levels)}
+            return shown, np.array([code_of.get(level, UNSEEN) for level in shown], np.float64)
         if values is None:
             low, high = self._limits[column]
             values = np.linspace(low, high, _CURVE_POINTS)
         given = read_variables(np.atleast_1d(values), "values")
         if len(given) > 1 or given[0].categorical:
             raise ValueError("values must be one column of numbers.")
-        effects: Floats = np.zeros((len(self.intercept_), len(given[0].values)))
-        for place in np.flatnonzero(self._columns == column).tolist():
-            effects = self._curves.at(place, given[0].values)
-        labels = [f"effect_{label}" for label in self.classes_] if len(effects) > 1 else ["effect"]
-        table = {"value": given[0].values, **dict(zip(labels, effects, strict=True))}
-        return nw.from_dict(table, backend=self._frame_library).to_native()
+        return given[0].values, given[0].values
 
     def _eta(self, X: Any) -> Floats:
         """(rows, 1) for regression, and (rows, classes) for classes."""
         X, names = self._read_new_rows(X)
-        profile_finite(X, names)
+        profile_features(X, names)
         eta = np.tile(self.intercept_, (len(X), 1))
-        for place, column in enumerate(self._columns):
-            eta += self._curves.at(place, X[:, column]).T
+        for column in self._terms.columns:
+            eta += self._terms.at(column, X[:, column]).T
         is_binary = self.task_ == "classification" and eta.shape[1] == 1
         return np.c_[np.zeros(len(X)), eta] if is_binary else eta
 
@@ -196,12 +210,11 @@ class SpAM(Selector):
         check_count("n_basis", self.n_basis)
         if self.n_basis > _MOST_BASIS:
             raise ValueError(f"n_basis must be at most {_MOST_BASIS}; got {self.n_basis}.")
-        if self.n_features_to_select is None:
+        if (size := read_model_size(self.n_features_to_select)) is None:
             return replace(plan, grid=replace(plan.grid, depth=_VALIDATED_DEPTH))
-        check_count("n_features_to_select", self.n_features_to_select)
         if self.alpha != "1se":
             raise ValueError("n_features_to_select chooses the model itself. Leave alpha out.")
-        return replace(plan, n_features=int(self.n_features_to_select) * int(self.n_basis))
+        return replace(plan, n_features=size)
 
     def _keep_classes(self, classes: Any) -> None:
         if classes is not None:
@@ -210,35 +223,17 @@ class SpAM(Selector):
             taken = "numbers" if classes is None else f"{len(classes)} classes"
             self.notes_.append(f"y was taken as {taken} (task='{self.task_}').")
 
-    def _keep_model(self, tuned: Tuned, splines: Splines) -> Floats:
+    def _keep_model(self, tuned: Tuned, design: AdditiveDesign) -> Floats:
         """Returns the scores."""
         if not tuned.converged:
             self._warn(NOT_CONVERGED)
         path, model = tuned.path, tuned.model
-        sizes = self._curve_sizes(path, tuned.problem.X)
+        sizes = design.sizes(path)
         self.path_ = AdditivePath(path.alphas, sizes, path.violation, path, self._names)
         self.cv_results_ = tuned.cv_results(n_features=np.diff(sizes.indptr))
         self.alpha_, self.intercept_ = float(model.alphas[0]), model.intercept[0]
-        self._columns, coef = self._by_feature(model)
-        self._curves, self._limits = splines.combined(self._columns, coef[:, 0]), splines.limits
+        self._terms, self._limits = design.terms(model), design.limits
         return sizes[[int(np.argmax(path.alphas == self.alpha_))]].toarray()[0]
-
-    def _by_feature(self, models: Solutions) -> tuple[Ints, Floats]:
-        """The features in any model, and coefficients as (features, models, outputs, basis)."""
-        features = np.unique(models.columns // self.n_basis)
-        coef = models.coef_on((features[:, None] * self.n_basis + np.arange(self.n_basis)).ravel())
-        coef = coef.reshape(*coef.shape[:2], len(features), self.n_basis)
-        return features, coef.transpose(2, 0, 1, 3)
-
-    def _curve_sizes(self, models: Solutions, design: Floats) -> Matrix:
-        features, coef = self._by_feature(models)
-        basis = design.T.reshape(self.n_features_in_, self.n_basis, -1)
-        covariance = np.array([basis[j] @ basis[j].T / len(design) for j in features])
-        covariance = covariance.reshape(-1, 1, self.n_basis, self.n_basis)
-        sizes = np.sqrt((coef @ covariance * coef).sum(axis=(2, 3)).clip(0))
-        place, model = np.nonzero(sizes)
-        shape = len(models), self.n_features_in_
-        return sp.csr_array((sizes[place, model], (model, features[place])), shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

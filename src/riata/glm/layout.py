@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from riata.columns.profile import ColumnProfile
 from riata.runtime.arrays import Bools, Floats, Ints
 
 
@@ -24,6 +25,10 @@ class Layout:
     def starts(self) -> Ints:
         """The first column of each feature."""
         return self._firsts(np.arange(len(self.feature_of)))
+
+    @cached_property
+    def has_levels(self) -> bool:
+        return bool(self.is_level.any())
 
     def _firsts(self, columns: Ints) -> Ints:
         """Where each feature begins among some sorted columns."""
@@ -48,8 +53,13 @@ class Layout:
         sizes = np.diff(firsts, append=len(columns))
         return np.add.reduceat(weighted, firsts, axis=-1).repeat(sizes, axis=-1)
 
-    def effect_sizes(self, coef: Floats, mean: Floats, scale: Floats) -> Floats:
-        """The standard deviation of what each number or category adds, over all outputs."""
-        centred = coef - self.level_means(np.arange(len(mean)), coef, mean)
-        units = np.where(self.is_level & (scale > 0), np.sqrt(np.abs(mean)), scale)
-        return np.hypot.reduceat(np.hypot.reduce(np.abs(centred) * units, axis=0), self.starts)
+    def units(self, profile: ColumnProfile) -> Floats:
+        """What standardises each column's coefficient."""
+        is_share = self.is_level & ~profile.constant
+        return np.where(is_share, np.sqrt(np.abs(profile.mean)), profile.scale)
+
+    def effect_sizes(self, coef: Floats, profile: ColumnProfile) -> Floats:
+        """The standard deviation of what each number or category adds. `coef` is 2-D."""
+        centred = coef - self.level_means(np.arange(coef.shape[1]), coef, profile.mean)
+        sizes = np.hypot.reduce(np.abs(centred) * self.units(profile), axis=0)
+        return np.hypot.reduceat(sizes, self.starts)

@@ -4,8 +4,8 @@ When the test folds partition the rows, each fold is read once and a training se
 sum of the other folds'. Sums are taken about a typical value of each column, and nothing is ever
 subtracted, so neither a large offset nor a held-out outlier costs any accuracy.
 
-A gap adds nothing to those sums, and is counted apart. A filled column is affine in the indicator of
-its gaps, so the same sums serve whichever value a training set fills them with.
+A gap adds nothing to those sums, and is counted apart. A filled column is affine in the indicator
+of its gaps, so the same sums serve whichever value a training set fills them with.
 """
 
 from functools import cached_property
@@ -150,7 +150,14 @@ class Moments:
 
 @kernel
 def _fill_tile(
-    X: Floats, origin: Floats, y: Floats, gappy: Ints, roots: Floats, rows: Ints, run: int, tile: Floats
+    X: Floats,
+    origin: Floats,
+    y: Floats,
+    gappy: Ints,
+    roots: Floats,
+    rows: Ints,
+    run: int,
+    tile: Floats,
 ) -> None:
     n_columns = X.shape[1]
     for left in range(0, n_columns, run):

@@ -174,7 +174,7 @@ class Sample:
         columns = lanes.columns[used]
         coef = lanes.coef.compress(used, axis=2)
         coef *= self.unit[:, None] / self.scale[columns]
-        if self.problem.layout is not None and self._centred:
+        if self.problem.layout is not None and self.problem.layout.has_levels and self._centred:
             columns, coef = self._centre_levels(self.problem.layout, columns, coef)
         intercept = np.zeros(coef.shape[:2])
         if self.problem.fit_intercept:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from riata.columns.gaps import skip_gaps
 from riata.columns.profile import ColumnProfile, profile_columns
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.smoothing.limits import sorted_columns, tame_limits
@@ -17,52 +18,87 @@ _SPANNED = 1e-9
 _SAME_RADIUS = 1e-9
 _FAR_AWAY = 1e100
 _BLOCK_CELLS = 1 << 20
+_CACHED_ROWS = 128
 
 
 @dataclass(frozen=True)
 class RowSpace:
-    """Takes rows to points: standardised, and scaled so that their mean squared length is 1."""
+    """Takes rows to points: standardised, and scaled so that their mean squared length is 1.
+
+    A gap is taken as the column's mean. A category keeps its codes: two rows that differ in it are
+    a fixed distance apart, such that it counts as much as a column of numbers.
+    """
 
     limits: Floats
     """(2, columns). Infinite where the training column had no wild cell."""
     mean: Floats
     unit: Floats
     """0 for a constant column."""
+    level_distances: dict[int, float]
+    """For each category that varies, the squared distance between two of its levels."""
 
     @classmethod
-    def of(cls, X: Floats, profile: ColumnProfile) -> "RowSpace":
-        ordered = sorted_columns(X)
+    def of(cls, X: Floats, profile: ColumnProfile, n_levels: Ints) -> "RowSpace":
+        ordered = sorted_columns(
+            np.where(np.isnan(X), profile.mean, X) if profile.n_gaps.any() else X
+        )
         limits = tame_limits(ordered)
         limits = np.where(limits == ordered[:, [0, -1]].T, [[-np.inf], [np.inf]], limits)
+        limits[:, n_levels > 0] = [[-np.inf], [np.inf]]
         del ordered
         if np.isfinite(limits).any():
-            profile = profile_columns(np.clip(X, *limits))
-        varying = ~profile.constant
+            tamed = np.clip(X, *limits)
+            profile = skip_gaps(profile_columns(tamed), tamed)
+        varying = profile.scale > 0
         unit = np.zeros(len(varying))
         unit[varying] = 1 / (profile.scale[varying] * np.sqrt(varying.sum()))
-        return cls(limits, profile.mean, unit)
+        distances = {}
+        for j in np.flatnonzero(n_levels > 1).tolist():
+            shares = np.bincount(X[:, j].astype(np.int64)) / len(X)
+            distances[j] = 2 / (1 - shares @ shares) / varying.sum()
+        return cls(limits, profile.mean, unit, distances)
 
     def points(self, X: Floats) -> Floats:
         points = np.clip(X, *self.limits)
         points -= self.mean
         points *= self.unit
+        points[np.isnan(points)] = 0
+        coded = list(self.level_distances)
+        points[:, coded] = X[:, coded]
         return points.clip(-_FAR_AWAY, _FAR_AWAY, out=points)
 
+    def distances(self, points: Floats, centres: Floats) -> Floats:
+        """Squared, as (points, centres)."""
+        if not (coded := list(self.level_distances)):
+            return _squared_distances(points, centres)
+        distances = _squared_distances(np.delete(points, coded, 1), np.delete(centres, coded, 1))
+        for j, distance in self.level_distances.items():
+            levels, level_of = np.unique(points[:, j], return_inverse=True)
+            by_level = distance * (levels[:, None] != centres[:, j])
+            for part in blocks(len(points), _CACHED_ROWS):
+                distances[part] += by_level[level_of[part]]
+        return distances
 
-def choose_centres(points: Floats, most: int) -> Ints:
-    """Every row, or `most` of them at evenly spaced ranks of their distance from the mean.
+    def choose_centres(self, points: Floats, most: int) -> Ints:
+        """Every row, or `most` of them at evenly spaced ranks of their distance from the mean.
 
-    That is a stratified sample that does not depend on the order of rows or columns.
-    """
-    if len(points) <= most:
-        return np.arange(len(points))
-    # Rows of 0/1 columns often tie in distance. A skewed function of the cells parts most of them.
-    radii = np.einsum("ij,ij->i", points, points) + _SAME_RADIUS * np.sin(points + 1).sum(axis=1)
-    ranks = ((np.arange(most) + 0.5) * len(points) / most).astype(np.int64)
-    return np.sort(np.argsort(radii, kind="stable")[ranks])
+        That is a stratified sample that does not depend on the order of rows, columns or levels.
+        """
+        if len(points) <= most:
+            return np.arange(len(points))
+        points = points.copy() if self.level_distances else points
+        for j, distance in self.level_distances.items():
+            codes = points[:, j].astype(np.int64)
+            shares = np.bincount(codes) / len(points)
+            points[:, j] = np.sqrt(distance * ((1 + shares @ shares) / 2 - shares).clip(0))[codes]
+        # Rows of 0/1 columns often tie in distance. A skewed function of the cells parts most.
+        radii = np.einsum("ij,ij->i", points, points)
+        radii += _SAME_RADIUS * np.sin(points + 1).sum(axis=1)
+        ranks = ((np.arange(most) + 0.5) * len(points) / most).astype(np.int64)
+        return np.sort(np.argsort(radii, kind="stable")[ranks])
 
 
-def squared_distances(points: Floats, centres: Floats) -> Floats:
+def _squared_distances(points: Floats, centres: Floats) -> Floats:
     distances = points @ centres.T
     distances *= -2
     distances += np.einsum("ij,ij->i", points, points)[:, None]
@@ -113,6 +149,6 @@ class KernelSum:
         """(rows, outputs)."""
         values = np.empty((len(X), len(self.weights)))
         for part in blocks(len(X), _BLOCK_CELLS // max(self.centres.shape) + 1):
-            distances = squared_distances(self.space.points(X[part]), self.centres)
+            distances = self.space.distances(self.space.points(X[part]), self.centres)
             values[part] = gaussian(distances, self.width) @ self.weights.T + self.intercept
         return values

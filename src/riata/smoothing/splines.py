@@ -44,6 +44,8 @@ def spline_design(X: Floats, n_basis: int) -> tuple[Splines, Floats]:
     They have mean 0, and their covariance is the identity. A column with too few distinct values
     for that spans r dimensions, and the covariance is n_basis / r times a projection. Equal group
     penalties on these are the usual sqrt(r) on an orthonormal basis.
+
+    A gap stays NaN, and the above holds once it is filled with 0.
     """
     n_rows, n_columns = X.shape
     limits, knots = np.empty((n_columns, 2)), np.empty((n_columns, n_basis + 1))
@@ -53,12 +55,23 @@ def spline_design(X: Floats, n_basis: int) -> tuple[Splines, Floats]:
     # no coefficient of exactly 0, so counting coefficients counts features.
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((n_basis, n_basis)))[0]
 
-    def fill(part: slice) -> None:
-        values = np.array(X[:, part].T, np.float64, order="C")
+    def fit(values: Floats, part: slice, out: Floats) -> None:
         ordered = sorted_columns(values.T)
         limits[part] = tame_limits(ordered).T
         _place_knots(ordered, limits[part], knots[part])
-        _orthonormalise(values, limits[part], knots[part], rotation, weights[part], design[part])
+        _orthonormalise(values, limits[part], knots[part], rotation, weights[part], out)
+
+    def fill(part: slice) -> None:
+        values = np.array(X[:, part].T, np.float64, order="C")
+        if not np.isnan(values).any():
+            return fit(values, part, design[part])
+        for j, column in enumerate(values, part.start):
+            known = ~np.isnan(column)
+            cells = column[known] if known.any() else np.zeros(1)
+            basis, stretch = np.empty((1, n_basis, len(cells))), np.sqrt(n_rows / len(cells))
+            fit(cells[None], slice(j, j + 1), basis)
+            design[j], weights[j] = np.nan, stretch * weights[j]
+            design[j][:, known] = stretch * basis[0]
 
     parallel_map(fill, blocks(n_columns, max(_BLOCK_CELLS // n_rows, 8)))
     return Splines(limits, knots, weights), design.reshape(-1, n_rows).T

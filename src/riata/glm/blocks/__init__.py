@@ -39,7 +39,13 @@ class Block(Protocol):
 
 
 def make_block(
-    X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, fill: Floats, old: Block | None = None
+    X: Matrix,
+    rows: Ints,
+    columns: Ints,
+    centre: Floats,
+    scale: Floats,
+    fill: Floats,
+    old: Block | None = None,
 ) -> Block:
     """`columns` is sorted; `centre`, `scale` and `fill`, which stands for NaN, are for those.
 

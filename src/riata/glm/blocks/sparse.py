@@ -46,7 +46,9 @@ class Compressed(NamedTuple):
 class SparseBlock:
     """The columns stay sparse: they are scaled when stored, and centred in each product."""
 
-    def __init__(self, X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, fill: Floats) -> None:
+    def __init__(
+        self, X: Matrix, rows: Ints, columns: Ints, centre: Floats, scale: Floats, fill: Floats
+    ) -> None:
         self.columns, self._n_rows = columns, len(rows)
         row_number = np.full(X.shape[0], -1, np.int32)
         row_number[rows] = np.arange(len(rows))
@@ -149,7 +151,13 @@ def _dense(matrix: Compressed, shift: Floats, positions: Ints, n_rows: int) -> F
 
 @kernel
 def _gather(
-    X: Compressed, row_number: Ints, n_rows: int, columns: Ints, centre: Floats, scale: Floats, fill: Floats
+    X: Compressed,
+    row_number: Ints,
+    n_rows: int,
+    columns: Ints,
+    centre: Floats,
+    scale: Floats,
+    fill: Floats,
 ) -> tuple[Floats, Ints, Ints, Floats]:
     """The scaled columns in CSC form, and what remains to be subtracted from each."""
     data, indices, indptr = X

@@ -26,7 +26,7 @@ def criterion_values(name: str, sample: Sample, solutions: Solutions) -> Floats:
         p = np.count_nonzero(np.isfinite(problem.by_feature(problem.factors)))
         k = solutions.n_features
         values += 2 * EBIC_GAMMA * (gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1))
-    if len(sample.usable) >= n_rows:
+    if sample.n_free >= n_rows:
         # As a model nears interpolation its deviance vanishes, and it would always win.
         values[df > n_values / 2] = np.inf
     return values

@@ -54,10 +54,10 @@ class Pilot:
 
     def _unpenalised(self, tracer: Tracer) -> Solutions:
         sample = tracer.sample
-        if len(sample.usable) >= len(sample.rows):
+        if sample.n_free >= len(sample.rows):
             raise ValueError(
                 f"pilot='ols' needs more rows than coefficients, but has {len(sample.rows)} "
-                f"training rows for {len(sample.usable)}. Use pilot='ridge'."
+                f"training rows for {sample.n_free}. Use pilot='ridge'."
             )
         start = np.zeros((sample.problem.n_outputs, len(sample.usable)))
         start[:, sample.usable == len(sample.spread)] = sample.first_intercept[:, None]
@@ -106,8 +106,8 @@ class Pilot:
         """By generalised cross-validation, or by folds if groups make the rows dependent."""
         sample = spectrum.sample
         n_rows = sample.problem.count(sample.rows)
-        penalties = _RIDGE_GRID * spectrum.eigenvalues.sum() / min(len(sample.usable), n_rows)
-        if len(sample.usable) >= n_rows / 2:
+        penalties = _RIDGE_GRID * spectrum.eigenvalues.sum() / min(sample.n_free, n_rows)
+        if sample.n_free >= n_rows / 2:
             penalties = penalties[_RIDGE_GRID >= 1e-2]  # any less interpolates, and changes little
         folds = [] if self.groups is None else self._inner_folds(sample.problem, sample.rows)
         if folds:

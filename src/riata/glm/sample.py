@@ -49,6 +49,8 @@ class Sample:
         self._scale_columns()
         usable = np.r_[(self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept]
         self.usable = np.flatnonzero(usable)
+        self.n_free = round(np.sum(usable[:-1] * self.degrees)) + problem.fit_intercept
+        """The coefficients of one output, less the spare level of each category."""
         self._scale_response()
 
     def _scale_columns(self) -> None:

@@ -33,7 +33,7 @@ def plot_path(
     `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. Up to
     100 features are drawn, and the strongest dozen or so named. Linear coefficients are per
     standard deviation of their feature, or in its own units with `standardize=False`. A feature
-    with several coefficients, one for each class or output, is drawn as their norm.
+    with several coefficients, one for each class, output or level, is drawn as their norm.
     """
     chosen, selected = None, np.empty(0, int)
     if not isinstance(path, PlottablePath):
@@ -120,10 +120,13 @@ def _coefficients(path: Any, standardize: bool) -> tuple[sp.csc_array, str]:
     alphas, columns = coef.coords[0], coef.coords[-1]
     values = coef.data * path.feature_scale[columns] if standardize else coef.data
     meaning = "standardised coefficient" if standardize else "coefficient"
-    shape = coef.shape[0], coef.shape[-1]
-    if coef.ndim == 2:
-        return sp.csc_array((values, (alphas, columns)), shape), meaning
-    return sp.csc_array((values**2, (alphas, columns)), shape).sqrt(), f"norm of the {meaning}s"
+    widths, features = np.bincount(path.coef_features), path.coef_features[columns]
+    shape, alone = (coef.shape[0], len(widths)), (widths[features] == 1) & (coef.ndim == 2)
+    norms = sp.csc_array((values**2 * ~alone, (alphas, features)), shape).sqrt()
+    signed = sp.csc_array((values * alone, (alphas, features)), shape)
+    if not alone.all() or coef.ndim > 2:
+        meaning = f"{meaning} (levels: norm)" if coef.ndim == 2 else f"norm of the {meaning}s"
+    return norms + signed, meaning
 
 
 def _strongest(coef: sp.csc_array, selected: Ints) -> Ints:

@@ -53,7 +53,9 @@ def load(folder: Path, n_rows: int, n_columns: int, order: str):
         X.flush()
     X = sp.load_npz(path) if order == "sparse" else np.load(path, mmap_mode="r")
     causes = X[:, TRUE].toarray() if order == "sparse" else np.asarray(X[:, TRUE])
-    return X, (causes / causes.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(size=n_rows)
+    return X, (causes / causes.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(
+        size=n_rows
+    )
 
 
 def measure(fit, X, y) -> tuple[float, float, int]:

@@ -1,12 +1,16 @@
 """A Dask array as a source. Dask is imported only when there is one."""
 
+import operator
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from riata.columns.sources import BLOCK_BYTES, Result, Source, Whole, float_type
 from riata.runtime.arrays import Floats, Ints
@@ -14,6 +18,7 @@ from riata.runtime.arrays import Floats, Ints
 # Small enough that a worker has room for several, and that a few workers all have some.
 _CHUNK_BYTES = BLOCK_BYTES // 4
 _MIN_CHUNKS = 8
+_MOST_FOR_EACH_WORKER = 2**29
 
 
 def is_dask(values: Any) -> bool:
@@ -52,10 +57,9 @@ class Clustered(Source):
         array = self._cut(whole)
         tops, lefts = (np.cumsum([0, *sizes]).tolist() for sizes in array.chunks)
         chunks = array.to_delayed(optimize_graph=False)
-        # As a task of its own, what the function holds travels once to each worker.
-        shared = dask.delayed(_Job(function, self.dtype), traverse=False)
+        shared = _once(partial(_on_chunk, function, self.dtype))
         tasks = [
-            dask.delayed(_Job.run)(shared, chunks[i, k], top, left, columns[first:last])
+            dask.delayed(operator.call)(shared, chunks[i, k], top, left, columns[first:last])
             for i, (top, bottom) in enumerate(pairwise(tops))
             for k, left in enumerate(lefts[:-1])
             for first, last in [np.searchsorted(columns, [left, lefts[k + 1]])]
@@ -80,6 +84,19 @@ class Clustered(Source):
     def take_rows(self, rows: Ints) -> "Clustered":
         return Clustered(self._cut(None)[rows])
 
+    @property
+    def fits_a_worker(self) -> bool:
+        return self.array.nbytes <= _MOST_FOR_EACH_WORKER
+
+    def spread(self, function: Callable[[Any, Any], Result], items: Iterable[Any]) -> list[Result]:
+        """`function(X, item)` for each item, on workers that each get the whole of X once."""
+        import dask
+
+        whole = self._cut(None).rechunk(-1).to_delayed()[0, 0]
+        shared = _once(function)
+        tasks = [dask.delayed(operator.call)(shared, whole, _once(item)) for item in items]
+        return list(dask.compute(*tasks))
+
     def _cut(self, whole: Whole) -> Any:
         """The array in chunks of whole columns or rows, held by the cluster if there is one."""
         with self._lock:
@@ -93,15 +110,28 @@ class Clustered(Source):
             return self.array
 
 
-class _Job:
-    def __init__(self, function: Callable[[Floats, slice, Ints], Any], dtype: Any) -> None:
-        self._function, self._dtype = function, dtype
+def _once(value: Any) -> Any:
+    """As a task of its own, it travels once to each worker, and Dask does not look inside it."""
+    import dask
 
-    def run(self, chunk: Any, top: int, left: int, columns: Ints) -> Any:
-        chunk = chunk if len(columns) == chunk.shape[1] else chunk[:, columns - left]
-        block = np.asarray(chunk.toarray() if hasattr(chunk, "toarray") else chunk, self._dtype)
-        block = block if block.flags.forc else np.ascontiguousarray(block)
-        return self._function(block, slice(top, top + len(block)), columns)
+    return dask.delayed(_Sealed(value).open)()
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    value: Any
+
+    def open(self) -> Any:
+        return self.value
+
+
+def _on_chunk(
+    function: Callable[..., Result], dtype: Any, chunk: Any, top: int, left: int, columns: Ints
+) -> Result:
+    chunk = chunk if len(columns) == chunk.shape[1] else chunk[:, columns - left]
+    block = np.asarray(chunk.toarray() if sp.issparse(chunk) else chunk, dtype)
+    block = block if block.flags.forc else np.ascontiguousarray(block)
+    return function(block, slice(top, top + len(block)), columns)
 
 
 def _with_place(block: Floats, rows: slice, columns: Ints) -> tuple[slice, Ints, Floats]:

@@ -53,6 +53,10 @@ class Source(ABC):
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """All of it, for a method that cannot stream."""
+        return np.asarray(self.read(np.arange(self.shape[1])), dtype)
+
 
 class Stored(Source):
     """An array of any numeric type and order, usually mapped from a file."""
@@ -119,7 +123,9 @@ def float_type(stored: np.dtype[Any]) -> np.dtype[Any]:
 
 def dense_columns(X: Matrix, columns: Ints | list[int]) -> Floats:
     """A few columns, as a float64 array."""
-    block: Matrix = X.read(np.asarray(columns, np.int64)) if isinstance(X, Source) else X[:, columns]
+    block: Matrix = (
+        X.read(np.asarray(columns, np.int64)) if isinstance(X, Source) else X[:, columns]
+    )
     return np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
 
 

@@ -43,7 +43,9 @@ class BinnedColumns:
         return self.panels[j // PANEL, :, j % PANEL]
 
 
-def bin_columns(X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None) -> BinnedColumns:
+def bin_columns(
+    X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
+) -> BinnedColumns:
     """Cut each column into bins of equal frequency. Equal values share their mean rank.
 
     With `keep_levels`, a column of at most `n_bins` values gets a bin for each. A category

@@ -79,7 +79,12 @@ def _mean_by_bin_size(n_rows: int, shares: Floats) -> Floats:
 
 
 def informative_columns(
-    counted: CountedInformation, codes: Ints, test: CountTest, eligible: Bools, chance: float, most: int
+    counted: CountedInformation,
+    codes: Ints,
+    test: CountTest,
+    eligible: Bools,
+    chance: float,
+    most: int,
 ) -> Bools:
     """The `most` best columns that pass the test, less those that only echo a stronger one.
 

@@ -78,5 +78,7 @@ class FairInformation:
         chance = freedom / self._twice_the_rows
         most = np.minimum(self.counted.entropy, self.counted.entropy[best])
         similarity = np.zeros(len(shared))
-        similarity[real] = np.expm1(2 * (chance - shared[real])) / np.expm1(2 * (chance - most[real]))
+        similarity[real] = np.expm1(2 * (chance - shared[real])) / np.expm1(
+            2 * (chance - most[real])
+        )
         return Matches(np.where(real, best, -1), similarity)

@@ -31,7 +31,9 @@ _RUN = 255
 class Information(ABC):
     """The columns of X, ready to be measured against any variable."""
 
-    def __init__(self, X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None) -> None:
+    def __init__(
+        self, X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
+    ) -> None:
         self.n_bins, self._keep_levels = n_bins, keep_levels
         self.binned = bin_columns(X, n_bins, keep_levels=keep_levels, mixed=mixed)
         self._n_rows, self._n_columns = X.shape

@@ -1,13 +1,14 @@
 """Complementary pairs of half samples, and the bound on false selections that they allow."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
+from riata.columns.sources import Source
 from riata.estimators.selector import Selector
 from riata.runtime.arrays import Floats, Ints
 
@@ -47,7 +48,12 @@ class Halves:
             selector._explains = False
         row_data = {name: _safe_indexing(data, rows) for name, data in self.row_data.items()}
         try:
-            selector.fit(_safe_indexing(self.X, rows), _safe_indexing(self.y, rows), **row_data)
+            X = (
+                self.X.take_rows(rows)
+                if isinstance(self.X, Source)
+                else _safe_indexing(self.X, rows)
+            )
+            selector.fit(X, _safe_indexing(self.y, rows), **row_data)
         except ValueError as error:
             raise ValueError(
                 f"Stability selection fits on halves of the rows, and a half of {len(rows)} could "
@@ -56,6 +62,10 @@ class Halves:
         if isinstance(selector, Selector):
             return selector.indices_
         return np.flatnonzero(selector.get_support())
+
+    def select_with(self, X: Any, repeat: int) -> Ints:
+        """For a worker, to which X came by another way."""
+        return replace(self, X=X).select(repeat)
 
 
 def seeded_copy(estimator: Any, seed: int) -> Any:

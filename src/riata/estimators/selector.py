@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from riata.dependence.neighbors import Neighborhood
 from riata.estimators.base import Estimator
-from riata.estimators.frames import mixed_frame
+from riata.estimators.frames import as_source, mixed_frame
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
 from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -44,6 +44,9 @@ class Selector(SelectorMixin, Estimator):
         if (frame := mixed_frame(X)) is not None:
             self._check_names(X)
             return frame[:, np.flatnonzero(self.get_support()).tolist()].to_native()
+        if as_source(X) is not None:  # only the selected columns are read
+            self._check_names(X)
+            return X[:, self.get_support(indices=True)]
         selected = super().transform(X)
         self._check_order(column_names(X))
         return selected

@@ -1,6 +1,7 @@
 """Stability selection: keep what a selector picks again and again on halves of the rows."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
+from riata.columns.cluster import Clustered, is_dask
+from riata.columns.sources import Source
 from riata.estimators.dependence_selector import DependenceSelector
 from riata.estimators.halves import Halves, false_selection_bound, seeded_copy
 from riata.estimators.hsic_inputs import joint_classes
@@ -70,7 +73,7 @@ class StabilitySelection(Selector):
     notes_ : list of str
     """
 
-    _takes_mixed = True
+    _takes_mixed = _streams = True
 
     def __init__(
         self,
@@ -100,6 +103,7 @@ class StabilitySelection(Selector):
         if has_fit_parameter(selector, "groups"):
             row_data["groups"] = groups
         row_data = {name: data for name, data in row_data.items() if data is not None}
+        X = matrix if isinstance(matrix, Source) else indexable(X)[0]
         self.selector_ = whole = seeded_copy(selector, seed).fit(X, y, **row_data)
         profile = profile_features(matrix, names)
         constant, duplicate_of = profile.constant, np.full(n_columns, -1)
@@ -113,7 +117,7 @@ class StabilitySelection(Selector):
         strata = self._read_strata(outputs)
         if groups is not None:
             groups = joint_classes(read_variables(groups, "groups", n_rows))
-        X, y, *cut = indexable(X, y, *row_data.values())
+        y, *cut = indexable(*(np.asarray(v) if is_dask(v) else v for v in (y, *row_data.values())))
         halves = Halves(
             self._for_halves(n_candidates),
             X,
@@ -202,7 +206,11 @@ class StabilitySelection(Selector):
         repeats = range(self.n_subsamples)
         # The fit on all the rows has given the warnings that are about the data.
         with warnings.catch_warnings(action="ignore"):
-            if not isinstance(halves.selector, Selector):
+            if isinstance(X := halves.X, Clustered) and X.fits_a_worker:
+                return X.spread(replace(halves, X=None).select_with, repeats)
+            if isinstance(X, Source) and isinstance(halves.selector, Selector):
+                halves.selector.set_params(n_jobs=self.n_jobs)  # one half's blocks at a time
+            if isinstance(X, Source) or not isinstance(halves.selector, Selector):
                 # Others may start threads of their own, or share one generator, as liblinear does.
                 return [halves.select(repeat) for repeat in repeats]
             with parallel(self.n_jobs):

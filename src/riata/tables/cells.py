@@ -10,12 +10,14 @@ from riata.runtime.messages import GAP_WORDS
 # A number, perhaps with thousands separators, a currency, a unit or a bound: "<$1,200", "5 kg".
 LIKE_AN_AMOUNT = (
     r"^[<>~(]?=? ?[-+\u2212]?\p{Sc}?\s?-?(\d+([.,'\s]\d{3})*([.,]\d+)?|[.,]\d+)([eE][-+]?\d+)?"
-    r"\s?[\p{L}\p{Sc}%°/)*+]{0,6}$"
+    r"\s?[\p{L}\p{Sc}%°/)*+-]{0,6}$"
 )
 _UNIT = r"\s*(\p{Sc}|%|°?\p{L}{1,5}(/\p{L}{1,3})?)$|\p{Sc}\s*"
 # With more distinct amounts than this, text is a measurement rather than classes such as "5+".
 _MOST_NUMBERED_CLASSES = 20
 _MOST_UNITS = 3  # more endings than this belong to codes, such as the wells 1A to 12H
+# Full-width digits, as Japanese keyboards type them, and spaces that do not break.
+_PLAIN = {chr(ord(c) + 0xFEE0): c for c in "0123456789.-"} | dict.fromkeys("\xa0\u202f", " ")
 _TRUTH = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -65,7 +67,7 @@ def clean(text: pl.Series, more_gaps: Collection[str] = ()) -> pl.Series:
     """Text without padding and with accents in one form; null for every spelling of a gap."""
     text = text.str.strip_chars()
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")
+        text = text.str.normalize("NFC").str.replace_many(list(_PLAIN), list(_PLAIN.values()))
     gaps = text.str.contains(f"(?i)^({'|'.join(map(pl.escape_regex, GAP_WORDS))})$")
     if more_gaps:
         gaps |= text.is_in(list(more_gaps))
@@ -159,7 +161,7 @@ def diagnose(column: pl.Series, row: int, decimal: str) -> tuple[str, str]:
             f"{shown} has a thousands separator or another decimal mark than the {mark}",
             "Save all numbers with one decimal mark (--decimal) and no thousands separators",
         )
-    if any(character.isdigit() for character in text):
+    if any(character.isdigit() for character in text) and not text.startswith("#"):
         return f"{shown} is not a number", "Write it in plain digits, like -1234.5"
     if to_numbers(column, decimal).count():
         return f"{shown} is not a number", f"Correct it, take it as a gap with --missing {shown}"

@@ -1,0 +1,66 @@
+"""Times whole commands, from the start of the process to its answer."""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+RIATA = [sys.executable, "-m", "riata"]
+UNIT = [sys.executable, "-c", "import sklearn.linear_model"]
+READ = "import sys, sklearn.linear_model, polars; polars.read_csv(sys.argv[1])"
+SHAPES = {"small": (500, 13), "wide": (120, 19_000), "tall": (1_000_000, 30)}
+
+
+def write_table(path: Path, n_rows: int, n_columns: int) -> None:
+    """Normal columns with six decimals, and a target that depends on four of them."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_columns))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] ** 2 + X[:, 2] - X[:, 3] + rng.standard_normal(n_rows) / 2
+    names = [*(f"c{j}" for j in range(n_columns)), "y"]
+    pl.from_numpy(np.c_[X, y], names, orient="row").write_csv(path, float_precision=6)
+
+
+def run_once(command: list[str]) -> tuple[float, float]:
+    """Seconds on the clock, and on the processors."""
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def print_row(name: str, command: list[str], baseline: list[str], most: float, runs: int) -> None:
+    run_once(command)  # fills Numba's cache and the system's
+    times = np.min([[run_once(command), run_once(baseline)] for _ in range(runs)], axis=0)
+    (wall, _), (base, _), (ratio, cpu_ratio) = *times, times[0] / times[1]
+    cells = name, f"{wall:.2f} s", f"{base:.2f} s", f"{ratio:.2f}", f"{most:g}", f"{cpu_ratio:.2f}"
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="the best of this many counts")
+    parser.add_argument("--tables", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--methods", nargs="+", default=["hsic", "lasso", "adaptive-lasso"])
+    options = parser.parse_args()
+    print("| command | time | baseline | ratio | target | ratio of CPU time |\n" + "|---" * 6 + "|")
+    print_row("--help", [*RIATA, "--help"], UNIT, 0.4, options.runs)
+    with tempfile.TemporaryDirectory() as folder:
+        for table in options.tables:
+            path, (n_rows, n_columns) = Path(folder, f"{table}.csv"), SHAPES[table]
+            write_table(path, n_rows, n_columns)
+            reading = [sys.executable, "-c", READ, str(path)]
+            baseline, most = (UNIT, 2.5) if table == "small" else (reading, 3)
+            for method in options.methods:
+                command = [*RIATA, "select", str(path), "--target", "y", "--method", method]
+                name = f"select {n_rows:,} x {n_columns:,}, {method}"
+                print_row(name, command, baseline, most, options.runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -18,12 +18,16 @@ class Answer:
     n_samples: int
     n_features: int
     selected: list[dict[str, Any]]
-    """Best first: "feature", "score", and "relevance" or "coefficient"."""
+    """Best first: "feature", "score", and whichever other figures the method has."""
     notes: list[str]
     model: dict[str, Any] = field(default_factory=dict)
     """What a linear model adds: its family, alpha, intercept and fit."""
     warnings: set[str] = field(default_factory=set)
     """The notes that need a look."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """The number of the other features with each status."""
+    nearest: list[dict[str, Any]] | None = None
+    """If nothing is selected, the features that came closest."""
     stability: dict[str, float] | None = None
     """With --stability: the halves, the share of them that selects, and the bound on noise."""
     estimator: Any = None

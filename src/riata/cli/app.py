@@ -42,7 +42,7 @@ riata compare houses.csv --target price --method hsic --method lasso -k 3 -k 6 -
 _COMPARED = (Method.HSIC, Method.NOCCO, Method.MRMR, Method.LASSO)
 _OWN_TO_COMPARE = ("method", "k", "splits", "seed", "boosting", "as_json")
 _METHODS = (
-    "hsic, nocco, ckta, fvm, mrmr or spam, which find nonlinear effects too; or lasso, "
+    "hsic, nocco, ckta, fvm, mrmr, spam or stepwise, which find nonlinear effects too; or lasso, "
     "adaptive-lasso, elastic-net or ridge."
 )
 

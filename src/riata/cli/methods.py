@@ -12,6 +12,7 @@ _CLASSES = {
     Method.FVM: "FVM",
     Method.MRMR: "MRMR",
     Method.SPAM: "SpAM",
+    Method.STEPWISE: "KernelStepwise",
     Method.ADAPTIVE_LASSO: "AdaptiveLasso",
 }
 _L1_RATIOS = {Method.ELASTIC_NET: 0.5, Method.RIDGE: 0.0}

@@ -16,6 +16,7 @@ class Method(StrEnum):
     FVM = auto()
     MRMR = auto()
     SPAM = auto()
+    STEPWISE = auto()
     LASSO = auto()
     ADAPTIVE_LASSO = "adaptive-lasso"
     ELASTIC_NET = "elastic-net"

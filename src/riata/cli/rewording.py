@@ -31,6 +31,10 @@ _AS_OPTIONS = {
     r"Correct it, or make the column categorical": (
         "Correct it, take it as a gap with --missing TEXT, or give the column to --categorical"
     ),
+    r"(?<=leak: )y|(?<=only once )y|(?<=depends on )y": "the target",
+    r"^Every column of X": "Every feature",
+    r"Ask for a number of features to rank": "-k N ranks",
+    r"(?<=the most that )'auto' takes\. Ask for a larger number": "-k auto takes. Give -k N",
     r"convert them to numbers": "correct the words among them or name those with --missing",
     r"give them as text": "give the column to --categorical",
     r"^y (?=was|has|is|must|holds)": "The target ",

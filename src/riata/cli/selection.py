@@ -1,16 +1,12 @@
 """`riata select`: from a checked request to its answer."""
 
-from typing import Any
-
 import riata
 from riata.cli.answer import Answer
+from riata.cli.explanation import explain
 from riata.cli.loading import Loaded, load, read_covariates
 from riata.cli.methods import Job, selector_for
 from riata.cli.request import LINEAR, Request
 from riata.cli.rewording import fitting, reword
-
-# What is shown of a selected feature, if the selector has it.
-_FIGURES = {"score": "scores_", "relevance": "relevance_"}
 
 
 def run(request: Request) -> Answer:
@@ -37,11 +33,12 @@ def run(request: Request) -> Answer:
         loaded.y.columns,
         X.shape[0],
         X.shape[1],
-        _list_selected(selector, loaded),
+        [],
         [*job.notes, *selector.notes_],
         estimator=selector,
         loaded=loaded,
     )
+    explain(answer)
     if request.stability:
         answer.stability = {
             "n_subsamples": selector.n_subsamples,
@@ -52,7 +49,7 @@ def run(request: Request) -> Answer:
         add_coefficients(answer, loaded, request)
     table, noted = loaded.table, [reword(note, loaded) for note in answer.notes]
     answer.notes = list(dict.fromkeys([*table.notes, *table.warnings, *noted, *warned]))
-    answer.warnings = {*table.warnings, *warned}
+    answer.warnings = {*table.warnings, *warned, *(n for n in noted if n.startswith("Likely leak"))}
     return answer
 
 
@@ -70,13 +67,3 @@ def _prepare_nonlinear(loaded: Loaded, request: Request) -> Job:
     selector.set_params(**{k: v for k, v in options.items() if v is not None and k in known})
     row_data = {"covariates": read_covariates(loaded), "groups": loaded.groups}
     return Job(selector, loaded.y, {k: v for k, v in row_data.items() if v is not None}, [])
-
-
-def _list_selected(selector: Any, loaded: Loaded) -> list[dict[str, Any]]:
-    figures = {
-        k: getattr(selector, name) for k, name in _FIGURES.items() if hasattr(selector, name)
-    }
-    return [
-        {"feature": loaded.roles.features[j], **{k: float(of[j]) for k, of in figures.items()}}
-        for j in selector.indices_
-    ]

@@ -23,6 +23,7 @@ TITLES = {
     Method.FVM: "FVM",
     Method.MRMR: "mRMR",
     Method.SPAM: "SpAM",
+    Method.STEPWISE: "Kernel stepwise",
     Method.LASSO: "Lasso",
     Method.ADAPTIVE_LASSO: "Adaptive Lasso",
     Method.ELASTIC_NET: "Elastic net",
@@ -34,8 +35,12 @@ _ALPHA_RULES = {
     "given": "as given",
     "k": "set by -k",
 }
+_FIGURES = ("score", "relevance", "coefficient")
+_STANDS_IN = "stands in for"
 _MESSAGE_STYLES = {"Note": "dim", "Warning": "bold yellow", "Error": "bold red"}
 _MOST_OUTPUTS_SHOWN = 5
+_MOST_LEVELS_SHOWN = 8
+_MOST_REDUNDANT_SHOWN = 2
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -59,9 +64,11 @@ def print_line(text: str = "", style: str = "") -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], name_column: int) -> None:
-    """A table of numbers with one column of names. Nothing is cut to fit the screen."""
+    """A table of numbers with a column of names. Nothing is cut to fit the screen."""
     columns = [
-        Column(plain(header), justify="left" if j == name_column else "right")
+        Column(
+            plain(header), justify="left" if j == name_column or header == _STANDS_IN else "right"
+        )
         for j, header in enumerate(headers)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -86,23 +93,38 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
         "bold",
     )
     if answer.selected:
-        shown = answer.selected[:most_rows]
-        rows = [figures_of(entry) for entry in shown]
-        print_line()
-        print_table(
-            ["#", "feature", *rows[0]],
-            (
-                [str(rank), entry["feature"], *map(number, row.values())]
-                for rank, (entry, row) in enumerate(zip(shown, rows, strict=True), 1)
-            ),
-            name_column=1,
-        )
-        if n_more := len(answer.selected) - len(shown):
+        _print_features(answer.selected[:most_rows], ranked=True)
+        if most_rows and (n_more := len(answer.selected[most_rows:])):
             print_line(f"... and {n_more:,} more; -k N or --json lists them.")
-    if model:
+    elif answer.nearest:
         print_line()
-        for line in describe_model(model):
-            print_line(line)
+        print_line("Nothing is selected. These came nearest:")
+        _print_features(answer.nearest, ranked=False)
+    lines = [*describe_model(model)] if model else []
+    if any(len(entry.get("levels", ())) > _MOST_LEVELS_SHOWN for entry in answer.selected):
+        lines.append("--json lists the coefficient of every level.")
+    if answer.left_out and answer.selected:
+        counts = ", ".join(f"{count:,} {status}" for status, count in answer.left_out.items())
+        lines.append(f"Left out: {counts}. --output FILE.csv has a row for each column.")
+    for line in [""] * bool(lines) + lines:
+        print_line(line)
+
+
+def _print_features(entries: list[dict[str, Any]], *, ranked: bool) -> None:
+    rows = []
+    for rank, entry in enumerate(entries, 1):
+        opening = {"#": str(rank)} if ranked else {}
+        rows.append(opening | {"feature": entry["feature"]} | _cells(entry))
+        levels = entry.get("levels", {})
+        if len(levels) > _MOST_LEVELS_SHOWN:
+            rows[-1]["feature"] += f" ({len(levels)} levels)"
+        else:
+            rows += [{"feature": f"  = {k}"} | _cells({"coefficient": v}) for k, v in levels.items()]
+    headers = sorted(dict.fromkeys(name for row in rows for name in row), key=_STANDS_IN.__eq__)
+    print_line()
+    print_table(
+        headers, ([row.get(name, "") for name in headers] for row in rows), headers.index("feature")
+    )
 
 
 def print_standings(standings: Standings) -> None:
@@ -152,11 +174,25 @@ def describe_scoring(standings: Standings) -> Iterator[str]:
 
 
 def figures_of(entry: dict[str, Any]) -> dict[str, float]:
-    """A selected feature's numbers, by their headers."""
-    cells = {key: value for key, value in entry.items() if isinstance(value, float)}
+    """A feature's or a level's score, relevance and coefficients, by their headers."""
+    figures = {k: entry[k] for k in _FIGURES if isinstance(entry.get(k), float)}
     by_output = entry.get("coefficient")
     if isinstance(by_output, dict) and len(by_output) <= _MOST_OUTPUTS_SHOWN:
-        cells |= {f"coef {output}": value for output, value in by_output.items()}
+        figures |= {f"coef {output}": value for output, value in by_output.items()}
+    return figures
+
+
+def _cells(entry: dict[str, Any]) -> dict[str, str]:
+    cells = {header: number(value) for header, value in figures_of(entry).items()}
+    if "frequency" in entry:
+        cells.pop("score", None)  # the same number
+        cells = {"frequency": f"{entry['frequency']:.0%}"} | cells
+    if entry.get("q_value") is not None:
+        cells["q-value"] = f"{entry['q_value']:.2g}" if entry["q_value"] >= 1e-10 else "< 1e-10"
+    if shown := entry.get("redundant", [])[:_MOST_REDUNDANT_SHOWN]:
+        n_more = entry["n_redundant"] - len(shown)
+        listed = ", ".join(other["feature"] for other in shown)
+        cells[_STANDS_IN] = listed + f" and {n_more:,} more" * (n_more > 0)
     return cells
 
 

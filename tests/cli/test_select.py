@@ -141,6 +141,32 @@ def test_families(select, options, family, y):
     assert f"({family}): {len(answer['selected'])} of 6 features, 150 rows" in table
 
 
+@pytest.mark.parametrize(("method", "name"), [("hsic", "HSICLasso"), ("lasso", "Lasso")])
+def test_stability(select, method, name):
+    selector = getattr(riata, name)(n_features_to_select=2)
+    model = riata.StabilitySelection(selector, random_state=3)
+    model.fit(X, COLUMNS["price"], groups=COLUMNS["patient"])
+    options = f"--target price --method {method} -k 2 --stability --seed 3 --groups patient --json"
+    answer = parsed(select(options))
+    assert_same(answer, model)
+    assert answer["stability"]["false_selections_bound"] == model.false_selections_bound_
+
+
+def test_stepwise(select):
+    model = riata.KernelStepwise().fit(X, COLUMNS["price"])
+    assert_same(parsed(select("--target price --method stepwise -k auto --json")), model)
+
+
+def test_the_answer_names_look_alikes_and_leaks(select):
+    twin = X[:, 1] + 0.3 * np.roll(X[:, 0], 1)
+    answer = parsed(select("--target price -k 2 --json", twin=twin))
+    assert [other["feature"] for other in answer["selected"][0]["redundant"]] == ["twin"]
+    assert answer["left_out"] == {"weak": 4, "redundant": 1}
+    assert re.search(r" b .* twin", select("--target price -k 2", twin=twin).stdout)
+    result = select("--target price -k 2", total=2 * COLUMNS["price"])
+    assert "Warning: Likely leak: the target is all but determined" in result.stderr
+
+
 def test_strata(select):
     model = riata.Lasso(0.05, family="cox").fit(X, SURVIVAL, strata=COLUMNS["site"])
     options = "--time days --event died --strata site --method lasso --alpha 0.05 --json"

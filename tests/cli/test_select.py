@@ -72,7 +72,7 @@ def test_hsic_is_the_default_and_finds_a_square(select):
     assert names(answer)[0] == "c"
     assert (answer["method"], answer["task"]) == ("hsic", "regression")
     assert (answer["n_samples"], answer["n_features"]) == (150, 6)
-    assert result.stderr.splitlines() == [f"Note: {note}" for note in answer["notes"]]
+    assert [line.split(": ", 1)[1] for line in result.stderr.splitlines()] == answer["notes"]
     assert "--task regression" in result.stderr
 
 
@@ -150,6 +150,23 @@ def test_stability(select, method, name):
     answer = parsed(select(options))
     assert_same(answer, model)
     assert answer["stability"]["false_selections_bound"] == model.false_selections_bound_
+
+
+def test_by_default_the_data_says_how_many(select):
+    assert names(parsed(select("--target price --json"))) == ["b", "e"]
+    empty = parsed(select("--target exposure --json"))
+    model = riata.HSICLasso().fit(X, COLUMNS["exposure"])
+    assert empty["selected"] == []
+    assert [entry["feature"] for entry in empty["nearest"]] == ["abcdef"[j] for j in model.nearest_]
+    result = select("--target exposure")
+    assert "These came nearest" in result.stdout
+    assert "no column depends on the target" in result.stderr
+
+
+def test_groups_reach_the_p_values(select):
+    model = riata.HSICLasso(3).fit(X, COLUMNS["cost"], groups=COLUMNS["patient"])
+    selected = parsed(select("--target cost --groups patient -k 3 --json"))["selected"]
+    assert [e["p_value"] for e in selected] == pytest.approx(model.p_values_[model.indices_], 1e-3)
 
 
 def test_stepwise(select):

@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_LINEAR = "Linear methods; spam takes --alpha, --folds, --groups and --seed"
+_LINEAR = "Linear methods; spam takes --alpha and --folds"
 _HSIC, _COX = "hsic, nocco and ckta", "Survival (Cox)"
 _RIDGE_ROWS = 50
 _EXAMPLES = """Examples:
@@ -77,6 +77,8 @@ def select(
     drop: options.Drop = None,
     categorical: options.Categorical = None,
     task: options.TaskOption = None,
+    groups: Annotated[Text, column("Rows with one value here are repeats of one subject.")] = None,
+    seed: Annotated[int | None, option("Shuffles folds and halves. Default: 0.", None, "N")] = None,
     as_json: options.Json = False,
     output: options.Output = None,
     report: options.Report = None,
@@ -106,8 +108,6 @@ def select(
     folds: Annotated[
         int | None, option("Folds of cross-validation. Default: 10.", _LINEAR, "N")
     ] = None,
-    groups: Annotated[Text, column("Rows with one value here share a fold.", _LINEAR)] = None,
-    seed: Annotated[int | None, option("Shuffles the folds. Default: 0.", _LINEAR, "N")] = None,
     time: Annotated[Text, column("Time to the event or to censoring.", _COX)] = None,
     event: Annotated[Text, column("1 if the event happened, 0 if censored.", _COX)] = None,
     strata: Annotated[Text, column("A baseline hazard for each value here.", _COX)] = None,

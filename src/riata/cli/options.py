@@ -21,7 +21,7 @@ def column(text: str, panel: Text = None) -> Any:
 
 
 def flag(text: str, name: str, panel: Text = None) -> Any:
-    return option(text, panel, None, name)
+    return option(text, panel, " ", name)  # with no metavar, the help shows "<bool>"
 
 
 File = Annotated[

@@ -100,17 +100,13 @@ def _lesson_sections(lesson: Lesson) -> Iterator[Section]:
 def _write(
     path: Path, title: str, lead: str, sections: list[Section], result: Answer | Standings
 ) -> None:
-    warnings = [note for note in result.notes if _needs_a_look(note, result)]
+    warnings = [note for note in result.notes if note in result.warnings]
     sections = [one for one in sections if one.text or one.table or one.plots or one.points]
     save(path, Page(title, lead, sections, _command(), _versions(), warnings).render())
 
 
-def _needs_a_look(note: str, result: Answer | Standings) -> bool:
-    return note in result.warnings or note.startswith("Likely leak")
-
-
 def _notes(result: Answer | Standings) -> list[str]:
-    return [note for note in result.notes if not _needs_a_look(note, result)]
+    return [note for note in result.notes if note not in result.warnings]
 
 
 def _source(file: Path, result: Answer | Standings) -> str:

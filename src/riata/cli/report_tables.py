@@ -53,7 +53,7 @@ def selected_table(answer: Answer, summary: pl.DataFrame) -> list[Field]:
     fields += [
         Field(h, _numbers(each.get(h) for each in figures), meaning=_MEANINGS.get(h, ""))
         for h in headers
-        if h not in ("score", "p_value", "q_value")
+        if h != "score"
     ]
     return fields + _q_values(rows) + _stand_ins(names, summary)
 

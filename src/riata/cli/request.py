@@ -64,7 +64,8 @@ _CV_OPTIONS = ("folds", "groups", "seed")
 # The options that only some methods take, and those methods.
 _METHODS_OF = {
     **dict.fromkeys(("covariate", "no_robust"), KERNEL),
-    **dict.fromkeys(("alpha", *_CV_OPTIONS), (*LINEAR, Method.SPAM)),
+    **dict.fromkeys(("alpha", "folds", "seed"), (*LINEAR, Method.SPAM)),
+    "groups": (*LINEAR, Method.SPAM, *KERNEL),
     **dict.fromkeys(("family", "keep", "weights", "offset", "time", "event", "strata"), LINEAR),
     "l1_ratio": (Method.ELASTIC_NET,),
     "pilot": (Method.ADAPTIVE_LASSO,),
@@ -199,7 +200,7 @@ class Request:
     def _check_penalty(self) -> None:
         if self.model_size and self.alpha is not None:
             raise ValueError("-k and --alpha both set the penalty. Give one of them.")
-        if self.penalty in CV_RULES and not self.model_size:
+        if self.method in KERNEL or (self.penalty in CV_RULES and not self.model_size):
             return
         # A Lasso pilot still cross-validates, with a number of folds of its own.
         for name in ("folds",) if self.pilot == Pilot.LASSO else _CV_OPTIONS:

@@ -119,7 +119,9 @@ def _print_features(entries: list[dict[str, Any]], *, ranked: bool) -> None:
         if len(levels) > _MOST_LEVELS_SHOWN:
             rows[-1]["feature"] += f" ({len(levels)} levels)"
         else:
-            rows += [{"feature": f"  = {k}"} | _cells({"coefficient": v}) for k, v in levels.items()]
+            rows += [
+                {"feature": f"  = {k}"} | _cells({"coefficient": v}) for k, v in levels.items()
+            ]
     headers = sorted(dict.fromkeys(name for row in rows for name in row), key=_STANDS_IN.__eq__)
     print_line()
     print_table(

@@ -198,6 +198,21 @@ def test_coefficients_say_which_class_they_favour(select):
     assert best["coefficient"]["1"] < 0 < best["coefficient"]["3"]
 
 
+def test_a_category_has_a_coefficient_for_each_level(select):
+    level = np.tile(["x", "y", "z"], 50)
+    y = COLUMNS["price"] + 2 * (level == "z")
+    more = {"a": level, "y": y}  # before the others, so that it moves their coefficients
+    answer = parsed(select("--target y --method lasso --alpha 0.001 --json", **more))
+    found = {entry["feature"]: entry for entry in answer["selected"]}
+    design = np.c_[X[:, 1:], level == "y", level == "z", np.ones(150)]
+    b, _, _, e, _, of_y, of_z, _ = np.linalg.lstsq(design, y)[0]
+    levels = found["a"]["levels"]
+    coefficients = [found[name]["coefficient"] for name in "be"]
+    contrasts = [levels[name] - levels["x"] for name in "yz"]
+    assert coefficients + contrasts == pytest.approx([b, e, of_y, of_z], abs=0.01)
+    assert "= z" in select("--target y --method lasso", **more).stdout
+
+
 def test_ridge_k_shows_the_top_of_the_full_model(select):
     full = parsed(select("--target price --method ridge --json"))
     top = parsed(select("--target price --method ridge -k 2 --json"))

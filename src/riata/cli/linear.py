@@ -52,8 +52,14 @@ def add_coefficients(answer: Answer, loaded: Loaded, request: Request) -> None:
         )
 
     outputs = _output_names(model, family, loaded.y)
-    for entry, j in zip(answer.selected, indices, strict=False):
-        entry["coefficient"] = _per_output(model.coef_[..., j], outputs)
+    names, starts = model.coef_names_, np.searchsorted(model.coef_features_, indices)
+    stops = np.searchsorted(model.coef_features_, indices, side="right")
+    for entry, start, stop in zip(answer.selected, starts, stops, strict=False):
+        by_name = {names[j]: _per_output(model.coef_[..., j], outputs) for j in range(start, stop)}
+        entry["coefficient"] = by_name.get(entry["feature"])
+        if entry["coefficient"] is None:
+            prefix = f"{entry['feature']}="
+            entry["levels"] = {name.removeprefix(prefix): coef for name, coef in by_name.items()}
     answer.model = _describe(model, family, outputs, request)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from riata.glm.cross_validation import CrossValidation
 from riata.glm.families import Gaussian
 from riata.glm.grid import Grid
-from riata.glm.problem import Problem, Solutions
+from riata.glm.problem import MANY_LEVELS, Problem, Solutions
 from riata.glm.ridge import RidgeSpectrum
 from riata.glm.splits import can_fit, deal_folds, within
 from riata.glm.tracer import Tracer
@@ -95,8 +95,9 @@ class Pilot:
             # Other families are tuned on their first Newton step, a least-squares problem.
             if not problem.is_gaussian:
                 problem, curvature = _first_newton_step(tracer)
-            if min(len(rows), len(sample.usable)) > _TUNING_ROWS:
-                rows = np.sort(np.random.default_rng(self.seed).choice(rows, _TUNING_ROWS, False))
+            most = MANY_LEVELS if problem.has_many_levels else _TUNING_ROWS
+            if min(len(rows), len(sample.usable)) > most:
+                rows = np.sort(np.random.default_rng(self.seed).choice(rows, most, False))
             spectrum = RidgeSpectrum(self.workspace.sample(problem, rows))
         # What a penalty stands for is alpha times the number of rows.
         penalty = self._tune_ridge(spectrum) * curvature * len(rows) / len(sample.rows)

@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from riata.columns.profile import ColumnProfile
 from riata.glm.families import Family, Gaussian
 from riata.glm.layout import Layout
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+
+MANY_LEVELS = 400
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,12 @@ class Problem:
     @property
     def is_bounded(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    @property
+    def has_many_levels(self) -> bool:
+        """Then a matrix with an entry for each pair of columns would dwarf the sparse design."""
+        is_coded = self.layout is not None and sp.issparse(self.X)
+        return is_coded and self.X.shape[1] > MANY_LEVELS
 
     @cached_property
     def rows(self) -> Ints:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from riata.glm.points import Points
-from riata.glm.problem import Solutions
+from riata.glm.problem import MANY_LEVELS, Solutions
 from riata.glm.ridge import MAX_RANK, RidgeSpectrum
 from riata.glm.row_space import RowSpace
 from riata.glm.sample import Lanes, Sample
@@ -81,7 +81,8 @@ class Tracer:
     @property
     def _is_plain_ridge(self) -> bool:
         sample, problem = self.sample, self.sample.problem
-        fits = min(len(sample.rows), len(sample.usable)) <= MAX_RANK
+        most = MANY_LEVELS if problem.has_many_levels else MAX_RANK
+        fits = min(len(sample.rows), len(sample.usable)) <= most
         penalises = len(sample.usable) > len(self._null.columns)
         return problem.l1_ratio == 0 and not problem.is_bounded and fits and penalises
 

@@ -75,7 +75,7 @@ class WorkingSet:
         """Whether forming and factoring the Hessian would cost more than it saves."""
         problem, n_rows = self._sample.problem, len(self._sample.rows)
         n_variables = problem.n_outputs * n_active
-        if problem.n_outputs > 12:
+        if problem.n_outputs > 12 or problem.has_many_levels:
             return True
         if self.penalty.grouped and problem.family.name != "cox":
             # The Hessian only stands in for the rows.

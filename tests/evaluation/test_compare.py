@@ -166,7 +166,7 @@ def test_a_warning_comes_once_and_counts_the_callers_rows():
         ({"y": LABELS, "task": "regression"}, "holds text"),
         ({"y": np.c_[Y, Y]}, "one column"),
         ({"X": X[:5], "y": Y[:5]}, "10 rows"),
-        ({"X": np.where(X.max() == X, np.nan, X)}, f"row {X.argmax() // 12} "),
+        ({"X": np.where(X.max() == X, np.inf, X)}, f"row {X.argmax() // 12} "),
     ],
 )
 def test_bad_input_is_named(change, message):

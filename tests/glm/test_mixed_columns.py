@@ -231,5 +231,6 @@ def test_thousands_of_levels_take_little_memory():
     model.fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert set(X.columns[model.indices_]) >= TRUE and model.path_.n_features[-1] >= 4
+    assert set(X.columns[model.indices_]) >= TRUE
+    assert model.path_.n_features[-1] >= 4
     assert peak < 40e6  # a dense design would take 370 MB

@@ -5,27 +5,17 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from riata.estimators.kernel_ridge import KernelLogisticRegression, KernelRidgeRegression
 from riata.estimators.selector import Selector
 from riata.estimators.task import Task
 from riata.estimators.validation import check_choice
-from riata.runtime.arrays import Ints, Matrix
+from riata.evaluation.rows import Rows, input_for
+from riata.runtime.arrays import Ints
 
 _SIZE_PARAMETERS = ("n_features_to_select", "k", "max_features")
-
-
-class Rows(NamedTuple):
-    X: Matrix
-    y: Any
-    groups: Ints | None
-
-    def take(self, rows: Ints) -> "Rows":
-        return Rows(self.X[rows], self.y[rows], None if self.groups is None else self.groups[rows])
 
 
 class Choice(NamedTuple):
@@ -76,7 +66,7 @@ def read_model(model: Any, task: Task) -> Any:
     return model
 
 
-def fit_copy(estimator: Any, rows: Rows, task: Task, seed: int, **options: Any) -> Any:
+def fit_copy(estimator: Any, X: Any, rows: Rows, task: Task, seed: int, **options: Any) -> Any:
     """Fit a clone. It is told the task, and seeded if it would use NumPy's global generator."""
     estimator = clone(estimator)
     for name, value in estimator.get_params().items():
@@ -86,24 +76,30 @@ def fit_copy(estimator: Any, rows: Rows, task: Task, seed: int, **options: Any) 
             options[name] = task
     takes_groups = rows.groups is not None and has_fit_parameter(estimator, "groups")
     groups = {"groups": rows.groups} if takes_groups else {}
-    return estimator.set_params(**options).fit(as_accepted(rows.X, estimator), rows.y, **groups)
-
-
-def as_accepted(X: Matrix, estimator: Any) -> Matrix:
-    return X.toarray() if sp.issparse(X) and not get_tags(estimator).input_tags.sparse else X
+    return estimator.set_params(**options).fit(X, rows.y, **groups)
 
 
 def choose(selector: Any, rows: Rows, sizes: list[int], task: Task, seed: int) -> list[Choice]:
     """The selector's best columns for each of the rising `sizes`.
 
-    One that ranks its selection is fitted once. One that does not is fitted for each size.
+    One that ranks its selection is fitted once. One that does not is fitted for each size. One that
+    is given a column for each level selects a category by selecting any of its levels.
     """
     parameter = _size_parameter(selector)
+    prepare, feature_of = input_for(selector, rows)
+    X = prepare(rows)
 
     def fit(size: int) -> tuple[Ints, bool, float]:
-        start = perf_counter()
-        fitted = fit_copy(selector, rows, task, seed, **({parameter: size} if parameter else {}))
-        return *_best_first(fitted), perf_counter() - start
+        asked, start = size, perf_counter()
+        while True:
+            options = {parameter: asked} if parameter else {}
+            own, is_ranked = _best_first(fit_copy(selector, X, rows, task, seed, **options))
+            columns = np.array(list(dict.fromkeys(feature_of[own].tolist())), np.int64)
+            if not parameter or len(columns) >= size or not asked <= len(own) < len(feature_of):
+                return columns, is_ranked, perf_counter() - start
+            # Levels of one category took several of the places. A ranking can be cut afterwards.
+            asked = min(2 * asked if is_ranked else asked + size - len(columns), len(feature_of))
+            start = perf_counter()
 
     columns, is_ranked, seconds = fit(sizes[-1])
     if is_ranked:

@@ -9,19 +9,20 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from riata.estimators.frames import read_features
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.smooth_inputs import read_splits, read_task
 from riata.estimators.validation import (
     check_count,
     check_flag,
-    check_matrix,
     column_names,
     frame_library,
-    profile_finite,
+    profile_features,
     read_random_state,
 )
-from riata.evaluation.adapters import Rows, name_selectors, read_model
+from riata.evaluation.adapters import name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
+from riata.evaluation.rows import Rows
 from riata.evaluation.trial import ALL, RANDOM, Outcome, Trials
 from riata.glm.families import Gaussian
 from riata.glm.workspace import Split
@@ -51,7 +52,7 @@ def compare(
 ) -> Any:
     """Score selectors by how well a model on their top m features predicts held-out rows.
 
-    Selection, scaling and tuning all happen within each training set.
+    Encoding, filling, selection, scaling and tuning all happen within each training set.
 
     Parameters
     ----------
@@ -96,9 +97,13 @@ def compare(
     for name in named.keys() & ({ALL, RANDOM} if baselines else set()):
         raise ValueError(f"{name!r} is the name of a baseline. Give the selector another.")
     names, library = column_names(X), frame_library(X)
-    X = check_matrix(X, accept_sparse=True, min_rows=_MIN_ROWS)
-    profile_finite(X, names)
-    n_rows, n_columns = X.shape
+    matrix, schema = read_features(X, accept_sparse=True, min_rows=_MIN_ROWS)
+    has_gaps = bool(profile_features(matrix, names).n_gaps.any())
+    frame = nw.from_native(X, eager_only=True) if schema.levels else None
+    if frame is not None and schema.identifier.any():  # some of the rows might not show it
+        blanks = [nw.lit(0).alias(frame.columns[j]) for j in np.flatnonzero(schema.identifier)]
+        frame = frame.with_columns(blanks)
+    n_rows, n_columns = matrix.shape
     sizes = _read_sizes(n_features, n_columns)
     taken = read_task(task, y, n_rows)
     family = Gaussian() if taken == "regression" else None
@@ -110,7 +115,7 @@ def compare(
 
     rng = read_random_state(random_state)
     splits = _draw_splits(cv, n_splits, response, codes, rng)
-    data = Rows(X, target, codes)
+    data = Rows(matrix, target, codes, schema.n_levels, has_gaps, frame)
     trials = Trials(data, taken, named, sizes, read_model(model, taken), baselines, n_jobs)
     outcomes = [trials.run(split, int(rng.integers(2**31))) for split in _shown(splits, progress)]
     for warning in trials.warned.values():

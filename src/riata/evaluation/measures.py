@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riata.glm.layout import Layout
 from riata.runtime.arrays import Floats, Ints, blocks
 
 _BLOCK_COLUMNS = 512
@@ -20,12 +21,23 @@ def correlation(truth: Floats, predicted: Floats) -> float:
     return float(_unit_columns(np.column_stack([truth, predicted])).prod(axis=1).sum())
 
 
-def redundancy_rate(X: Floats) -> float:
-    """The mean absolute correlation between two different columns."""
+def redundancy_rate(X: Floats, layout: Layout | None = None) -> float:
+    """The mean absolute correlation between two different features.
+
+    For a category and a number that is the correlation ratio, and for two categories Cramer's V.
+    """
     n_columns = X.shape[1]
     if n_columns < 2:
         return np.nan
     unit = _unit_columns(X)
+    if layout is not None and layout.has_levels:
+        unit *= np.sqrt(1 - X.mean(axis=0) * layout.is_level)
+        squares = np.add.reduceat(
+            np.add.reduceat((unit.T @ unit) ** 2, layout.starts), layout.starts, 1
+        )
+        ranks = np.where(squares.diagonal() > 0, squares.diagonal(), 1)
+        pairs = np.triu_indices(len(squares), 1)
+        return float(np.sqrt(squares / np.minimum.outer(ranks, ranks))[pairs].mean())
     total = sum(np.abs(unit[:, part].T @ unit).sum() for part in blocks(n_columns, _BLOCK_COLUMNS))
     return float(max(total - unit.any(axis=0).sum(), 0) / (n_columns * (n_columns - 1)))
 

@@ -14,8 +14,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from riata.columns.sources import dense_columns
 from riata.estimators.kernel_model import KernelModel
 from riata.estimators.task import Task
-from riata.evaluation.adapters import Choice, Rows, as_accepted, choose, fit_copy
+from riata.evaluation.adapters import Choice, choose, fit_copy
 from riata.evaluation.measures import correlation, redundancy_rate
+from riata.evaluation.rows import Encoder, Rows, input_for
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Ints
 from riata.runtime.errors import RiataWarning
@@ -76,19 +77,20 @@ class Trials:
                 name,
                 choice,
                 scores[sets.index(_as_set(choice))],
-                np.nan if name == ALL else redundancy_rate(dense_columns(train.X, choice.columns)),
+                np.nan if name == ALL else _redundancy(train.select(choice.columns)),
             )
             for name, choice in choices
         ]
 
     def _score(self, columns: Ints, train: Rows, test: Rows, seed: int) -> dict[str, float]:
         has_classes = self.task == "classification"
-        seen, unseen = train.X[:, columns], test.X[:, columns]
+        seen, unseen = train.select(columns), test.select(columns)
         model = self.model
-        if len(columns) == 0 or _is_constant(seen):
+        if len(columns) == 0 or _is_constant(seen.X):
             model = DummyClassifier() if has_classes else DummyRegressor()
-        model = fit_copy(model, train._replace(X=seen), self.task, seed)
-        predicted = np.ravel(model.predict(as_accepted(unseen, model)))
+        prepare = input_for(model, seen)[0]
+        model = fit_copy(model, prepare(seen), seen, self.task, seed)
+        predicted = np.ravel(model.predict(prepare(unseen)))
         if has_classes:
             return {"accuracy": float(np.mean(predicted == test.y))}
         error = float(np.mean((predicted - test.y) ** 2))
@@ -111,6 +113,14 @@ class Trials:
                 )
             kind = who + re.sub(r"[-+.\de]*\d", "", message)
             self.warned.setdefault(kind, RiataWarning(f"{who}: {message}"))
+
+
+def _redundancy(rows: Rows) -> float:
+    if rows.X.shape[1] < 2:
+        return np.nan
+    encoder = Encoder(rows)
+    design = encoder.encode(rows)
+    return redundancy_rate(dense_columns(design, np.arange(design.shape[1])), encoder.layout)
 
 
 def _as_set(choice: Choice) -> bytes:

@@ -50,7 +50,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="")
     pattern = parser.parse_args().only
-    print("| work | X | one worker | two | speed-up | moved | same selection |\n" + "|---" * 7 + "|")
+    print(
+        "| work | X | one worker | two | speed-up | moved | same selection |\n" + "|---" * 7 + "|"
+    )
     for name, (model, shape, chunks) in CASES.items():
         if re.search(pattern, name):
             one, two = (measure(model, shape, chunks, n_workers) for n_workers in (1, 2))

@@ -18,6 +18,7 @@ from riata.runtime.arrays import Floats, Ints
 # Small enough that a worker has room for several, and that a few workers all have some.
 _CHUNK_BYTES = BLOCK_BYTES // 4
 _MIN_CHUNKS = 8
+_MOST_KEPT = 2**14
 _MOST_FOR_EACH_WORKER = 2**29
 
 
@@ -68,18 +69,26 @@ class Clustered(Source):
         return list(dask.compute(*tasks, optimize_graph=False))
 
     def read(self, columns: Ints) -> Floats:
-        """Those that were read before are kept, as far as there is room."""
+        """Those of a working set are kept, as far as there is room."""
+        if len(columns) > _MOST_KEPT:
+            distinct, places = np.unique(columns, return_inverse=True)
+            return self._fetch(distinct)[places].T
         found = {j: self._fetched.get(j) for j in columns.tolist()}
         if missing := sorted(j for j, cells in found.items() if cells is None):
-            block = np.empty((len(missing), len(self)), self.dtype)
-            for rows, own, cells in self.map(_with_place, columns=np.array(missing)):
-                block[np.searchsorted(missing, own), rows] = cells.T
-            found |= zip(missing, block, strict=True)
-            if (len(self._fetched) + len(missing)) * block[0].nbytes > BLOCK_BYTES:
-                self._fetched = {}
-            self._fetched |= zip(missing, block, strict=True)
+            new = dict(zip(missing, self._fetch(np.array(missing)), strict=True))
+            n_bytes = (len(self._fetched) + len(new)) * len(self) * self.dtype.itemsize
+            self._fetched = new if n_bytes > BLOCK_BYTES else self._fetched | new
+            found |= new
         asked = np.array([found[j] for j in columns.tolist()], self.dtype)
         return asked.reshape(len(columns), len(self)).T
+
+    def _fetch(self, columns: Ints) -> Floats:
+        """Sorted columns, as rows."""
+        block = np.empty((len(columns), len(self)), self.dtype)
+        for rows, first, cells in self.map(_with_place, columns=columns):
+            start = np.searchsorted(columns, first)
+            block[start : start + cells.shape[1], rows] = cells.T
+        return block
 
     def take_rows(self, rows: Ints) -> "Clustered":
         return Clustered(self._cut(None)[rows])
@@ -134,5 +143,5 @@ def _on_chunk(
     return function(block, slice(top, top + len(block)), columns)
 
 
-def _with_place(block: Floats, rows: slice, columns: Ints) -> tuple[slice, Ints, Floats]:
-    return rows, columns, block
+def _with_place(block: Floats, rows: slice, columns: Ints) -> tuple[slice, int, Floats]:
+    return rows, columns[0], block

@@ -12,7 +12,7 @@ from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns, map_columns, sample_rows
 from riata.dependence.features import FeatureKernels
 from riata.dependence.target import factor_target
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 
@@ -97,7 +97,7 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
     own = sample.points(selected)
     own[np.isnan(dense_columns(sample.X, selected).T)] = 0
     own = (own - own.mean(axis=1, keepdims=True)).T * (sample.width / n_rows)
-    multiply = partial(_covariances, own, profile.mean, profile.n_gaps > 0)
+    multiply = partial(_covariances, own, profile.n_gaps.any())
     correlation = np.concatenate(map_columns(multiply, sample.X, np.arange(n_columns)))
     unit = np.divide(~coded, profile.scale, out=np.zeros(n_columns), where=profile.scale > 0)
     correlation *= unit[:, None]
@@ -108,16 +108,16 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
     return correlation
 
 
-def _covariances(
-    own: Floats, mean: Floats, has_gaps: Bools, block: Matrix, _: Ints, numbers: Ints
-) -> Floats:
+def _covariances(own: Floats, has_gaps: bool, block: Matrix, _: Ints, numbers: Ints) -> Floats:
     """Of all the block's columns with those of `own`, which are centred."""
 
     def multiply(part: slice) -> Floats:
         cells = block[:, part]
-        if has_gaps[numbers[part]].any():
+        if has_gaps:
             cells = cells.toarray() if sp.issparse(cells) else cells
-            cells = np.where(np.isnan(cells), mean[numbers[part]], cells)
+            present = ~np.isnan(cells)
+            mean = np.sum(cells, 0, np.float64, where=present) / np.maximum(present.sum(axis=0), 1)
+            cells = np.where(present, cells, mean)
         return cells.T @ own
 
     return np.concatenate(parallel_map(multiply, blocks(len(numbers), _BLOCK_COLUMNS)))

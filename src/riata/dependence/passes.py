@@ -15,7 +15,7 @@ from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_steps
 
 # A survey has a fixed cost, of building a factor and perhaps of a round trip to a cluster.
 _MIN_BATCH = 16
-_BATCH_CELLS = {False: 2**18, True: 2**23}
+_BATCH_CELLS = {False: 2**18, True: 2**21}
 
 
 class Passes:

@@ -38,7 +38,9 @@ class Survey:
 
 def survey_columns(kernels: "FeatureKernels", target: Target, columns: Ints) -> Survey:
     """`columns` is sorted. Each block of X is measured where it lies."""
-    measure = partial(_survey_block, replace(kernels, X=None), target)
+    has_levels = kernels.n_levels is not None and kernels.n_levels.any()
+    options = replace(kernels, X=None, n_levels=kernels.n_levels if has_levels else None)
+    measure = partial(_survey_block, options, target)  # it may travel, and so holds little
     parts = map_columns(measure, kernels.X, columns)
     return Survey(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Survey)))
 

@@ -27,3 +27,7 @@ def test_the_example_of_the_kernel_models_finds_data1s_features():
 def test_the_example_of_compare_beats_random_features():
     *selected, random, _ = run_examples("compare.md")["table"]["mse"]
     assert max(selected) < random
+
+
+def test_the_example_of_dataframes_selects_whole_columns():
+    assert list(run_examples("dataframes.md")["model"].get_feature_names_out()) == ["dose", "city"]

@@ -209,14 +209,14 @@ def test_a_damaged_file(name):
 
 
 def test_output_runs_no_formula_and_keeps_its_accents():
-    names = ["=1+1", "+a", "-b", "@c", "年齢"]
+    names = ["=1+1", "a;+1", "-b", "@c", "年齢"]
     GENES.rename(dict(zip("abcde", names, strict=True))).hstack(SAMPLES).write_csv("t.csv")
     answer("t.csv --drop sample --covariate batch --output out.csv")
     assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     rows = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["feature"] for row in rows[:5]] == ["'=1+1", "'+a", "'-b", "'@c", "年齢"]
+    assert [row["feature"] for row in rows[:5]] == ["'=1+1", "a;'+1", "'-b", "'@c", "年齢"]
     assert [row["status"] for row in rows[5:]] == ["dropped", "target", "covariate"]
-    assert not any(cell.startswith(("=", "+a", "@")) for row in rows for cell in row.values())
+    assert not any(cell.startswith(("=", "-b", "@")) for row in rows for cell in row.values())
     answer("t.csv --drop sample --output out.json")
     assert [row["feature"] for row in json.loads(Path("out.json").read_text())][:5] == names
 

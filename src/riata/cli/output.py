@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -9,8 +10,8 @@ import polars as pl
 from riata.cli.answer import Answer
 from riata.cli.saving import save
 
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_LIKE_A_FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
+# A spreadsheet runs a cell that starts like this. Where it expects semicolons, one starts a cell.
+_LIKE_A_FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
 
 
 def summarise(answer: Answer) -> pl.DataFrame:
@@ -45,10 +46,8 @@ def write_table(rows: pl.DataFrame, path: Path) -> None:
 
 
 def _for_spreadsheets(rows: pl.DataFrame) -> pl.DataFrame:
-    """With an apostrophe before any text that would be run, and no lists."""
-    for name, dtype in rows.schema.items():
-        if dtype.is_nested():
-            spelt = [None if cell is None else json.dumps(cell) for cell in rows[name].to_list()]
-            rows = rows.with_columns(pl.Series(name, spelt, pl.String))
-    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    return rows.with_columns(text.str.replace(_LIKE_A_FORMULA, "'${1}"))
+    """With an apostrophe before any text that would be run."""
+    safe = rows.with_columns(pl.col(pl.String).str.replace_all(_LIKE_A_FORMULA, "${1}'${2}"))
+    # A header can hold the name of a class.
+    safe.columns = [re.sub(_LIKE_A_FORMULA, r"\1'\2", name) for name in rows.columns]
+    return safe

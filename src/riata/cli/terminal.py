@@ -39,7 +39,7 @@ _FIGURES = ("score", "relevance", "coefficient")
 _STANDS_IN = "stands in for"
 _MESSAGE_STYLES = {"Note": "dim", "Warning": "bold yellow", "Error": "bold red"}
 _MOST_OUTPUTS_SHOWN = 5
-_MOST_LEVELS_SHOWN = 8
+_MOST_LEVELS_SHOWN, _MOST_LEVEL_ROWS = 8, 24
 _MOST_REDUNDANT_SHOWN = 2
 
 
@@ -101,7 +101,8 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
         print_line("Nothing is selected. These came nearest:")
         _print_features(answer.nearest, ranked=False)
     lines = [*describe_model(model)] if model else []
-    if any(len(entry.get("levels", ())) > _MOST_LEVELS_SHOWN for entry in answer.selected):
+    most_levels = _most_levels(answer.selected)
+    if any(len(entry.get("levels", ())) > most_levels for entry in answer.selected):
         lines.append("--json lists the coefficient of every level.")
     if answer.left_out and answer.selected:
         counts = ", ".join(f"{count:,} {status}" for status, count in answer.left_out.items())
@@ -110,13 +111,20 @@ def print_answer(answer: Answer, most_rows: int | None = None) -> None:
         print_line(line)
 
 
+def _most_levels(entries: list[dict[str, Any]]) -> int:
+    """A category with up to this many levels gets a row for each, unless they bury the answer."""
+    counts = (len(entry["levels"]) for entry in entries if "levels" in entry)
+    n_rows = sum(count for count in counts if count <= _MOST_LEVELS_SHOWN)
+    return _MOST_LEVELS_SHOWN if n_rows <= _MOST_LEVEL_ROWS else 0
+
+
 def _print_features(entries: list[dict[str, Any]], *, ranked: bool) -> None:
-    rows = []
+    rows, most_levels = [], _most_levels(entries)
     for rank, entry in enumerate(entries, 1):
         opening = {"#": str(rank)} if ranked else {}
         rows.append(opening | {"feature": entry["feature"]} | _cells(entry))
         levels = entry.get("levels", {})
-        if len(levels) > _MOST_LEVELS_SHOWN:
+        if len(levels) > most_levels:
             rows[-1]["feature"] += f" ({len(levels)} levels)"
         else:
             rows += [

@@ -10,7 +10,7 @@ import polars as pl
 
 from riata.runtime.arrays import Bools, Ints
 from riata.tables import cells
-from riata.tables.batches import map_text
+from riata.tables.batches import map_text, stack_text
 from riata.tables.layout import Layout, split_rows
 from riata.tables.limits import check_table_fits
 
@@ -38,11 +38,9 @@ def parse(
     check_table_fits(n_ends * len(data) / len(glance))
     if len(first.cells) != layout.width:
         _check_widths(data, layout)
-    gaps = [*_GAPS, *missing]
+    gaps, start = [*_GAPS, *missing], _start_of(data, first.line)
     # Polars would read 1.200 as 1.2 among decimal commas too.
-    plain = decimal == "." or (
-        separator != "," and data.find(b".", _start_of(data, first.line)) < 0
-    )
+    plain = decimal == "." or (separator != "," and data.find(b".", start) < 0)
 
     def read(as_float: list[bool]) -> pl.DataFrame:
         return pl.read_csv(
@@ -75,7 +73,7 @@ def parse(
             ) from error
 
     lines = first.line + np.arange(frame.height)
-    if pl.String in frame.dtypes and b'"' in data and data.count(b"\n") > lines[-1]:
+    if pl.String in frame.dtypes and b'"' in data and data.count(b"\n", 0, -1) >= lines[-1]:
         breaks = pl.col(pl.String).str.count_matches("\n", literal=True)  # cells of several lines
         lines[1:] += frame.select(pl.sum_horizontal(breaks)).to_numpy()[:-1, 0].astype(int).cumsum()
     columns = map_text(frame.get_columns(), lambda text: cells.clean(text, missing))
@@ -87,8 +85,9 @@ def parse(
         columns, lines = frame.filter(pl.Series(filled)).get_columns(), lines[filled]
     # Polars pads a short row with nulls, which would hide that its cells have moved left.
     if columns[-1].has_nulls():
-        expected = (layout.width - 1) * len(lines) + len(layout.header.cells) - 1
-        if data.count(separator.encode()) != expected:
+        texts = (text for _, text in stack_text(columns)) if b'"' in data else ()
+        quoted = sum(text.str.count_matches(separator, literal=True).sum() for text in texts)
+        if data.count(separator.encode(), start) - quoted != (layout.width - 1) * len(lines):
             _check_widths(data, layout)
     return Body(columns, lines)
 

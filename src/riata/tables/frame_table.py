@@ -17,16 +17,20 @@ _AS_LABELS = ", or give the column to --categorical or --drop"
 class FrameTable(Table):
     def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
         columns = [self._columns[name] for name in names]
+        ordinary: set[frozenset[str]] = set()  # thousands of genotypes have the same few labels
         for positions, text in stack_text(columns):
-            spelt = text.unique().drop_nulls()
-            lowercase = spelt.str.to_lowercase()
-            if (
-                lowercase.str.contains(r"\d|^(true|false)$").any()
-                or cells.find_lookalikes(spelt) is not None
-            ):
-                for j in positions:
-                    if names[j] not in categorical:
-                        columns[j] = self._read_text(names[j])
+            if _are_plain_words(text.unique().drop_nulls()):
+                continue
+            for j in positions:
+                spelt = columns[j].unique().drop_nulls()
+                labels = frozenset(spelt.head(_MOST_LABELS_CHECKED).to_list())
+                if names[j] not in categorical and (
+                    len(spelt) > len(labels) or labels not in ordinary
+                ):
+                    read = self._read_text(names[j], spelt)
+                    if read is columns[j] and len(spelt) == len(labels):
+                        ordinary.add(labels)
+                    columns[j] = read
         for j, name in enumerate(names):
             if name in categorical:
                 columns[j] = cells.to_text(columns[j]).cast(pl.Categorical)
@@ -40,10 +44,9 @@ class FrameTable(Table):
         frame.columns = list(names)
         return frame
 
-    def _read_text(self, name: str) -> pl.Series:
-        """A feature that is not all numbers. The estimators judge what text is left."""
+    def _read_text(self, name: str, spelt: pl.Series) -> pl.Series:
+        """A feature whose different cells are `spelt`. The estimators judge what stays text."""
         column = self._columns[name]
-        spelt = column.unique().drop_nulls()
         if len(spelt) <= _MOST_LABELS_CHECKED:
             if spelt.str.to_lowercase().is_in(["true", "false"]).all():
                 return column.str.to_lowercase() == "true"
@@ -65,6 +68,13 @@ class FrameTable(Table):
             units = column.str.replace_all(r"[-+\d.,'\s]", "")
             odd = words & (units != units.drop_nulls().mode().sort()[0])
             self._refuse_cell(name, (odd if odd.any() else words).arg_true()[0], _AS_LABELS)
-        if self.decimal == ",":  # the estimators know numerals only with a point
+        if (
+            self.decimal == "," and numbers.count()
+        ):  # the estimators know numerals only with a point
             return column.zip_with(words, column.str.replace(",", ".", literal=True))
         return column
+
+
+def _are_plain_words(spelt: pl.Series) -> bool:
+    special = spelt.str.contains(r"\d|(?i)^(true|false)$").any()
+    return not special and cells.find_lookalikes(spelt) is None

@@ -284,6 +284,18 @@ def test_names_stay_text(select, name):
     assert names(parsed(select("--target y -k 1 --json", **more))) == [name]
 
 
+@pytest.mark.parametrize("method", ["hsic", "lasso"])
+@pytest.mark.parametrize("name", ["^x$", "*"])
+def test_a_category_named_like_a_pattern(select, name, method):
+    more = {name: COLUMNS["site"], "y": COLUMNS["price"] + 5 * (COLUMNS["site"] == "north")}
+    assert names(parsed(select(f"--target y --method {method} --json", **more)))[0] == name
+
+
+def test_a_stray_word_among_a_few_codes_is_a_warning(select):
+    codes = ["oops", *map(str, COLUMNS["grade"][1:])]
+    assert "Warning: Text that is mostly numerals" in select("--target price", code=codes).stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

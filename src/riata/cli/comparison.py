@@ -33,6 +33,7 @@ def run(request: Comparison) -> Standings:
             task=str(task),
             groups=loaded.groups,
             random_state=request.seed,
+            progress=False,  # the command has a bar of its own
         )
     if request.data.output:
         write_table(results, request.data.output)

@@ -8,6 +8,8 @@ from riata.cli.methods import Job, selector_for
 from riata.cli.request import LINEAR, Request
 from riata.cli.rewording import fitting, reword
 
+_NEED_A_LOOK = ("Likely leak", "Text that is mostly numerals")
+
 
 def run(request: Request) -> Answer:
     loaded = load(request)
@@ -49,7 +51,7 @@ def run(request: Request) -> Answer:
         add_coefficients(answer, loaded, request)
     table, noted = loaded.table, [reword(note, loaded) for note in answer.notes]
     answer.notes = list(dict.fromkeys([*table.notes, *table.warnings, *noted, *warned]))
-    answer.warnings = {*table.warnings, *warned, *(n for n in noted if n.startswith("Likely leak"))}
+    answer.warnings = {*table.warnings, *warned, *(n for n in noted if n.startswith(_NEED_A_LOOK))}
     return answer
 
 

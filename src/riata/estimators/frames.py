@@ -50,7 +50,7 @@ class Schema:
         special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
         matrix = _plain_columns(frame, special, min_rows=1)
         for j in special:
-            column, label = frame[:, int(j)], f"{column_label(names, j)} of X"
+            column, label = _series(frame, int(j)), f"{column_label(names, j)} of X"
             if j in self.levels:
                 matrix[:, j] = Coded.of(column, label).positions_in(self.levels[j], UNSEEN)
             elif not self.identifier[j]:
@@ -78,7 +78,7 @@ def read_features(
     schema = Schema(np.zeros(len(names), bool))
     numerals = []
     for j in special:
-        column = read_column(frame[:, j], f"{column_label(names, j)} of X")
+        column = read_column(_series(frame, j), f"{column_label(names, j)} of X")
         if not isinstance(column, Coded):
             matrix[:, j] = column
         elif column.names_rows:
@@ -127,6 +127,11 @@ def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _series(frame: nw.DataFrame[Any], j: int) -> nw.Series[Any]:
+    """Without its name, as Polars takes one like "^a$" for a pattern."""
+    return frame[:, j].alias("column")
 
 
 def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:

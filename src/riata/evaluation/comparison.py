@@ -27,6 +27,7 @@ from riata.evaluation.trial import ALL, RANDOM, Outcome, Trials
 from riata.glm.families import Gaussian
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Ints
+from riata.runtime.progress import steps
 
 _MIN_ROWS = 10
 _USUAL_SIZES = (1, 2, 3, 5, 10, 20, 30, 40, 50)
@@ -117,7 +118,11 @@ def compare(
     splits = _draw_splits(cv, n_splits, response, codes, rng)
     data = Rows(matrix, target, codes, schema.n_levels, has_gaps, frame)
     trials = Trials(data, taken, named, sizes, read_model(model, taken), baselines, n_jobs)
-    outcomes = [trials.run(split, int(rng.integers(2**31))) for split in _shown(splits, progress)]
+    outcomes = []
+    with steps("Splits", len(splits)) as step:
+        for split in _shown(splits, progress):
+            outcomes.append(trials.run(split, int(rng.integers(2**31))))
+            step()
     for warning in trials.warned.values():
         warnings.warn(warning, stacklevel=2)
 

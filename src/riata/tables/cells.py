@@ -129,6 +129,8 @@ def to_text(column: pl.Series) -> pl.Series:
     """A column of any type as labels, with 2.0 as "2"."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
+        return pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
     return column.cast(pl.String)
 
 

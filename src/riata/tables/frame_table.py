@@ -17,6 +17,12 @@ _AS_LABELS = ", or give the column to --categorical or --drop"
 class FrameTable(Table):
     def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
         columns = [self._columns[name] for name in names]
+        for name, column in zip(names, columns, strict=True):
+            if column.dtype.is_nested() or column.dtype == pl.Binary:
+                raise ValueError(
+                    f"Column {name!r} holds {column.dtype}, not single values. Leave it out with "
+                    "--drop."
+                )
         ordinary: set[frozenset[str]] = set()  # thousands of genotypes have the same few labels
         for positions, text in stack_text(columns):
             if _are_plain_words(text.unique().drop_nulls()):
@@ -35,11 +41,6 @@ class FrameTable(Table):
             if name in categorical:
                 columns[j] = cells.to_text(columns[j]).cast(pl.Categorical)
         frame = pl.DataFrame(dict(zip(map(str, range(len(names))), columns, strict=True)))
-        for name, dtype in zip(names, frame.dtypes, strict=True):
-            if dtype.is_nested() or dtype == pl.Binary:
-                raise ValueError(
-                    f"Column {name!r} holds {dtype}, not single values. Leave it out with --drop."
-                )
         frame = kinds.with_integers(frame)
         frame.columns = list(names)
         return frame

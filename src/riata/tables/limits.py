@@ -28,8 +28,10 @@ def check_table_fits(n_cells: float) -> None:
 def free_memory() -> int:
     import psutil
 
-    free = psutil.virtual_memory().available
-    # The machine's figure knows nothing of the limit on a container.
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    # The machine's figure knows nothing of the limit on a container, or of `ulimit -v`.
     if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+        free = min(free, int(limit) - process.memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS") and (space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free = min(free, space - process.memory_info().vms)
     return int(free)

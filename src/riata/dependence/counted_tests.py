@@ -7,9 +7,10 @@ degrees of freedom, so the chi-squared law is fitted to the mean that the margin
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, entr
 
 from riata.dependence.information import CountedInformation
+from riata.dependence.stopping import MAX_FEATURES, NEGLIGIBLE
 from riata.runtime.arrays import Bools, Floats, Ints
 
 # From this expected count on, a cell's mean comes from a series; under it, from so many terms.
@@ -17,7 +18,7 @@ _LARGE_COUNT, _N_TERMS = 6, 28
 _EXACT_SIZES, _SIZE_STEP = 24, 1.15
 _UNIT = 2.0**-20
 # A column that could stand on a chosen one must keep this share of its information given that one.
-_OWN_SHARE = 1 / 3
+_OWN_SHARE = 0.2
 # Small counts raise the mean of G by up to about this factor.
 _WORST_INFLATION = 1.25
 
@@ -62,7 +63,7 @@ class CountTest:
 
 
 def _mean_by_bin_size(n_rows: int, shares: Floats) -> Floats:
-    """What a bin of each size from 0 to `n_rows` adds to G, if its classes are drawn by `shares`."""
+    """What a bin of each size from 0 to `n_rows` adds to G, with classes drawn by `shares`."""
     n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
     larger = np.rint(np.geomspace(_EXACT_SIZES, max(n_rows, _EXACT_SIZES), n_steps))
     sizes = np.r_[1:_EXACT_SIZES, larger][:, None]
@@ -84,23 +85,26 @@ def informative_columns(
     test: CountTest,
     eligible: Bools,
     chance: float,
-    most: int,
 ) -> Bools:
-    """The `most` best columns that pass the test, less those that only echo a stronger one.
+    """The columns that pass the test, less those that only echo a stronger one.
 
     A column that knows the target only through another is more like that other than like the
     target, and has little to add given it. It takes both signs to drop a column: related features
     show the first, and in few rows any weak feature can show the second.
     """
     n_rows, n_classes = len(codes), np.count_nonzero(np.bincount(codes))
+    entropy = entr(np.bincount(codes) / n_rows).sum()
     excess = test.information - test.mean
     on_offer, kept = eligible & test.passing(chance), np.zeros(len(eligible), bool)
-    while on_offer.any() and np.count_nonzero(kept) < most:
+    on_offer &= excess >= NEGLIGIBLE * excess[on_offer].max(initial=0)
+    while on_offer.any() and np.count_nonzero(kept) < MAX_FEATURES:
         best = int(np.where(on_offer, excess, -np.inf).argmax())
         kept[best], on_offer[best] = True, False
         bins = counted.binned.column(best).astype(np.int64)
         shared = CountTest.of(counted, bins)
-        near = np.flatnonzero(on_offer & (shared.information - shared.mean > excess))
+        # A few bins cannot hold all that a column knows of many classes.
+        held = min(counted.entropy[best] / entropy, 1)
+        near = np.flatnonzero(on_offer & (shared.information - shared.mean > held * excess))
         if len(near) > 0:
             joint = np.unique(bins * (codes.max() + 1) + codes, return_inverse=True)[1]
             given = (counted.with_classes(joint) - shared.information)[near]

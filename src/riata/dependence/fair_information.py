@@ -37,12 +37,13 @@ class FairInformation:
             return plain
         return np.where(self._mixed.irregular, test.information, plain)
 
-    def handicap(self, test: CountTest, n_classes: int) -> Floats:
-        """What each column gives up of its information on the target."""
+    def handicap(self, test: CountTest, codes: Ints) -> Floats:
+        """What each column gives up of its information on the target, which `codes` holds."""
         handicap = np.zeros(len(test.information))
         if self._mixed is not None:
             columns, chance = np.flatnonzero(self._mixed.irregular), _BY_CHANCE / len(handicap)
-            usual = chdtri(self._usual_freedom * (n_classes - 1), chance) / self._twice_the_rows
+            freedom = self._usual_freedom * max(len(np.unique(codes)) - 1, 1)
+            usual = chdtri(freedom, chance) / self._twice_the_rows
             handicap[columns] = np.maximum(test.critical(columns, chance) - usual, 0)
         return handicap
 

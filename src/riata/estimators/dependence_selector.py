@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from riata.columns.profile import ColumnProfile
 from riata.dependence.stopping import FALSE_ALARM, MAX_FEATURES, q_values
 from riata.estimators.hsic_inputs import check_varies, joint_classes
 from riata.estimators.reasons import Fitted
@@ -99,6 +100,13 @@ class DependenceSelector(Selector):
     ) -> Fitted:
         values = [output.values for output in outputs]
         return Fitted(X, n_gaps, values, self.task_ == "classification", groups=groups)
+
+    def _note_gaps(self, profile: ColumnProfile) -> None:
+        gaps = profile.n_gaps > 0
+        gaps[[j for j, levels in self._schema.levels.items() if None in levels]] = True
+        if gaps.any():
+            listed = self._quote_columns(np.flatnonzero(gaps))
+            self.notes_.append(f"A gap counts as one more value, like no other, in {listed}.")
 
     def _note_automatic(
         self, n_eligible: int, reason: str = "no other column adds more than chance would"

@@ -187,11 +187,7 @@ class HSICLasso(DependenceSelector):
             return search_neighbors(self._kernels(matrix), column)
 
     def _note_mixed_columns(self, profile: ColumnProfile) -> None:
-        gaps = profile.n_gaps > 0
-        gaps[[j for j, levels in self._schema.levels.items() if None in levels]] = True
-        if gaps.any():
-            listed = self._quote_columns(np.flatnonzero(gaps))
-            self.notes_.append(f"A gap counts as one more value, like no other, in {listed}.")
+        self._note_gaps(profile)
         limit = max_levels(profile.n_rows)
         if len(pooled := np.flatnonzero(self._schema.n_levels > limit)) > 0:
             self.notes_.append(

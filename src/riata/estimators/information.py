@@ -2,56 +2,98 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from riata.dependence.binning import MAX_BINS
+from riata.columns.likeness import NARROW
+from riata.columns.profile import ColumnProfile
+from riata.dependence.binning import MAX_BINS, Mixed
+from riata.dependence.counted_tests import CountTest, informative_columns
+from riata.dependence.fair_information import FairInformation
 from riata.dependence.features import FeatureKernels
 from riata.dependence.greedy import select_greedily
-from riata.dependence.information import CountedInformation, Information, ParzenInformation
+from riata.dependence.information import CountedInformation, ParzenInformation
+from riata.dependence.neighbors import Neighborhood
 from riata.dependence.signed import signed_path
+from riata.dependence.stopping import FALSE_ALARM
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
 from riata.estimators.hsic_inputs import joint_classes
-from riata.estimators.validation import (
-    check_choice,
-    check_count,
-    column_label,
-    profile_finite,
-)
+from riata.estimators.validation import check_choice, check_count, column_label, profile_features
 from riata.estimators.variables import Variable
-from riata.runtime.arrays import Bools, Floats
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import parallel
 
 
 class _InformationSelector(DependenceSelector):
     information: str
     bins: int | str
+    _takes_mixed = True
 
     def fit(self, X: Any, y: Any) -> Any:
         """Select columns of `X` for `y`, which has one column or several."""
         self._check_options()
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
-            profile = profile_finite(X, names)
+            profile = profile_features(X, names)
             outputs = self._read_outputs(y, len(X))
-            information = self._measure(X, names, outputs)
-            if self.task_ == "classification":
-                relevance = information.with_classes(joint_classes(outputs))
-            else:
-                relevance = np.mean([information.with_numbers(o.values) for o in outputs], axis=0)
-            self.relevance_ = np.where(profile.constant, 0, relevance)
-            duplicate_of = FeatureKernels(X, width=1.0, robust=True).duplicates(profile)
+            information = self._measure(X, profile, outputs)
+            targets, worth = self._measure_relevance(information, outputs, profile.constant)
+            kernels = FeatureKernels(X, width=1.0, robust=True, n_levels=self._schema.n_levels)
+            duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
-            scores = self._select(information, eligible)
+            n_eligible = int(eligible.sum())
+            if self._automatic:
+                eligible = self._informative(information.counted, targets, eligible)
+            scores = self._select(information, worth, eligible)
+            is_needed = self._explains and len(scores) > NARROW
+            stand_ins = information.stand_ins(np.flatnonzero(scores)) if is_needed else None
         self._set_selection(scores, profile.constant, duplicate_of)
-        self._explain(self._fitted(X, profile.n_gaps, outputs))
-        self._note_shortfall(int(eligible.sum()))
+        self._note_gaps(profile)
+        measured = None if stand_ins is None else Neighborhood({}, stand_ins)
+        self._explain(self._fitted(X, profile.n_gaps, outputs), measured)
+        if self._automatic:
+            self._note_automatic(n_eligible, "the others tell no more than chance, or than these")
+        else:
+            self._note_shortfall(n_eligible)
         return self
 
+    @cached_property
+    def p_values_(self) -> Floats:  # type: ignore[override]
+        """Worked out when first asked for. With several outputs, the least times their number."""
+        check_is_fitted(self)
+        least = np.min([test.p_values() for test in self._tests], axis=0)
+        return np.where(self._constant, 1, np.minimum(least * len(self._tests), 1))
+
     @abstractmethod
-    def _select(self, information: Information, eligible: Bools) -> Floats:
-        """Each column's score."""
+    def _select(self, information: FairInformation, worth: Floats, eligible: Bools) -> Floats:
+        """Each column's score. `worth` is its relevance, less any handicap."""
+
+    def _measure_relevance(
+        self, information: FairInformation, outputs: list[Variable], constant: Bools
+    ) -> tuple[list[Ints], Floats]:
+        """Sets `relevance_`. Returns each target's classes or bins, and each column's worth."""
+        counted, has_classes = information.counted, self.task_ == "classification"
+        values: list[Any] = [joint_classes(outputs)] if has_classes else [o.values for o in outputs]
+        targets = values if has_classes else [counted.bins_of(own) for own in values]
+        self._tests = [CountTest.of(counted, codes) for codes in targets]
+        relevance, handicap = np.zeros((2, len(constant)))
+        for own, codes, test in zip(values, targets, self._tests, strict=True):
+            relevance += information.with_target(own, test, has_classes) / len(targets)
+            handicap += information.handicap(test, codes) / len(targets)
+        self.relevance_ = np.where(constant, 0, relevance)
+        return targets, np.maximum(self.relevance_ - handicap, 0)
+
+    def _informative(
+        self, counted: CountedInformation, targets: list[Ints], eligible: Bools
+    ) -> Bools:
+        chance = FALSE_ALARM / max(np.count_nonzero(eligible), 1) / len(targets)
+        kept = np.zeros(len(eligible), bool)
+        for codes, test in zip(targets, self._tests, strict=True):
+            kept |= informative_columns(counted, codes, test, eligible, chance)
+        return kept
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -65,18 +107,28 @@ class _InformationSelector(DependenceSelector):
         if self.information != "bins":
             raise ValueError(f"bins has no part in information={self.information!r}.")
 
-    def _measure(self, X: Floats, names: list[str] | None, outputs: list[Variable]) -> Information:
-        if self.information == "parzen":
-            return ParzenInformation(X)
-        if self.information == "bins":
-            automatic = max(np.ceil(np.log2(len(X)) / 2), 2)
-            return CountedInformation(X, int(automatic if self.bins == "auto" else self.bins))
+    def _measure(
+        self, X: Floats, profile: ColumnProfile, outputs: list[Variable]
+    ) -> FairInformation:
+        coded = self._schema.n_levels > 0
+        irregular = coded | (profile.n_gaps > 0)
+        mixed = Mixed(coded, irregular) if irregular.any() else None
+        n_bins = int(max(np.ceil(np.log2(len(X)) / 2), 2) if self.bins == "auto" else self.bins)
+        if self.information == "counts":
+            counted = self._count_values(X, mixed, outputs)
+        else:
+            counted = CountedInformation(X, n_bins, mixed)
+        plain = ParzenInformation(X, mixed) if self.information == "parzen" else counted
+        return FairInformation(plain, counted, mixed, n_bins)
 
+    def _count_values(
+        self, X: Floats, mixed: Mixed | None, outputs: list[Variable]
+    ) -> CountedInformation:
         # Values that hardly repeat would seem to tell everything about any other variable.
         most = min(MAX_BINS, max(len(X) // 2, 2))
-        information = CountedInformation(X, most)
-        full = np.flatnonzero(information.binned.n_bins == most)
-        suspects = {f"{column_label(names, j)} of X": X[:, j] for j in full.tolist()}
+        counted = CountedInformation(X, most, mixed)
+        full = np.flatnonzero((counted.binned.n_bins >= most) & (self._schema.n_levels == 0))
+        suspects = {f"{column_label(self._names, j)} of X": X[:, j] for j in full.tolist()}
         if self.task_ == "regression":
             suspects |= {output.label: output.values for output in outputs}
         for label, values in suspects.items():
@@ -85,7 +137,7 @@ class _InformationSelector(DependenceSelector):
                     f"There are {size} different values in {label}, and information='counts' "
                     f"takes at most {most} for {len(X)} rows. Use information='bins'."
                 )
-        return information
+        return counted
 
 
 class MRMR(_InformationSelector):
@@ -93,7 +145,9 @@ class MRMR(_InformationSelector):
 
     Parameters
     ----------
-    n_features_to_select : int
+    n_features_to_select : int or "auto"
+        "auto" takes the columns that tell more than chance would, and more than a stronger one
+        already does. There may be none.
     task : {"auto", "regression", "classification"}
         "auto" decides from the target and says so in `notes_`.
     criterion : {"mid", "miq"}
@@ -117,13 +171,13 @@ class MRMR(_InformationSelector):
         The criterion of each of `indices_` when it was chosen. It can be negative, and can rise.
     relevance_ : ndarray
         Each column's mutual information with the target, in nats.
-    task_, classes_, notes_
+    p_values_, q_values_, nearest_, task_, classes_, notes_
         As for `HSICLasso`.
     """
 
     def __init__(
         self,
-        n_features_to_select: int = 10,
+        n_features_to_select: int | str = "auto",
         task: str = "auto",
         *,
         criterion: str = "mid",
@@ -142,12 +196,12 @@ class MRMR(_InformationSelector):
         super()._check_options()
         check_choice("criterion", self.criterion, ("mid", "miq"))
 
-    def _select(self, information: Information, eligible: Bools) -> Floats:
+    def _select(self, information: FairInformation, worth: Floats, eligible: Bools) -> Floats:
         chosen, self.merits_ = select_greedily(
-            self.relevance_,
+            worth,
             information.with_column,
             eligible,
-            int(self.n_features_to_select),
+            self._most_features,
             quotient=self.criterion == "miq",
         )
         scores = np.zeros(len(eligible))
@@ -160,8 +214,9 @@ class FVM(_InformationSelector):
 
     Parameters
     ----------
-    n_features_to_select : int
-        The path stops where one more feature would enter.
+    n_features_to_select : int or "auto"
+        The path stops where one more feature would enter. "auto" runs it to its end on the columns
+        that `MRMR` would take.
     task, information, bins, n_jobs
         As for `MRMR`.
 
@@ -175,13 +230,13 @@ class FVM(_InformationSelector):
         Each column's mutual information with the target, in nats.
     path_ : HSICPath
         The knots `alphas`, and sparse, signed `coef` with a row for each.
-    task_, classes_, notes_
+    p_values_, q_values_, nearest_, task_, classes_, notes_
         As for `HSICLasso`.
     """
 
     def __init__(
         self,
-        n_features_to_select: int = 10,
+        n_features_to_select: int | str = "auto",
         task: str = "auto",
         *,
         information: str = "bins",
@@ -194,10 +249,8 @@ class FVM(_InformationSelector):
         self.bins = bins
         self.n_jobs = n_jobs
 
-    def _select(self, information: Information, eligible: Bools) -> Floats:
-        path, set_aside = signed_path(
-            self.relevance_, information.with_column, eligible, int(self.n_features_to_select)
-        )
+    def _select(self, information: FairInformation, worth: Floats, eligible: Bools) -> Floats:
+        path, set_aside = signed_path(worth, information.with_column, eligible, self._most_features)
         self.path_ = replace(path, feature_names=self._names)
         if len(set_aside) > 0:
             self.notes_.append(

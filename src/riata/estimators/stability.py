@@ -104,7 +104,10 @@ class StabilitySelection(Selector):
             row_data["groups"] = groups
         row_data = {name: data for name, data in row_data.items() if data is not None}
         X = matrix if isinstance(matrix, Source) else indexable(X)[0]
-        self.selector_ = whole = seeded_copy(selector, seed).fit(X, y, **row_data)
+        self.selector_ = whole = seeded_copy(selector, seed)
+        if isinstance(whole, Selector):
+            whole._given_names = self._given_names
+        whole.fit(X, y, **row_data)
         profile = profile_features(matrix, names)
         constant, duplicate_of = profile.constant, np.full(n_columns, -1)
         if isinstance(whole, Selector):

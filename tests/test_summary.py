@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse as sp
 from scipy.stats import contingency
-from selectors_under_test import DEPENDENCE, for_each
+from selectors_under_test import FEW, for_each
 from sklearn.datasets import load_iris
 
 import riata
 from riata.columns.likeness import find_matches
 
-ONE_OF_EACH = [s for s in DEPENDENCE if s.family != "multi_gaussian"]
+ONE_OF_EACH = [s for s in FEW if s.family in ("gaussian", "binomial", "multinomial")]
 
 
 def rows_of(model):
@@ -98,6 +99,20 @@ def test_a_curved_copy_is_redundant_for_a_kernel():
     X[:, 3] = np.abs(X[:, 0])
     rows = rows_of(riata.HSICLasso(1).fit(X, X[:, 3] + X[:, 1] / 4))
     assert (rows["x0"]["status"], rows["x0"]["redundant_with"]) == ("redundant", "x3")
+
+
+def test_an_excluded_column_is_not_called_weak():
+    X = np.random.default_rng(0).standard_normal((100, 3))
+    model = riata.Lasso(0.5, penalty_factor=[np.inf, 1, 1]).fit(X, X[:, 0] + X[:, 1])
+    assert list(model.summary()["status"]) == ["excluded", "selected", "weak"]
+
+
+def test_leaks_of_a_survival_time_or_event_in_sparse_columns():
+    rng = np.random.default_rng(0)
+    X, time, event = rng.random((300, 5)), rng.exponential(size=300), rng.random(300) < 0.5
+    X[:, 1], X[:, 3] = np.log(time), event
+    selector = riata.Lasso(0.3, family="cox")
+    assert leaks(sp.csr_array(X), np.c_[time, event], selector) == ["x1", "x3"]
 
 
 def test_few_rows_or_one_wild_row_make_nothing_redundant():

@@ -30,6 +30,7 @@ _LEFT_OUT = {
     "weak": "too weak",
     "duplicate": "a copy of another column",
     "constant": "constant",
+    "excluded": "excluded by its penalty",
     "identifier": "an identifier of the rows",
 }
 

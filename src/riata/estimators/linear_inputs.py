@@ -53,8 +53,14 @@ class Prepared(NamedTuple):
     constant: Bools
     duplicate_of: Ints
     """The column that each duplicates, or -1."""
-    gappy: Ints
-    """The numeric columns with gaps."""
+    n_gaps: Ints
+    excluded: Bools
+    """By an infinite penalty factor."""
+
+    @property
+    def gappy(self) -> Ints:
+        """The numeric columns with gaps."""
+        return np.flatnonzero(self.n_gaps)
 
 
 def build_problem(
@@ -102,7 +108,7 @@ def build_problem(
     if problem.l1_ratio == 1 and groups is None and interchangeable and not problem.is_bounded:
         duplicate_of = _point_at_cheapest(duplicate_of, factors)
         problem = problem.with_factors(np.where(duplicate_of >= 0, np.inf, factors))
-    found = problem.profile.constant, duplicate_of, problem.gappy
+    found = problem.profile.constant, duplicate_of, profile.n_gaps, np.isinf(factors)
     return Prepared(with_levels_spread(problem, n_levels) if n_levels.any() else problem, *found)
 
 

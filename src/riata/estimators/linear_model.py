@@ -20,6 +20,7 @@ from riata.estimators.linear_inputs import (
 from riata.estimators.linear_path import Path, predict_eta
 from riata.estimators.linear_splits import make_splits
 from riata.estimators.linear_targets import Response, read_codes, read_response
+from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.validation import (
     check_choice,
@@ -107,6 +108,8 @@ class LinearModel(Selector):
             eta = predictors(problem, problem.rows, tuned.model, problem.profile.mean)[0]
             self._keep_measures(measure_fit(problem, eta, tuned.null_deviance))
             self._keep_response(response, y, eta)
+        outputs, has_classes = problem.outcomes, problem.has_classes
+        self._explain(Fitted(X, prepared.n_gaps, outputs, has_classes, problem.weights, groups))
         return self
 
     def _read_family(self) -> Family | None:
@@ -178,7 +181,7 @@ class LinearModel(Selector):
             scores = np.hypot.reduce(np.abs(self.coef_) * problem.profile.scale, axis=0)
         else:
             scores = problem.layout.effect_sizes(self.coef_, problem.profile)
-        self._set_selection(scores, prepared.constant, prepared.duplicate_of)
+        self._set_selection(scores, prepared.constant, prepared.duplicate_of, prepared.excluded)
 
     @property
     def coef_names_(self) -> list[str]:

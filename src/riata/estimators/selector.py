@@ -55,12 +55,15 @@ class Selector(SelectorMixin, Estimator):
         names = getattr(self, "feature_names_in_", None)
         return quote_names((columns if names is None else names[columns]).tolist())
 
-    def _set_selection(self, scores: Floats, constant: Bools, duplicate_of: Ints) -> None:
+    def _set_selection(
+        self, scores: Floats, constant: Bools, duplicate_of: Ints, excluded: Bools | None = None
+    ) -> None:
         """Select the columns with a positive score, and note those that were set aside."""
         self.scores_ = scores
         self._notes_on_data = list(self.notes_)
         self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         self._constant = constant
+        self._excluded = np.zeros(len(scores), bool) if excluded is None else excluded
         self._duplicate_of = np.where(scores > 0, -1, duplicate_of)
         self._reasons = Reasons.none(len(scores))
         identifier = self._schema.identifier
@@ -112,10 +115,10 @@ class Selector(SelectorMixin, Estimator):
 
         It is a pandas dataframe if the fit was given one, and a Polars dataframe otherwise.
         `status` says why a column is in or out: "selected", "redundant", "weak", "duplicate",
-        "constant" or "identifier". `duplicate_of` and `redundant_with` name the column that took
-        its place, and `redundancy` is how like the latter it is, from 0 to 1. `nearest` is the
-        column most like it, selected or not, with its `similarity`. `likely_leak` marks a column
-        that all but determines the target.
+        "constant", "identifier" or "excluded". `duplicate_of` and `redundant_with` name the column
+        that took its place, and `redundancy` is how like the latter it is, from 0 to 1. `nearest`
+        is the column most like it, selected or not, with its `similarity`. `likely_leak` marks a
+        column that all but determines the target.
         """
         check_is_fitted(self)
         names, reasons = self._feature_names(), self._reasons
@@ -125,6 +128,7 @@ class Selector(SelectorMixin, Estimator):
             "selected": self.scores_ > 0,
             "identifier": self._schema.identifier,
             "constant": self._constant,
+            "excluded": self._excluded,
             "duplicate": self._duplicate_of >= 0,
             "redundant": reasons.stand_in.similarity >= REDUNDANT,
         }

@@ -16,6 +16,8 @@ from riata.estimators.additive import AdditiveDesign
 from riata.estimators.encoding import GAP_LEVEL, gap_notes
 from riata.estimators.frames import UNSEEN
 from riata.estimators.linear_inputs import read_model_size
+from riata.estimators.linear_targets import read_codes
+from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.smooth_inputs import (
     read_splits,
@@ -126,8 +128,8 @@ class SpAM(Selector):
         plan, n_basis = self._read_plan(), int(self.n_basis)
         X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
         with parallel(self.n_jobs):
-            gappy = np.flatnonzero(profile_features(X, names).n_gaps)
-            self.notes_ += gap_notes(self._schema, names, gappy, _GAP_RULE)
+            n_gaps = profile_features(X, names).n_gaps
+            self.notes_ += gap_notes(self._schema, names, np.flatnonzero(n_gaps), _GAP_RULE)
             self.task_ = read_task(self.task, y, len(X))
             response = read_target(y, self.task_, len(X), self.clip_y, self._warn)
             self._keep_classes(response.classes)
@@ -147,6 +149,8 @@ class SpAM(Selector):
             folds = [(problem, split) for split in splits]
             tuned = tune(workspace, workspace.tracer(problem), plan, folds)
         self._set_selection(self._keep_model(tuned, design), constant, duplicate_of)
+        subjects = None if groups is None else read_codes(groups, "groups", len(X))[0]
+        self._explain(Fitted(X, n_gaps, problem.outcomes, problem.has_classes, groups=subjects))
         self._note_smaller_model(plan.n_features)
         return self
 

@@ -110,9 +110,10 @@ class StabilitySelection(Selector):
         whole.fit(X, y, **row_data)
         profile = profile_features(matrix, names)
         constant, duplicate_of = profile.constant, np.full(n_columns, -1)
+        excluded = None
         if isinstance(whole, Selector):
             self.notes_ = list(whole._notes_on_data)
-            constant, duplicate_of = whole._constant, whole._duplicate_of
+            constant, duplicate_of, excluded = whole._constant, whole._duplicate_of, whole._excluded
         n_candidates = max(int(np.sum(~constant & (duplicate_of < 0))), 1)
 
         weights = np.broadcast_to(row_data.get("sample_weight", 1), n_rows)
@@ -133,7 +134,9 @@ class StabilitySelection(Selector):
         )
         choices = self._select_on(halves)
         stable = self._keep_frequencies(choices, n_columns, n_candidates) & ~constant
-        self._set_selection(np.where(stable, self.frequencies_, 0), constant, duplicate_of)
+        self._set_selection(
+            np.where(stable, self.frequencies_, 0), constant, duplicate_of, excluded
+        )
         # Strong features tie at 1, and then their places within the halves decide.
         places = np.concatenate([np.arange(len(chosen)) for chosen in choices])
         lateness = np.bincount(np.concatenate(choices), places, n_columns)

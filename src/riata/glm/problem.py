@@ -78,6 +78,13 @@ class Problem:
             return self.y[-1].astype(np.int64)
         return np.zeros(len(self.weights), np.int64)
 
+    @property
+    def outcomes(self) -> Floats:
+        """What was observed, a row each: the outputs, each row's class, or the time and event."""
+        if self.has_classes:
+            return self.labels[None].astype(np.float64)
+        return self.y[1:] if self.family.name == "cox" else self.y
+
     def count(self, rows: Ints) -> float:
         """How many observations these rows are. Whole-number weights stand for repeated rows."""
         weights = self.weights[rows]

@@ -13,7 +13,7 @@ from riata.cli.demo import Lesson
 from riata.cli.request import LINEAR, Method
 from riata.report.page import Field, Section
 
-_MOST_SELECTED, _MOST_LEFT_OUT = 300, 20
+_MOST_SELECTED, _MOST_LEFT_OUT = 300, 12
 _STAND_INS = 3
 _MEANINGS = {
     "relevance": "how much the target depends on this feature alone.",
@@ -26,7 +26,7 @@ _SCORES = {
     Method.SPAM: "the standard deviation of the feature's curve.",
 }
 _LEFT_OUT = {
-    "redundant": "too like a selected feature to add anything",
+    "redundant": "like a selected feature",
     "weak": "too weak",
     "duplicate": "a copy of another column",
     "constant": "constant",
@@ -65,7 +65,10 @@ def left_out_section(summary: pl.DataFrame) -> Section:
     if rest.is_empty():
         return Section("")
     counts = dict(rest["status"].value_counts().iter_rows())
-    text = "; ".join(f"{counts[s]:,} as {why}" for s, why in _LEFT_OUT.items() if s in counts)
+    reasons = (
+        f"{why} ({counts[status]:,})" for status, why in _LEFT_OUT.items() if status in counts
+    )
+    text = f"Reasons: {', '.join(reasons)}"
     keys = [key for key in ("frequency", "relevance", "redundancy") if key in rest.columns]
     rows = rest.sort(keys, descending=True, nulls_last=True, maintain_order=True)
     if len(rows) > 2 * _MOST_LEFT_OUT:

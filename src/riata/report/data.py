@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 
 from riata.estimators.frames import read_features
-from riata.estimators.validation import column_names
+from riata.estimators.validation import column_names, unmasked
 from riata.estimators.variables import read_variables
 from riata.report.results import inner
 from riata.runtime.arrays import Floats, Ints
@@ -64,8 +64,11 @@ def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) ->
         raise ValueError("X must have the columns that the selector was fitted on, in that order.")
     if isinstance(frame, nw.DataFrame):
         return [_read_series(frame[:, j], names[j]) for j in columns]
-    block = X.tocsc()[:, columns].toarray() if sp.issparse(X) else X[:, columns]
-    values = read_features(block)[0].T.astype(np.float64)
+    if sp.issparse(X):
+        block = (X if X.format == "csr" else X.tocsc())[:, columns].toarray()
+    else:
+        block = unmasked(X[:, columns])
+    values = np.asarray(block, np.float64).T
     return [Column(names[j], row) for j, row in zip(columns, values, strict=True)]
 
 

@@ -1,6 +1,6 @@
 """Each selected feature against the target, in the form that suits the two."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,6 +22,8 @@ from riata.report.data import (
 from riata.report.results import choose_features, names_of
 from riata.report.text import shorten
 from riata.runtime.arrays import Floats
+
+Form = Literal["scatter", "boxes", "shares", "survival"]
 
 MOST_PANELS = 12
 MOST_DOTS = 600
@@ -61,23 +63,28 @@ def plot_features(
     return axes
 
 
-def draw_feature(ax: Axes, feature: Column, target: Target) -> None:
+def draw_feature(ax: Axes, feature: Column, target: Target) -> Form:
     outcome = target.columns[0]
     is_discrete = feature.levels is not None or _takes_few_values(feature.values)
     if target.kind == "survival":
         most = _FEW_VALUES if is_discrete else _SURVIVAL_GROUPS
         _draw_survival(ax, group_rows(feature, most), target.columns)
-    elif target.kind == "numbers" and is_discrete:
+        return "survival"
+    if target.kind == "numbers" and not is_discrete:
+        _draw_scatter(ax, feature, outcome)
+        return "scatter"
+    if target.kind == "numbers":
         _draw_boxes(ax, group_rows(feature, _MOST_GROUPS), outcome)
         style.name_axis(ax.xaxis, shorten(outcome.name))
-    elif target.kind == "numbers":
-        _draw_scatter(ax, feature, outcome)
-    elif is_discrete or (len(outcome.values) > MOST_DOTS and _has_few_classes(outcome)):
-        most = _MOST_GROUPS if feature.levels else _MOST_CLASSES
-        _draw_shares(ax, group_rows(feature, most), outcome)
-    else:
-        _draw_boxes(ax, group_rows(outcome, _MOST_GROUPS), feature, by_color=True)
-        style.name_axis(ax.yaxis, shorten(outcome.name))
+        return "boxes"
+    if is_discrete or (len(outcome.values) > MOST_DOTS and _has_few_classes(outcome)):
+        _draw_shares(
+            ax, group_rows(feature, _MOST_GROUPS if feature.levels else _MOST_CLASSES), outcome
+        )
+        return "shares"
+    _draw_boxes(ax, group_rows(outcome, _MOST_GROUPS), feature, by_color=True)
+    style.name_axis(ax.yaxis, shorten(outcome.name))
+    return "boxes"
 
 
 def _takes_few_values(values: Floats) -> bool:

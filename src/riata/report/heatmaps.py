@@ -13,11 +13,12 @@ from riata.report import style
 from riata.report.data import Column, Target, group_rows, read_columns, read_target, sample_rows
 from riata.report.results import names_of, with_neighbors
 from riata.report.text import feature_labels, literal, shorten
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 
 _SIMILARITY_ROWS = 2048
 _VALUE_ROWS, _MOST_STRIPES = 20_000, 200
 _MOST_CLASSES = 12
+_LONGEST_UPRIGHT = 10
 _TREE_WIDTH = 0.12
 _COLOR_RANGE = 2.5
 
@@ -34,8 +35,14 @@ def plot_similarity(selector: Any, X: Any, ax: Axes | None = None, *, names: Any
     similarity = similarities(read_columns(selector, X, shown, names))
     order = _cluster(ax, similarity, len(shown))
     image = _image(ax, similarity[np.ix_(order, order)], "Blues", 0, 1)
-    labels = _name_features(ax, selector, names, np.array(shown)[order], len(shown))
-    ax.set_xticks(np.arange(len(shown)) + 0.5, labels, rotation=90, **literal(*labels))
+    columns = np.array(shown)[order]
+    across = down = feature_labels(names, columns)
+    if max(map(len, down)) > _LONGEST_UPRIGHT:  # they would take the room of the cells
+        across = [str(place + 1) for place in range(len(down))]
+        down = [f"{label} {place:>2}" for label, place in zip(down, across, strict=True)]
+    _name_features(ax, down, selector.scores_[columns] > 0, len(shown))
+    rotation = 90 if across is down else 0
+    ax.set_xticks(np.arange(len(shown)) + 0.5, across, rotation=rotation, **literal(*across))
     _add_scale(ax, image, "similarity")
     return ax
 
@@ -67,7 +74,8 @@ def plot_heatmap(
     order = _cluster(ax, similarities(columns), len(stripes))
     limit = min(_COLOR_RANGE, float(np.abs(means).filled(0).max())) or 1
     image = _image(ax, means[order], "RdBu_r", -limit, limit)
-    _name_features(ax, selector, names, np.array(shown)[order], len(stripes))
+    leaves = np.array(shown)[order]
+    _name_features(ax, feature_labels(names, leaves), selector.scores_[leaves] > 0, len(stripes))
     _mark_target(ax, target, key, rows, len(stripes))
     _add_scale(ax, image, "standard deviations from the mean")
     return ax
@@ -116,17 +124,13 @@ def _image(ax: Axes, cells: Floats, colors: str, low: float, high: float) -> Axe
     return ax.imshow(cells, palette, vmin=low, vmax=high, extent=extent, **options)
 
 
-def _name_features(
-    ax: Axes, selector: Any, names: list[str], columns: Ints, width: int
-) -> list[str]:
-    labels = feature_labels(names, columns)
+def _name_features(ax: Axes, labels: list[str], is_selected: Bools, width: int) -> None:
     style.name_rows(ax, labels)
-    for text, column in zip(ax.get_yticklabels(), columns, strict=True):
-        text.set(**{"fontweight": "bold"} if selector.scores_[column] else {"color": style.MUTED})
+    for text, bold in zip(ax.get_yticklabels(), is_selected, strict=True):
+        text.set(**{"fontweight": "bold"} if bold else {"color": style.MUTED})
     ax.set_xlim(0, width * (1.02 + _TREE_WIDTH))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    return labels
 
 
 def _mark_target(ax: Axes, target: Target, key: Column, rows: Ints, width: int) -> None:
@@ -150,7 +154,7 @@ def _mark_target(ax: Axes, target: Target, key: Column, rows: Ints, width: int) 
 
 def _add_scale(ax: Axes, image: AxesImage, meaning: str) -> None:
     bar = ax.figure.colorbar(
-        image, ax=ax, location="top", shrink=0.5, aspect=22, anchor=(0, 0), pad=0.02
+        image, ax=ax, location="top", shrink=0.5, aspect=30, anchor=(0, 0), pad=0.02
     )
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize=style.SMALL, labelcolor=style.MUTED, length=0)

@@ -29,6 +29,11 @@ def selected(selector: Any) -> Ints:
     return np.asarray(fitted(selector, "indices_", "selected features"))
 
 
+def nearest(selector: Any) -> Ints:
+    """The columns that came nearest to being selected, if the method can tell."""
+    return np.asarray(getattr(inner(selector), "nearest_", ()), np.int64)
+
+
 def inner(selector: Any) -> Any:
     """The selector within a `StabilitySelection`, as fitted on all rows; any other as it is."""
     return getattr(selector, "selector_", selector)

@@ -1,6 +1,6 @@
 """The plots that a fitted selector earns in a report, with the words to read them by."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -8,24 +8,26 @@ from matplotlib.axes import Axes
 
 from riata.report import style
 from riata.report.curves import draw_curve, effect_limits, plot_comparison
-from riata.report.data import Target, read_columns, read_target
+from riata.report.data import Column, Target, read_columns, read_target
 from riata.report.features import MOST_DOTS, MOST_PANELS, draw_feature
 from riata.report.heatmaps import has_order, plot_heatmap, plot_similarity
 from riata.report.page import Plot, Section
 from riata.report.paths import plot_cv, plot_path
-from riata.report.results import inner, with_neighbors
+from riata.report.results import inner, nearest, selected, with_neighbors
 from riata.report.scores import plot_relevance, plot_stability
 from riata.report.svg import draw
+from riata.report.text import shorten
 
 # In inches, such that text comes out the same size in each.
 _PANEL, _HALF, _FULL = (3.5, 2.5), 5.3, 10.4
 _HEIGHT = 3.5
 _MOST_OUTPUTS = 3
+_TITLE_WIDTH = 64
 _MEANINGS = {
-    "numbers": "Dots are rows. A line is the median, and its band or box holds the middle half.",
-    "classes": "A bar shows the share of each class; a box holds the middle half of a class, "
-    "around its median.",
-    "survival": "Kaplan-Meier curves, for each level or third of the feature.",
+    "scatter": "Dots are rows; the line is their running median, in a band of the middle half.",
+    "boxes": "A box holds the middle half of a group, and the black line is its median.",
+    "shares": "A bar shows how a group divides among the classes.",
+    "survival": "These are Kaplan-Meier curves, for each level or third of the feature.",
 }
 
 
@@ -34,7 +36,7 @@ def selection_sections(selector: Any, X: Any, y: Any, names: list[str]) -> list[
         feature_section(selector, X, y, names),
         Section("What each feature adds", plots=list(_curves(selector, names))),
         Section("How the features go together", plots=list(_heatmaps(selector, X, y, names))),
-        Section("How they were chosen", plots=list(choice_plots(selector, names))),
+        Section("How the choice was made", plots=list(choice_plots(selector, names))),
     ]
     return [section for section in sections if section.plots]
 
@@ -89,21 +91,30 @@ def feature_section(
     if targets[0].kind != "survival" and len(y.shape) > 1:
         outputs = range(1, min(y.shape[1], _MOST_OUTPUTS))
         targets += [read_target(selector, y, X.shape[0], output) for output in outputs]
-    best = selector.indices_[: most // len(targets)].tolist()
+    candidates = selected(selector) if len(selector.indices_) > 0 else nearest(selector)[:3]
+    best = candidates[: most // len(targets)].tolist()
+    forms: set[str] = set()
+
+    def plot(column: Column, target: Target, ax: Axes) -> None:
+        forms.add(draw_feature(style.styled(ax), column, target))
+
     plots = [
-        Plot(column.name, _panel(column, target), span="third")
+        _panel(column.name, partial(plot, column, target))
         for column in (read_columns(selector, X, best, names) if best else [])
         for target in targets
     ]
-    text = f"The best {len(best)}. " * (len(best) < len(selector.indices_))
-    text += f"{_MEANINGS[targets[0].kind]} In brackets are numbers of rows."
-    if X.shape[0] > MOST_DOTS and targets[0].kind == "numbers":
-        text += " The dots are a random sample; everything else is from all rows."
-    return Section("Each feature against the target", text, plots=plots)
+    words = [f"The best {len(best)}."] * (len(best) < len(candidates))
+    words += [meaning for form, meaning in _MEANINGS.items() if form in forms]
+    if forms - {"scatter"}:
+        words.append("In brackets are numbers of rows.")
+    if X.shape[0] > MOST_DOTS and forms & {"scatter", "boxes"}:
+        words.append("The dots are a random sample; everything else is from all rows.")
+    subject = "Each feature" if len(selector.indices_) > 0 else "The nearest candidates"
+    return Section(f"{subject} against the target", " ".join(words), plots=plots)
 
 
-def _panel(column: Any, target: Target) -> Any:
-    return draw(lambda ax: draw_feature(style.styled(ax), column, target), _PANEL)
+def _panel(name: str, plot: Callable[[Axes], None]) -> Plot:
+    return Plot(shorten(name, _TITLE_WIDTH), draw(plot, _PANEL), span="third")
 
 
 def _curves(selector: Any, names: list[str]) -> Iterator[Plot]:
@@ -116,22 +127,20 @@ def _curves(selector: Any, names: list[str]) -> Iterator[Plot]:
         draw_curve(style.styled(ax), selector, column, limits)
 
     for column in best:
-        drawing = draw(partial(plot, column), _PANEL)
-        yield Plot(names[column], drawing, span="third")
+        yield _panel(names[column], partial(plot, column))
 
 
 def _heatmaps(selector: Any, X: Any, y: Any, names: list[str]) -> Iterator[Plot]:
     shown = with_neighbors(selector)
     if len(shown) < 2:
         return
-    bold = "Selected features are in bold" + "; the rest are their nearest neighbours" * any(
-        selector.scores_[shown] == 0
-    )
+    bold = "Selected features are in bold"
+    bold += ", and their nearest neighbours in grey" * (not selector.scores_[shown].all())
     n_ordered = sum(map(has_order, read_columns(selector, X, shown, names)))
     span, width = ("half", _HALF) if len(shown) <= 14 else ("full", _FULL)
     height = 1.9 + 0.16 * len(shown)
     if n_ordered > 1:
-        caption = f"{bold}. Red is high and blue is low. The tree joins features that are alike."
+        caption = f"{bold}. Red is high, blue low and grey missing. The tree joins features that are alike."
         caption += " Categories are left out." * (n_ordered < len(shown))
         drawing = draw(partial(plot_heatmap, selector, X, y, names=names), (width, height))
         yield Plot("Values", drawing, caption, span)

@@ -86,7 +86,8 @@ def test_the_page_holds_the_answer_as_text_and_needs_nothing_else(run, file):
     [
         (["--method", "lasso"], "Cross-validation"),
         (["--method", "spam", "-k", 1], "What each feature adds"),
-        (["--stability", "-k", 1], "false selections is at most"),
+        (["--stability", "-k", 1], "such features are noise"),
+        (["--method", "stepwise"], "improves the joint model"),
         (["--method", "lasso", "--alpha", 1000], "None of 6 features selected"),
     ],
 )

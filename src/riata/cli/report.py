@@ -12,13 +12,20 @@ import polars as pl
 from riata.cli import terminal
 from riata.cli.answer import Answer, Standings
 from riata.cli.demo import Lesson
-from riata.cli.report_tables import left_out_section, lesson_table, selected_table, standings_table
+from riata.cli.report_tables import (
+    answer_table,
+    left_out_section,
+    lesson_table,
+    levels_section,
+    standings_table,
+)
 from riata.cli.request import LINEAR, Method
 from riata.cli.saving import STANDARD_INPUT, save
+from riata.evaluation.trial import ALL, RANDOM
 from riata.report.page import Page, Section
 from riata.report.sections import (
     choice_plots,
-    comparison_section,
+    comparison_plots,
     feature_section,
     selection_sections,
 )
@@ -27,11 +34,14 @@ from riata.runtime.messages import quote_names
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "polars")
 _DEMO_PANELS = 6
 _DATA = "What was done to the data"
+# How the notes open that belong beside the answer.
+_ON_THE_CHOICE = ("Selected ", "Nothing is selected", "No feature ", "No column ", "Ridge drops")
 _LOOKS_FOR = {
     "dependence": "It looks for features that the target depends on, in a straight line or not, "
     "and passes over those that repeat each other.",
     "linear": "It fits a linear model, with a penalty that drops the features it can do without.",
     Method.RIDGE: "It fits a linear model that keeps every feature, and ranks them.",
+    Method.STEPWISE: "It adds the features that most improve a nonlinear model of those it has.",
     Method.SPAM: "It fits a sum of smooth curves, one for each feature that it keeps.",
 }
 _CAUTION = "Selection shows association in these rows, not cause."
@@ -49,18 +59,22 @@ _ROLES = {
 def write_selection(path: Path, answer: Answer, file: Path) -> None:
     assert answer.loaded is not None
     X, y, names = answer.loaded.X, answer.loaded.y, answer.loaded.roles.features
-    summary = answer.estimator.summary()
+    on_the_data = [note for note in _notes(answer) if not note.startswith(_ON_THE_CHOICE)]
     target = ", ".join(answer.target[:3]) + ", …" * (len(answer.target) > 3)
+    if answer.model.get("family") == "cox":
+        target = f"survival ({target})"
     count, method = len(answer.selected), Method(answer.method)
     features = f"{answer.n_features:,} feature{'s' * (answer.n_features > 1)}"
     title = f"{count:,} of {features} selected" if count else f"None of {features} selected"
     looks_for = _LOOKS_FOR.get(method, _LOOKS_FOR["linear" if method in LINEAR else "dependence"])
-    lead = f"{terminal.TITLES[method]} on {_source(file, answer)}. {looks_for} {_CAUTION}"
+    name = terminal.TITLES[method] + " with stability selection" * bool(answer.stability)
+    lead = f"{name} on {_source(file, answer)}. {looks_for} {_CAUTION}"
     sections = [
-        *_answer_sections(answer, summary),
+        _answer_section(answer),
         *selection_sections(answer.estimator, X, y, names),
-        left_out_section(summary),
-        Section(_DATA, points=[*_notes(answer), *_treatment(answer, summary)]),
+        levels_section(answer),
+        left_out_section(answer.estimator.summary()),
+        Section(_DATA, points=[*on_the_data, *_treatment(answer)]),
     ]
     _write(path, f"{title} for {target}", lead, sections, answer)
 
@@ -68,13 +82,14 @@ def write_selection(path: Path, answer: Answer, file: Path) -> None:
 def write_standings(path: Path, standings: Standings, file: Path) -> None:
     table = pl.DataFrame(standings.results, infer_schema_length=None)
     score = "accuracy" if standings.task == "classification" else "mse"
+    scoring, *on_the_table = terminal.describe_scoring(standings)
     lead = (
         f"{standings.n_features:,} features of {_source(file, standings)}, selected anew within "
-        f"each split. {' '.join(terminal.describe_scoring(standings)).replace('+/-', '±')}"
+        f"each split. {scoring.replace('+/-', '±')}"
     )
     sections = [
-        Section("", _verdict(table, score), standings_table(standings)),
-        comparison_section(table, score),
+        Section("", _verdict(table, score), plots=comparison_plots(table, score)),
+        Section("The figures", " ".join(on_the_table), standings_table(standings)),
         Section(_DATA, points=_notes(standings)),
     ]
     _write(path, f"Which method best predicts {standings.target[0]}?", lead, sections, standings)
@@ -123,22 +138,15 @@ def _versions() -> str:
     return f"riata {version('riata')} on Python {platform.python_version()}, with {others}."
 
 
-def _answer_sections(answer: Answer, summary: pl.DataFrame) -> Iterator[Section]:
+def _answer_section(answer: Answer) -> Section:
+    why = [note for note in _notes(answer) if note.startswith(_ON_THE_CHOICE)]
     model = list(terminal.describe_model(answer.model)) if answer.model else []
-    if stability := answer.stability:
-        model.append(
-            f"Kept if selected on {stability['threshold']:.0%} of {stability['n_subsamples']} "
-            "halves of the rows. The expected number of false selections is at most "
-            f"{stability['false_selections_bound']:.2g}."
-        )
     if answer.selected:
-        yield Section("", table=selected_table(answer, summary), points=model)
-    else:
-        text = "No feature stood out. The notes below say why, and which came nearest."
-        yield Section("", text, points=model)
+        return Section("", table=answer_table(answer), points=why + model)
+    return Section("", " ".join(why), answer_table(answer), points=model)
 
 
-def _treatment(answer: Answer, summary: pl.DataFrame) -> Iterator[str]:
+def _treatment(answer: Answer) -> Iterator[str]:
     assert answer.loaded is not None
     for option, meaning in _ROLES.items():
         if columns := answer.loaded.roles.of.get(option):
@@ -152,21 +160,19 @@ def _treatment(answer: Answer, summary: pl.DataFrame) -> Iterator[str]:
 
 
 def _verdict(table: pl.DataFrame, score: str) -> str:
-    methods = table.filter(~pl.col("method").str.ends_with(" features")).drop_nulls(score)
-    if methods.is_empty():
-        return ""
-    best = methods.sort(score, descending=score == "accuracy", maintain_order=True).row(
-        0, named=True
-    )
-    close = methods.filter(
-        (pl.col(score) - best[score]).abs() <= (best[f"{score}_se"] or 0),
+    """The best method, and the others, baselines too, that it does not clearly beat."""
+    loss = -pl.col(score) if score == "accuracy" else pl.col(score)
+    ranked = table.with_columns(loss=loss).sort("loss", nulls_last=True, maintain_order=True)
+    best = ranked.filter(~pl.col("method").is_in([ALL, RANDOM])).row(0, named=True)
+    close = ranked.filter(
+        pl.col("loss") <= best["loss"] + (best[f"{score}_se"] or 0),
         pl.col("method") != best["method"],
     )["method"].unique(maintain_order=True)
     text = (
-        f"{best['method']} with {best['m']:,} features scored best, with "
+        f"{best['method']} with {best['m']:,} feature{'s' * (best['m'] > 1)} scored best, with "
         f"{'an accuracy' if score == 'accuracy' else 'a mean squared error'} of "
         f"{terminal.number(best[score])}."
     )
     if len(close) > 0:
-        text += f" That is within one standard error of {', '.join(close)}."
+        text += f" It is not a standard error ahead of {', '.join(close)}."
     return text

@@ -1,7 +1,6 @@
 """The tables of `--report`."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,20 @@ from riata.cli.demo import Lesson
 from riata.cli.request import LINEAR, Method
 from riata.report.page import Field, Section
 
-_MOST_SELECTED, _MOST_LEFT_OUT = 300, 12
-_STAND_INS = 3
+_MOST_ROWS, _MOST_LEFT_OUT = 300, 12
+_KINDS = {"feature": "name", "level": "name", "why": "remark", "stands in for": "remark"}
 _MEANINGS = {
+    "frequency": "the share of random halves of the rows on which it was selected.",
     "relevance": "how much the target depends on this feature alone.",
     "coefficient": "what one more unit of the feature adds to the linear predictor.",
     "q-value": "the false discovery rate at which the feature, taken alone, is related to the "
     "target.",
+    "stands in for": "features that are like this one and were left out.",
 }
 _SCORES = {
-    **dict.fromkeys(LINEAR, "the size of the coefficient per standard deviation of the feature."),
+    **dict.fromkeys(LINEAR, "the size of its coefficients, per standard deviation of the feature."),
     Method.SPAM: "the standard deviation of the feature's curve.",
+    Method.STEPWISE: "how much it improves the joint model.",
 }
 _LEFT_OUT = {
     "redundant": "like a selected feature",
@@ -35,28 +37,38 @@ _LEFT_OUT = {
 }
 
 
-def selected_table(answer: Answer, summary: pl.DataFrame) -> list[Field]:
-    entries = answer.selected[:_MOST_SELECTED]
-    names = [entry["feature"] for entry in entries]
-    rows = summary.drop_nulls("rank").sort("rank").head(len(entries))
-    scores = rows["score"].to_numpy()
-    meaning = _SCORES.get(Method(answer.method), "its weight in the selection, given the others.")
-    if hasattr(answer.estimator, "frequencies_"):
-        meaning = "the share of random halves of the rows on which it was selected."
+def answer_table(answer: Answer) -> list[Field]:
+    """The selected features, or else those that came nearest."""
+    entries = (answer.selected or answer.nearest or [])[:_MOST_ROWS]
+    if not entries:
+        return []
+    score = _SCORES.get(Method(answer.method), "its weight in the selection, given the others.")
+    first, *rest = _fields([terminal.cells_of(entry) for entry in entries], score=score)
+    names = Field("feature", [entry["feature"] for entry in entries], "name")
+    if not answer.selected:
+        return [names, first, *rest]
     cut = f"the best {len(entries)} are listed; --output saves them all."
-    fields = [
-        Field("#", _ranks(names), "rank", cut * (len(entries) < len(answer.selected))),
-        Field("feature", names, "name"),
-        Field("score", _numbers(scores), meaning=meaning, bars=(scores / scores.max()).tolist()),
+    ranks = [str(rank + 1) for rank in range(len(entries))]
+    return [
+        Field("#", ranks, "rank", cut * (len(entries) < len(answer.selected))),
+        names,
+        replace(first, bars=[entry["score"] / entries[0]["score"] for entry in entries]),
+        *rest,
     ]
-    figures = [terminal.figures_of(entry) for entry in entries]
-    headers = dict.fromkeys(header for each in figures for header in each)
-    fields += [
-        Field(h, _numbers(each.get(h) for each in figures), meaning=_MEANINGS.get(h, ""))
-        for h in headers
-        if h != "score"
+
+
+def levels_section(answer: Answer) -> Section:
+    """A linear model's coefficients for the levels of its categories."""
+    rows = [
+        {"feature": entry["feature"], "level": level, **terminal.cells_of({"coefficient": value})}
+        for entry in answer.selected
+        for level, value in entry.get("levels", {}).items()
     ]
-    return fields + _q_values(rows) + _stand_ins(names, summary)
+    text = "What each level adds to the linear predictor. Compare the levels of one feature."
+    text += f" These are the first {_MOST_ROWS}; --json lists them all." * (len(rows) > _MOST_ROWS)
+    if not rows or len(rows[0]) == 2:  # too many classes for a table
+        return Section("")
+    return Section("The levels of the categories", text, _fields(rows[:_MOST_ROWS], coefficient=""))
 
 
 def left_out_section(summary: pl.DataFrame) -> Section:
@@ -76,13 +88,12 @@ def left_out_section(summary: pl.DataFrame) -> Section:
             rows = rows.filter(pl.col("status") != "weak")
         rows = rows.head(_MOST_LEFT_OUT)
         text += f". Here are {len(rows)} of them" * (len(rows) > 0) + "; --output lists them all"
-    fields = [
-        Field("feature", rows["feature"].to_list(), "name"),
-        *(Field(key, _numbers(rows[key])) for key in keys[:-1]),
-        *_q_values(rows, explained=len(rest) == len(summary)),
-        Field("why", [_reason(row) for row in rows.iter_rows(named=True)], "remark"),
+    shown = [
+        {"feature": row["feature"], **terminal.cells_of(row | {"score": None}), "why": _reason(row)}
+        for row in rows.iter_rows(named=True)
     ]
-    return Section("What was left out", f"{text}.", fields if len(rows) > 0 else ())
+    fields = [replace(field, meaning="") for field in _fields(shown)]
+    return Section("What was left out", f"{text}.", fields)
 
 
 def standings_table(standings: Standings) -> list[Field]:
@@ -102,7 +113,7 @@ def lesson_table(lesson: Lesson) -> list[Field]:
     scores = np.array([score_of[name] for name in names])
     return [
         Field("feature", names, "name"),
-        Field("score", _numbers(scores), bars=(scores / scores.max()).tolist()),
+        Field("score", list(map(terminal.number, scores)), bars=(scores / scores.max()).tolist()),
         *(
             Field(*pair)
             for pair in zip(lesson.headers[1:], columns, strict=True)
@@ -111,34 +122,19 @@ def lesson_table(lesson: Lesson) -> list[Field]:
     ]
 
 
-def _ranks(names: list[str]) -> list[str]:
-    return [str(rank + 1) for rank in range(len(names))]
-
-
-def _numbers(values: Iterable[float | None]) -> list[str]:
-    return ["" if value is None else terminal.number(value) for value in values]
-
-
-def _q_values(rows: pl.DataFrame, explained: bool = True) -> list[Field]:
-    if "q_value" not in rows.columns:
-        return []
-    cells = ["" if q is None else "< 1e-10" if q < 1e-10 else f"{q:.2g}" for q in rows["q_value"]]
-    return [Field("q-value", cells, meaning=_MEANINGS["q-value"] * explained)]
-
-
-def _stand_ins(names: list[str], summary: pl.DataFrame) -> list[Field]:
-    like = summary.filter(pl.col("status").is_in(["redundant", "duplicate"]))
-    found = defaultdict(list)
-    for row in like.sort("redundancy", descending=True, maintain_order=True).iter_rows(named=True):
-        how = "a copy" if row["status"] == "duplicate" else f"{row['redundancy']:.2f}"
-        found[row["duplicate_of"] or row["redundant_with"]].append(f"{row['feature']} ({how})")
-    cells = [
-        ", ".join(found[name][:_STAND_INS])
-        + f" and {len(found[name]) - _STAND_INS:,} more" * (len(found[name]) > _STAND_INS)
-        for name in names
+def _fields(rows: list[dict[str, str]], **meanings: str) -> list[Field]:
+    """Rows of cells by header, as columns. Remarks come last."""
+    headers = dict.fromkeys(header for row in rows for header in row)
+    fields = [
+        Field(
+            header,
+            [row.get(header, "") for row in rows],
+            _KINDS.get(header, "number"),
+            (_MEANINGS | meanings).get(header, ""),
+        )
+        for header in headers
     ]
-    meaning = "features that were left out and are like this one, from 0 to 1."
-    return [Field("also stands for", cells, "remark", meaning)] if any(cells) else []
+    return sorted(fields, key=lambda field: field.kind == "remark")
 
 
 def _reason(row: dict[str, Any]) -> str:

@@ -122,13 +122,13 @@ def _print_features(entries: list[dict[str, Any]], *, ranked: bool) -> None:
     rows, most_levels = [], _most_levels(entries)
     for rank, entry in enumerate(entries, 1):
         opening = {"#": str(rank)} if ranked else {}
-        rows.append(opening | {"feature": entry["feature"]} | _cells(entry))
+        rows.append(opening | {"feature": entry["feature"]} | cells_of(entry))
         levels = entry.get("levels", {})
         if len(levels) > most_levels:
             rows[-1]["feature"] += f" ({len(levels)} levels)"
         else:
             rows += [
-                {"feature": f"  = {k}"} | _cells({"coefficient": v}) for k, v in levels.items()
+                {"feature": f"  = {k}"} | cells_of({"coefficient": v}) for k, v in levels.items()
             ]
     headers = sorted(dict.fromkeys(name for row in rows for name in row), key=_STANDS_IN.__eq__)
     print_line()
@@ -183,7 +183,7 @@ def describe_scoring(standings: Standings) -> Iterator[str]:
         yield "In brackets is the mean number of features of a method that gave fewer."
 
 
-def figures_of(entry: dict[str, Any]) -> dict[str, float]:
+def _figures(entry: dict[str, Any]) -> dict[str, float]:
     """A feature's or a level's score, relevance and coefficients, by their headers."""
     figures = {k: entry[k] for k in _FIGURES if isinstance(entry.get(k), float)}
     by_output = entry.get("coefficient")
@@ -192,8 +192,8 @@ def figures_of(entry: dict[str, Any]) -> dict[str, float]:
     return figures
 
 
-def _cells(entry: dict[str, Any]) -> dict[str, str]:
-    cells = {header: number(value) for header, value in figures_of(entry).items()}
+def cells_of(entry: dict[str, Any]) -> dict[str, str]:
+    cells = {header: number(value) for header, value in _figures(entry).items()}
     if "frequency" in entry:
         cells.pop("score", None)  # the same number
         cells = {"frequency": f"{entry['frequency']:.0%}"} | cells

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from riata.report import style
-from riata.report.results import fitted, inner, names_of, selected
+from riata.report.results import fitted, inner, names_of, nearest, selected
 from riata.report.text import feature_labels
 from riata.runtime.arrays import Floats, Ints
 
@@ -20,7 +20,7 @@ _MOST_RANKS = 300
 def plot_scores(selector: Any, ax: Axes | None = None, *, names: Any = None) -> Axes:
     """A bar for each selected feature, best first, and at most 30.
 
-    If none was selected, it shows the most relevant in grey.
+    If none was selected, it shows the nearest candidates in grey.
     """
     names, columns, scores = names_of(selector, names), selected(selector), selector.scores_
     relevance = getattr(inner(selector), "relevance_", None)
@@ -28,7 +28,7 @@ def plot_scores(selector: Any, ax: Axes | None = None, *, names: Any = None) -> 
         meaning, color = "score", style.ACCENT
         meaning += f" (the best {_MOST_BARS} of {len(columns):,})" * (len(columns) > _MOST_BARS)
     elif relevance is not None and relevance.any():
-        columns, scores = _largest(relevance, _RUNNERS_UP), relevance
+        columns, scores = _runners_up(selector, relevance), relevance
         meaning, color = "relevance (no feature was selected)", style.FAINT
     else:
         return style.say(style.styled(ax))
@@ -71,11 +71,16 @@ def plot_relevance(selector: Any, ax: Axes | None = None, *, names: Any = None) 
     ax.set_ylim(bottom=0)
     style.name_axis(ax.xaxis, f"rank among {len(order):,} features")
     style.name_axis(ax.yaxis, "relevance")
-    named = best[:_MOST_NAMED] if len(best) > 0 else _largest(relevance, _RUNNERS_UP)
+    named = best[:_MOST_NAMED] if len(best) > 0 else _runners_up(selector, relevance)
     colors = [style.ACCENT if len(best) > 0 else style.MUTED] * len(named)
     points = list(zip(rank_of[named], relevance[named], strict=True))
     style.label_at_right(ax, points, feature_labels(names, named), colors)
     return ax
+
+
+def _runners_up(selector: Any, relevance: Floats) -> Ints:
+    columns = nearest(selector)
+    return columns if len(columns) > 0 else _largest(relevance, _RUNNERS_UP)
 
 
 def _largest(values: Floats, count: int) -> Ints:

@@ -65,7 +65,7 @@ def choice_plots(selector: Any, names: list[str]) -> Iterator[Plot]:
         yield _half("Cross-validation", partial(plot_cv, model), caption)
 
 
-def comparison_section(table: Any, score: str) -> Section:
+def comparison_plots(table: Any, score: str) -> list[Plot]:
     better = "Higher" if score == "accuracy" else "Lower"
     captions = {
         score: ("Prediction", f"{better} is better. Bands are one standard error either side."),
@@ -73,11 +73,10 @@ def comparison_section(table: Any, score: str) -> Section:
         "redundancy": ("Redundancy", "The mean absolute correlation among the picked features."),
         "seconds": ("Time", "For one selection, on the machine that made this page."),
     }
-    plots = [
+    return [
         _half(title, partial(plot_comparison, table, measure=measure), caption)
         for measure, (title, caption) in captions.items()
     ]
-    return Section("By the number of features", plots=plots)
 
 
 def _half(title: str, plot: Any, caption: str) -> Plot:
@@ -140,7 +139,7 @@ def _heatmaps(selector: Any, X: Any, y: Any, names: list[str]) -> Iterator[Plot]
     span, width = ("half", _HALF) if len(shown) <= 14 else ("full", _FULL)
     height = 1.9 + 0.16 * len(shown)
     if n_ordered > 1:
-        caption = f"{bold}. Red is high, blue low and grey missing. The tree joins features that are alike."
+        caption = f"{bold}. Red is high, blue low and grey missing. The tree joins those alike."
         caption += " Categories are left out." * (n_ordered < len(shown))
         drawing = draw(partial(plot_heatmap, selector, X, y, names=names), (width, height))
         yield Plot("Values", drawing, caption, span)

@@ -38,7 +38,8 @@ def print_row(name: str, command: list[str], baseline: list[str], most: float, r
     run_once(command)  # fills Numba's cache and the system's
     times = np.min([[run_once(command), run_once(baseline)] for _ in range(runs)], axis=0)
     (wall, _), (base, _), (ratio, cpu_ratio) = *times, times[0] / times[1]
-    cells = name, f"{wall:.2f} s", f"{base:.2f} s", f"{ratio:.2f}", f"{most:g}", f"{cpu_ratio:.2f}"
+    target = "" if np.isnan(most) else f"{most:g}"
+    cells = name, f"{wall:.2f} s", f"{base:.2f} s", f"{ratio:.2f}", target, f"{cpu_ratio:.2f}"
     print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -47,6 +48,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="the best of this many counts")
     parser.add_argument("--tables", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--methods", nargs="+", default=["hsic", "lasso", "adaptive-lasso"])
+    parser.add_argument("--report", action="store_true", help="also time each with its page")
     options = parser.parse_args()
     print("| command | time | baseline | ratio | target | ratio of CPU time |\n" + "|---" * 6 + "|")
     print_row("--help", [*RIATA, "--help"], UNIT, 0.4, options.runs)
@@ -60,6 +62,9 @@ def main() -> None:
                 command = [*RIATA, "select", str(path), "--target", "y", "--method", method]
                 name = f"select {n_rows:,} x {n_columns:,}, {method}"
                 print_row(name, command, baseline, most, options.runs)
+                if options.report:
+                    page = [*command, "--report", str(path.with_suffix(".html"))]
+                    print_row("with --report, against without", page, command, np.nan, options.runs)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -31,3 +32,9 @@ def test_the_example_of_compare_beats_random_features():
 
 def test_the_example_of_dataframes_selects_whole_columns():
     assert list(run_examples("dataframes.md")["model"].get_feature_names_out()) == ["dose", "city"]
+
+
+def test_the_example_of_the_plots_draws_data1s_features():
+    ax = run_examples("plots.md")["ax"]
+    pyplot.close("all")
+    assert {"x0", "x1", "x2", "x3"} <= {label.get_text() for label in ax.get_yticklabels()}

@@ -95,6 +95,24 @@ def test_each_method_shows_what_it_has(run, file, options, words):
     assert run("select", file, "--target", "<i>y</i>", *options)[1].says(words)
 
 
+def test_an_empty_answer_shows_the_nearest_candidates(run, file):
+    result, page = run("select", file, "--target", NAMES[3], "--json")
+    nearest = [entry["feature"] for entry in json.loads(result.stdout)["nearest"]]
+    assert page.texts["bdi"][: len(nearest)] == nearest
+    assert page.says("The nearest candidates against the target")
+
+
+def test_a_category_has_a_coefficient_for_each_level(run, file):
+    table = pl.read_csv(file)
+    table.with_columns(side=pl.Series(np.where(table["<i>y</i>"] > 0, "<up>", "down"))).write_csv(
+        file
+    )
+    result, page = run("select", file, "--target", "<i>y</i>", "--method", "ridge", "--json")
+    (side,) = [e for e in json.loads(result.stdout)["selected"] if e["feature"] == "side"]
+    assert "<up>" in page.texts["bdi"]
+    assert page.says(number(side["levels"]["<up>"]))
+
+
 def test_compare(run, file):
     options = "--method", "mrmr", "-k", 1, "-k", 3, "--splits", 2, "--json"
     result, page = run("compare", file, "--target", "<i>y</i>", *options)

@@ -216,6 +216,17 @@ def test_spams_curves_share_a_scale(data):
     assert first.get_ylim() == second.get_ylim()
 
 
+def test_spams_dates_and_categories():
+    step = np.arange(300)
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(4 * i) for i in range(300)]
+    X = pl.DataFrame({"day": days, "site": ["_a", "$b$", "c"] * 100})
+    model = riata.SpAM(2).fit(X, np.sin(step / 60) + step % 3)
+    day, site = riata.plot_curves(model, ["day", "site"], [axes(), axes()])
+    assert "2022" in texts(day)
+    assert rows(site) == ["$b$", "_a", "c"]
+    np.testing.assert_allclose(site.get_lines()[-1].get_xdata(), model.curve("site")["effect"])
+
+
 def test_compares_curves(data):
     table = riata.compare({"_$m$": riata.MRMR()}, *data, [1, 3], n_splits=2)
     ax = riata.plot_comparison(table, axes())

@@ -12,6 +12,7 @@ import polars as pl
 from riata.cli import terminal
 from riata.cli.answer import Answer, Standings
 from riata.cli.demo import Lesson
+from riata.cli.progress import showing_progress
 from riata.cli.report_tables import (
     answer_table,
     left_out_section,
@@ -56,6 +57,7 @@ _ROLES = {
 }
 
 
+@showing_progress("Drawing")
 def write_selection(path: Path, answer: Answer, file: Path) -> None:
     assert answer.loaded is not None
     X, y, names = answer.loaded.X, answer.loaded.y, answer.loaded.roles.features
@@ -107,9 +109,9 @@ def _lesson_sections(lesson: Lesson) -> Iterator[Section]:
     y = pl.Series(lesson.target, lesson.y)
     panels = feature_section(selector, lesson.X, y, names, most=_DEMO_PANELS)
     table = lesson_table(lesson)
-    yield Section(lesson.title, lesson.opening, table, list(choice_plots(selector, names)))
+    text = f"{lesson.opening} {lesson.closing}".replace("`", "'")
+    yield Section(lesson.title, text, table, list(choice_plots(selector, names)))
     yield Section("", panels.text, plots=panels.plots)
-    yield Section("", lesson.closing.replace("`", "'"))
 
 
 def _write(
@@ -143,6 +145,7 @@ def _answer_section(answer: Answer) -> Section:
     model = list(terminal.describe_model(answer.model)) if answer.model else []
     if answer.selected:
         return Section("", table=answer_table(answer), points=why + model)
+    why += ["These came nearest:"] * bool(answer.nearest)
     return Section("", " ".join(why), answer_table(answer), points=model)
 
 

@@ -43,7 +43,7 @@ def answer_table(answer: Answer) -> list[Field]:
     if not entries:
         return []
     score = _SCORES.get(Method(answer.method), "its weight in the selection, given the others.")
-    first, *rest = _fields([terminal.cells_of(entry) for entry in entries], score=score)
+    first, *rest = _fields([_cells(entry) for entry in entries], score=score)
     names = Field("feature", [entry["feature"] for entry in entries], "name")
     if not answer.selected:
         return [names, first, *rest]
@@ -83,6 +83,8 @@ def left_out_section(summary: pl.DataFrame) -> Section:
     text = f"Reasons: {', '.join(reasons)}"
     keys = [key for key in ("frequency", "relevance", "redundancy") if key in rest.columns]
     rows = rest.sort(keys, descending=True, nulls_last=True, maintain_order=True)
+    if len(rest) == len(summary):  # the answer has listed the nearest
+        rows = rows.filter(pl.col("status") != "weak")
     if len(rows) > 2 * _MOST_LEFT_OUT:
         if keys[0] == "redundancy":  # nothing ranks the weak ones
             rows = rows.filter(pl.col("status") != "weak")
@@ -120,6 +122,10 @@ def lesson_table(lesson: Lesson) -> list[Field]:
             if pair[0] != "score"
         ),
     ]
+
+
+def _cells(entry: dict[str, Any]) -> dict[str, str]:
+    return terminal.cells_of(entry) | ({"coefficient": "by level"} if "levels" in entry else {})
 
 
 def _fields(rows: list[dict[str, str]], **meanings: str) -> list[Field]:

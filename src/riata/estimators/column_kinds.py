@@ -114,6 +114,11 @@ def read_numbers(column: nw.Series[Any], label: str) -> Floats:
     return coded.spread(parsed)
 
 
+def holds_dates(column: nw.Series[Any], numbers: Floats) -> bool:
+    """Dates come as types of their own, as Python objects and as text, but all print alike."""
+    return _ISO_DATE.match(str(column[int(np.isnan(numbers).argmin())]).strip()) is not None
+
+
 def numbering_columns(X: Floats, names: list[str], is_integer: Callable[[int], bool]) -> list[int]:
     """The columns of whole numbers that only number the rows.
 

@@ -10,7 +10,13 @@ import numpy as np
 from riata.columns import sources
 from riata.columns.cluster import Clustered, is_dask
 from riata.columns.sources import Source, Stored
-from riata.estimators.column_kinds import Coded, numbering_columns, read_column, read_numbers
+from riata.estimators.column_kinds import (
+    Coded,
+    holds_dates,
+    numbering_columns,
+    read_column,
+    read_numbers,
+)
 from riata.estimators.validation import check_matrix, check_rows, column_label, column_names
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.messages import quote_names
@@ -32,6 +38,7 @@ class Schema:
     """Of each column of categories. A gap is a level of its own, None, which comes last."""
     notes: list[str] = field(default_factory=list)
     """How the columns that could be read in two ways were read."""
+    dates: list[int] = field(default_factory=list)
 
     @property
     def n_levels(self) -> Ints:
@@ -81,6 +88,7 @@ def read_features(
         column = read_column(_series(frame, j), f"{column_label(names, j)} of X")
         if not isinstance(column, Coded):
             matrix[:, j] = column
+            schema.dates.extend([j] * holds_dates(frame[:, j], column))
         elif column.names_rows:
             schema.identifier[j] = True
         else:

@@ -61,6 +61,8 @@ def draw_curve(ax: Axes, model: Any, column: int, limits: tuple[float, float]) -
         ax.axhline(0, color=style.FAINT, linewidth=0.8)
         lines = ax.plot(curve["value"].to_numpy(), values)
         ax.set_ylim(limits)
+        if column in model._schema.dates:
+            style.as_dates(ax.xaxis)
         style.name_axis(ax.yaxis, meaning)
     else:
         rows = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:_MOST_LEVELS])

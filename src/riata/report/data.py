@@ -1,7 +1,6 @@
 """The few columns of X and y that a plot shows, and their rows in groups."""
 
 import datetime
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +16,7 @@ from riata.report.results import inner
 from riata.runtime.arrays import Floats, Ints
 
 MISSING = "missing"
+GROUP_LABEL_WIDTH = 24
 _ROWS_FOR_EDGES = 20_000
 
 
@@ -30,7 +30,8 @@ class Column:
 
     def show(self, value: float, digits: int = 3) -> str:
         if self.is_date:
-            return str(datetime.date(1970, 1, 1) + datetime.timedelta(value))
+            moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(value)
+            return moment.isoformat(" ", "seconds") if digits > 3 else str(moment.date())
         return f"{value:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
@@ -81,9 +82,7 @@ def _read_series(series: nw.Series[Any], name: str) -> Column:
         return Column(name, values, [level for level in levels if level is not None])
     if series.dtype == nw.Boolean:
         return Column(name, values, ["false", "true"])
-    # Dates come as types of their own, as Python objects and as text; all print alike.
-    first = str(series[int(np.isnan(values).argmin())])
-    return Column(name, values, is_date=re.match(r"\s*\d{4}-\d\d-\d\d", first) is not None)
+    return Column(name, values, is_date=bool(schema.dates))
 
 
 def read_target(selector: Any, y: Any, n_rows: int, output: int) -> Target:
@@ -146,7 +145,10 @@ def _by_range(column: Column, most: int) -> Groups:
         ends = [[column.show(v, digits) for v in pair] for pair in zip(lows, highs, strict=True)]
         if len({low for low, _ in ends}) == len(ends):
             break
-    return Groups(codes, [" to ".join(dict.fromkeys(pair)) for pair in ends])
+    labels = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+    if max(map(len, labels)) > GROUP_LABEL_WIDTH:
+        labels = [f"from {low}" for low, _ in ends]
+    return Groups(codes, labels)
 
 
 def range_starts(values: Floats, most: int) -> Floats:

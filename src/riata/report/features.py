@@ -5,11 +5,11 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from riata.report import style
 from riata.report.data import (
+    GROUP_LABEL_WIDTH,
     Column,
     Groups,
     Target,
@@ -32,7 +32,6 @@ _MOST_CLASSES = 8
 _FEW_VALUES = 5
 _SURVIVAL_GROUPS = 3
 _MOST_MEDIANS = 20
-_GROUP_LABEL_WIDTH = 24
 
 
 def plot_features(
@@ -126,7 +125,7 @@ def _draw_boxes(ax: Axes, groups: Groups, column: Column, by_color: bool = False
         values = column.values[groups.codes == row]
         known = values[~np.isnan(values)]
         gaps = f", {len(values) - len(known):,} missing" * (len(known) < len(values))
-        labels.append(f"{shorten(label, _GROUP_LABEL_WIDTH)} ({len(known):,}{gaps})")
+        labels.append(f"{shorten(label, GROUP_LABEL_WIDTH)} ({len(known):,}{gaps})")
         if len(known) == 0:
             continue
         color = style.COLORS[row] if by_color else style.ACCENT
@@ -190,7 +189,7 @@ def kaplan_meier(start: Floats | None, stop: Floats, event: Floats, times: Float
 
 def _counted(groups: Groups) -> list[str]:
     pairs = zip(groups.labels, groups.sizes, strict=True)
-    return [f"{shorten(label, _GROUP_LABEL_WIDTH)} ({size:,})" for label, size in pairs]
+    return [f"{shorten(label, GROUP_LABEL_WIDTH)} ({size:,})" for label, size in pairs]
 
 
 def _dots(ax: Axes, x: Floats, y: Floats, color: str) -> None:
@@ -201,9 +200,7 @@ def _scale(axis: Axis, values: Floats, column: Column) -> int:
     """Set the ticks, and leave out values so wild that they would flatten the rest. Counts them."""
     axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10]))
     if column.is_date:
-        if date2num(np.datetime64(0, "D")) == 0:  # the epoch is a setting
-            axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
-            axis.set_major_formatter(ConciseDateFormatter(locator))
+        style.as_dates(axis)
         return 0
     low, high = np.percentile(values, 2, method="higher"), np.percentile(values, 98, method="lower")
     tame = values[np.abs(values - (low + high) / 2) <= 8 * (high - low)]

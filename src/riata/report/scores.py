@@ -68,7 +68,7 @@ def plot_relevance(selector: Any, ax: Axes | None = None, *, names: Any = None) 
         style.log_x(ax, ranks * 1.0)
     else:
         ax.locator_params("x", integer=True)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(min(relevance.min(), 0), 1.05 * relevance.max() or 1)
     style.name_axis(ax.xaxis, f"rank among {len(order):,} features")
     style.name_axis(ax.yaxis, "relevance")
     named = best[:_MOST_NAMED] if len(best) > 0 else _runners_up(selector, relevance)

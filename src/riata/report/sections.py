@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from riata.report import style
@@ -48,7 +49,7 @@ def choice_plots(selector: Any, names: list[str]) -> Iterator[Plot]:
         height = max(style.rows_height(min(len(selector.indices_) + 5, 30)), _HEIGHT)
         drawing = draw(partial(plot_stability, selector, names=names), (_HALF, height))
         yield Plot("Stability", drawing, caption)
-    if hasattr(model, "relevance_"):
+    if np.count_nonzero(getattr(model, "relevance_", ())) > 1:
         caption = (
             "Every feature by its own dependence on the target; selected ones are blue. A relevant "
             "feature is passed over if others already carry what it tells."
@@ -59,8 +60,8 @@ def choice_plots(selector: Any, names: list[str]) -> Iterator[Plot]:
         yield _half("Solution path", partial(plot_path, model, names=names), caption)
     if getattr(model, "cv_results_", None) is not None:
         caption = (
-            "How well each model predicts rows that it was not fitted to, give or take a standard "
-            "error. min is the best; 1se is the simplest within one standard error of it."
+            "How well each model predicts held-out rows, give or take a standard error. min is the "
+            "best; 1se is the simplest within a standard error of it."
         )
         yield _half("Cross-validation", partial(plot_cv, model), caption)
 

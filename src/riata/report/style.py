@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.optimize import isotonic_regression
@@ -105,6 +106,13 @@ def mark_x(ax: Axes, x: float, label: str) -> None:
     ax.axvline(x, color=INK, linewidth=0.8, linestyle="--")
     place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "bottom"}
     ax.annotate(label, (x, 1), fontsize=SMALL, color=INK, **place)
+
+
+def as_dates(axis: Axis) -> None:
+    """For days since 1970, which is how Matplotlib counts them unless its epoch was changed."""
+    if date2num(np.datetime64(0, "D")) == 0:
+        axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+        axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def log_x(ax: Axes, values: Floats) -> None:

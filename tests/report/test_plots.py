@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import subprocess
 import sys
 import warnings
@@ -43,7 +44,8 @@ def heights(ax, label):
 
 
 def rows(ax):
-    return [label.get_text() for label in ax.get_yticklabels()]
+    """Without the numbers that key a similarity plot's columns to its rows."""
+    return [re.sub(r"  \d$", "", label.get_text()) for label in ax.get_yticklabels()]
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +113,7 @@ def test_names_stay_as_they_are_written(data, hsic, plot):
     arguments = {"similarity": data[:1], "heatmap": data}.get(plot, ())
     ax = axes()
     assert getattr(riata, f"plot_{plot}")(hsic, *arguments, ax=ax) is ax
-    assert {*AWKWARD[:3], "line\\nbreak"} <= set(texts(ax))
+    assert {*AWKWARD[:3], "line\\nbreak"} <= {*texts(ax), *rows(ax)}
 
 
 def test_long_names_are_cut_but_stay_distinct():

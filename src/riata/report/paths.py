@@ -41,7 +41,7 @@ def plot_path(
         chosen, selected = getattr(model, "alpha_", None), model.indices_
     ax = style.styled(ax)
     coef, meaning = _coefficients(path, standardize)
-    columns = _strongest(_coefficients(path, True)[0], selected)
+    columns = _strongest(coef if standardize else _coefficients(path, True)[0], selected)
     if len(columns) == 0:
         return style.say(ax, "No feature enters the path.")
 

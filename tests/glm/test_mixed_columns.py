@@ -234,3 +234,34 @@ def test_thousands_of_levels_take_little_memory():
     assert set(X.columns[model.indices_]) >= TRUE
     assert model.path_.n_features[-1] >= 4
     assert peak < 40e6  # a dense design would take 370 MB
+
+
+@pytest.mark.parametrize("family", ["cox", "poisson", "multinomial", "several"])
+@pytest.mark.parametrize("pilot", ["ridge", "lasso"])
+def test_whole_weights_repeat_rows_in_every_family(storage, family, pilot):
+    X, signal = make_table(150)
+    rng = np.random.default_rng(2)
+    X = X.drop(columns="id").assign(
+        day=np.datetime64("2020-01-01") + rng.integers(300, size=150), flag=rng.random(150) < 0.4
+    )
+    y = {
+        "cox": np.c_[rng.exponential(np.exp(-signal)), rng.random(150) < 0.8],
+        "poisson": rng.poisson(np.exp(signal / 2)),
+        "multinomial": np.digitize(signal + rng.standard_normal(150), [-1, 1]),
+        "several": np.c_[signal, rng.standard_normal(150)],
+    }[family]
+    make = riata.AdaptiveLassoClassifier if family == "multinomial" else riata.AdaptiveLasso
+    named = {"cox": riata.Cox(ties="breslow"), "several": "gaussian"}.get(family, family)
+    weights, folds = rng.integers(3, size=150), np.arange(150) % 3
+
+    def fit(rows, **row_data):
+        model = make(pilot, family=named, alphas=6, alpha_min_ratio=0.01, cv=splits_of(folds[rows]))
+        return model.fit(X.iloc[rows], y[rows], **row_data)
+
+    weighted, repeated = (
+        fit(np.arange(150), sample_weight=weights),
+        fit(np.arange(150).repeat(weights)),
+    )
+    assert set(X.columns[weighted.indices_]) >= {"age", "colour"}
+    assert_allclose(weighted.scores_, repeated.scores_, atol=1e-4)
+    assert_allclose(weighted.cv_results_["mean"], repeated.cv_results_["mean"], rtol=1e-4)

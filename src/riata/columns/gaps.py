@@ -9,6 +9,7 @@ import numpy as np
 from riata.columns.profile import ColumnProfile, profile_columns
 from riata.columns.sources import dense_columns, map_columns
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 
 _BLOCK_CELLS = 2**19
@@ -31,16 +32,34 @@ def skip_gaps(profile: ColumnProfile, X: Matrix, weights: Floats | None = None) 
 
 def _profiles(shares: Floats, X: Matrix, places: Ints, _: Ints) -> list[ColumnProfile]:
     def measure(part: slice) -> ColumnProfile:
-        cells = np.asfortranarray(dense_columns(X, places[part]))
-        gaps = np.isnan(cells)
-        present = shares @ ~gaps
-        # Sums are taken about a cell, so that a constant column comes out exactly constant.
-        first = np.argmax(~gaps & (shares > 0)[:, None], axis=0)
-        origin = np.nan_to_num(cells[first, np.arange(len(first))], posinf=np.inf, neginf=-np.inf)
-        with np.errstate(all="ignore"):
-            present[present == 0] = 1
-            mean = origin + shares @ np.where(gaps, 0, cells - origin) / present
-            filled = profile_columns(np.asfortranarray(np.where(gaps, mean, cells)), shares)
-        return replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=gaps.sum(axis=0))
+        cells = np.array(dense_columns(X, places[part]), order="F")  # it may be a view of X
+        present, n_gaps = _fill_with_means(cells.T, shares)
+        filled = profile_columns(cells, shares)
+        return replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=n_gaps)
 
     return parallel_map(measure, blocks(len(places), _BLOCK_CELLS // X.shape[0] + 1))
+
+
+@kernel
+def _fill_with_means(columns: Floats, shares: Floats) -> tuple[Floats, Ints]:
+    """In place. Returns the share of each column that was present, and its number of gaps."""
+    present, n_gaps = np.ones(len(columns)), np.zeros(len(columns), np.int64)
+    for j in range(len(columns)):
+        cells = columns[j]
+        # Sums are taken about a cell, so that a constant column comes out exactly constant.
+        origin = total = known = 0.0
+        for i in range(len(cells)):
+            if shares[i] > 0 and not np.isnan(cells[i]):
+                origin = cells[i]
+                break
+        count = 0
+        for i in range(len(cells)):
+            is_gap = np.isnan(cells[i])
+            total += 0.0 if is_gap else shares[i] * (cells[i] - origin)
+            known += 0.0 if is_gap else shares[i]
+            count += is_gap
+        present[j], n_gaps[j] = known if known > 0 else 1.0, count
+        mean = origin + total / present[j]
+        for i in range(len(cells)):
+            cells[i] = mean if np.isnan(cells[i]) else cells[i]
+    return present, n_gaps

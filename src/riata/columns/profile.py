@@ -81,8 +81,9 @@ def find_duplicates(
     coded = np.zeros(X.shape[1], bool) if n_levels is None else n_levels > 2
     first_with: dict[bytes, int] = {}
     for j in np.flatnonzero(coded).tolist():
-        codes = dense_columns(X, [j])[rows, 0]
-        _, first_rows, level = np.unique(codes, return_index=True, return_inverse=True)
+        level = dense_columns(X, [j])[:, 0][rows].astype(np.int64)
+        first_rows = np.full(level.max() + 1, len(level), np.int32)
+        np.minimum.at(first_rows, level, np.arange(len(level), dtype=np.int32))
         first = first_with.setdefault(hashlib.sha256(first_rows[level].tobytes()).digest(), j)
         duplicate_of[j] = first if first != j else -1
 

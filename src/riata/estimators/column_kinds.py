@@ -24,6 +24,7 @@ _MICROSECONDS_A_DAY = 86_400e6
 _FEW_VALUES = 10
 # The values looked at before a column of a million names is passed over.
 _GLANCE = 64
+_GLANCE_ROWS = 4096
 _MAX_NUMBERINGS = 3
 
 
@@ -49,6 +50,11 @@ class Coded:
             column = column.cast(nw.String)
         elif column.dtype.is_float():
             column = column.fill_nan(None)
+        is_text = column.dtype == nw.String and column.implementation.is_polars()
+        if is_text and column[:_GLANCE_ROWS].n_unique() < _GLANCE_ROWS / 2:
+            words = sorted(column.unique().drop_nulls().to_list())  # faster than ranking the rows
+            coded = column.cast(nw.Enum(words)).to_native().to_physical().to_numpy()
+            return cls(np.nan_to_num(coded, nan=-1).astype(np.int64), words)
         present = column.drop_nulls()
         if len(present) == 0:
             return cls(np.full(len(column), -1), [])

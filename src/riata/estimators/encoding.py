@@ -35,11 +35,11 @@ def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
     shape = n_rows, len(layout.feature_of)
     is_narrow = shape[1] <= _MOST_WIDENING * len(n_levels) or n_rows * shape[1] <= _FEW_CELLS
     if is_narrow and n_levels.max() <= _MOST_DENSE_LEVELS:
-        design = np.zeros(shape, order="F")
+        design = np.empty(shape, order="F")
         for j, start in enumerate(layout.starts):
             if n_levels[j] > 0:
-                rows = np.flatnonzero(X[:, j] >= 0)
-                design[rows, start + X[rows, j].astype(np.int64)] = 1
+                levels = np.arange(n_levels[j], dtype=X.dtype)[:, None]
+                np.equal(X[:, j], levels, out=design.T[start : start + len(levels)])
             else:
                 design[:, start] = X[:, j]
         return design

@@ -22,6 +22,8 @@ _ANDERSON_DEPTH = 4
 _NO_HISTORY: Floats = np.empty((0, 0, 0))
 _SHORTER_STEPS = 0.5 * 0.3 ** np.arange(20)
 _EXACT = 1e-13
+# Dependent groups can trade coefficients for ever. So many times _EXACT is then near enough.
+_FLAT = 1e6
 # However short its step, a lane further than this from its KKT conditions goes on.
 _MOST_VIOLATION = 3e-6
 
@@ -109,6 +111,8 @@ class Newton:
             rate = size / last_size if iteration > 0 else np.ones(len(size))
             settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
             done |= settled & (violation <= _MOST_VIOLATION)
+            if penalty.grouped and iteration >= _PATIENCE - 1:
+                done |= violation <= _FLAT * exact
             targets, steps = _appended(targets, target), _appended(steps, step)
             if done.any():
                 finished = now.take(done)

@@ -116,6 +116,7 @@ def test_gaps_in_an_array_are_filled_inside_each_fold(shape, form, family, l1_ra
     X[rng.random(shape) < 0.3] = np.nan
     X[folds != 0, 1], X[:, 2] = np.nan, np.nan  # unknown to one fold, and to all
     X[np.flatnonzero(folds != 1)[1:], 3] = np.nan  # one fold knows one cell
+    X[~np.isnan(X[:, 4]), 4] = 0.1  # constant, with gaps
     options = {"family": family, "l1_ratio": l1_ratio, "alphas": [0.4, 0.2, 0.1]}
     model = riata.Lasso(cv=splits_of(folds), scoring="mse", **options)
     model.fit(form(X), y, sample_weight=weights)
@@ -135,6 +136,7 @@ def test_gaps_in_an_array_are_filled_inside_each_fold(shape, form, family, l1_ra
             weights[test] @ ((eta if family == "gaussian" else np.exp(eta)) - y[test, None]) ** 2
         )
     assert_allclose(model.cv_results_["mean"], total / weights.sum(), rtol=2e-4)
+    assert model.summary()["status"][[2, 4]].to_list() == ["constant"] * 2
     assert any(note.startswith("Gaps in 0, 1, 2") for note in model.notes_)
 
 
@@ -156,6 +158,7 @@ def test_results_speak_of_the_columns_as_given(make):
     renamed = X.assign(colour=X["colour"].replace({"blue": "ultramarine"}))
     other = make(cv=4, alphas=25).fit(pl.from_pandas(renamed), y)
     assert_allclose(other.scores_, model.scores_, atol=1e-6)
+    assert other.summary()["coef"].is_null().to_list() == list(X.columns == "colour")
 
 
 def test_options_speak_of_the_columns_as_given():
@@ -246,7 +249,7 @@ def test_whole_weights_repeat_rows_in_every_family(storage, family, pilot):
     )
     y = {
         "cox": np.c_[rng.exponential(np.exp(-signal)), rng.random(150) < 0.8],
-        "poisson": rng.poisson(np.exp(signal / 2)),
+        "poisson": rng.poisson(10 * expit(signal)),
         "multinomial": np.digitize(signal + rng.standard_normal(150), [-1, 1]),
         "several": np.c_[signal, rng.standard_normal(150)],
     }[family]
@@ -256,7 +259,7 @@ def test_whole_weights_repeat_rows_in_every_family(storage, family, pilot):
 
     def fit(rows, **row_data):
         model = make(pilot, family=named, alphas=6, alpha_min_ratio=0.01, cv=splits_of(folds[rows]))
-        return model.fit(X.iloc[rows], y[rows], **row_data)
+        return model.set_params(alpha="min").fit(X.iloc[rows], y[rows], **row_data)
 
     weighted, repeated = (
         fit(np.arange(150), sample_weight=weights),

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile, profile_columns
 from riata.columns.sources import dense_columns, map_columns
@@ -31,6 +32,9 @@ def skip_gaps(profile: ColumnProfile, X: Matrix, weights: Floats | None = None) 
 
 
 def _profiles(shares: Floats, X: Matrix, places: Ints, _: Ints) -> list[ColumnProfile]:
+    if sp.issparse(X):
+        return [_sparse_profile(shares, X[:, places])]
+
     def measure(part: slice) -> ColumnProfile:
         cells = np.array(dense_columns(X, places[part]), order="F")  # it may be a view of X
         present, n_gaps = _fill_with_means(cells.T, shares)
@@ -38,6 +42,21 @@ def _profiles(shares: Floats, X: Matrix, places: Ints, _: Ints) -> list[ColumnPr
         return replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=n_gaps)
 
     return parallel_map(measure, blocks(len(places), _BLOCK_CELLS // X.shape[0] + 1))
+
+
+def _sparse_profile(shares: Floats, X: Matrix) -> ColumnProfile:
+    gaps, n_columns = np.flatnonzero(np.isnan(X.data)), X.shape[1]
+    owners = np.searchsorted(X.indptr, gaps, "right") - 1
+    missing = np.bincount(owners, shares[X.indices[gaps]], n_columns)
+    present = np.where(missing < 1 - 1e-10, 1 - missing, 1)
+    X, mean = X.astype(np.float64), np.zeros(n_columns)
+    for _ in range(3):  # the mean; its rounding, which would make a constant vary; the profile
+        X.data[gaps] = mean[owners]
+        filled = profile_columns(X, shares)
+        with np.errstate(invalid="ignore"):
+            mean += (filled.mean - mean) / present
+    n_gaps = np.bincount(owners, minlength=n_columns)
+    return replace(filled, scale=filled.scale / np.sqrt(present), n_gaps=n_gaps)
 
 
 @kernel

@@ -209,10 +209,11 @@ class LinearModel(Selector):
     def _summary_columns(self) -> dict[str, Any]:
         n_levels = self._schema.n_levels
         coef = np.atleast_2d(self.coef_)[:, layout_of(n_levels).starts]
-        coef[:, (n_levels > 0) & (self.scores_ > 0)] = np.nan  # no one number stands for its levels
+        blank = (n_levels > 0) & (self.scores_ > 0)  # no one number stands for the levels
+        rows = np.where(blank, np.array(None), coef).tolist() if blank.any() else coef
         labels = [f"_{label}" for label in getattr(self, "classes_", range(len(coef)))]
         columns = {
-            f"coef{label * (len(coef) > 1)}": row for label, row in zip(labels, coef, strict=False)
+            f"coef{label * (len(coef) > 1)}": row for label, row in zip(labels, rows, strict=False)
         }
         if self.rmse_ is not None:  # of the whole fit, and so the same in every row
             columns |= {

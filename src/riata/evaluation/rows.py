@@ -50,7 +50,7 @@ class Encoder:
         self._n_levels, self._codes = train.n_levels.copy(), {}
         for j in np.flatnonzero(train.n_levels).tolist():
             counts = np.bincount(train.X[:, j].astype(np.int64), minlength=train.n_levels[j])
-            self._n_levels[j] = n_kept = min(np.count_nonzero(counts), _MOST_LEVELS)
+            self._n_levels[j] = n_kept = min(int(np.count_nonzero(counts)), _MOST_LEVELS)
             self._codes[j] = np.full(len(counts), UNSEEN)
             self._codes[j][np.argsort(-counts, kind="stable")[:n_kept]] = np.arange(n_kept)
         self._fill = profile_features(train.X, None).mean if train.has_gaps else None

@@ -105,6 +105,14 @@ def test_standard_input():
     assert_selects_like(answer("-", input=MIXED.write_csv()), MIXED.drop("y"), MIXED["y"])
 
 
+def test_a_long_file_is_read_on_another_thread(monkeypatch):
+    MIXED.write_csv("t.csv")
+    expected = answer("t.csv")
+    monkeypatch.setattr("riata.cli.selection._LONG_TEXT_BYTES", 0)
+    assert answer("t.csv") == expected
+    assert "Did you mean 'day'" in error("t.csv --target days")
+
+
 def test_sheets():
     write_workbook(MIXED, "t.xlsx")
     assert "Sheet 'Data' is read" in answer("t.xlsx")["notes"][0]

@@ -1,5 +1,10 @@
 """`riata select`: from a checked request to its answer."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+
 import riata
 from riata.cli.answer import Answer
 from riata.cli.explanation import explain
@@ -7,14 +12,16 @@ from riata.cli.loading import Loaded, load, read_covariates
 from riata.cli.methods import Job, selector_for
 from riata.cli.request import LINEAR, Request
 from riata.cli.rewording import fitting, reword
+from riata.tables.files import options_of
 
+_LONG_TEXT_BYTES = 50_000_000
 _NEED_A_LOOK = ("Likely leak", "Text that is mostly numerals")
 
 
 def run(request: Request) -> Answer:
-    loaded = load(request)
+    loaded = _load_while_importing(request) if _is_long_text(request.file) else load(request)
 
-    # A fault in the file need not wait for scikit-learn.
+    # A fault in a small file need not wait for scikit-learn.
     from sklearn.utils import get_tags
 
     from riata.cli.linear import add_coefficients, prepare_linear
@@ -53,6 +60,20 @@ def run(request: Request) -> Answer:
     answer.notes = list(dict.fromkeys([*table.notes, *table.warnings, *noted, *warned]))
     answer.warnings = {*table.warnings, *warned, *(n for n in noted if n.startswith(_NEED_A_LOOK))}
     return answer
+
+
+def _is_long_text(path: Path) -> bool:
+    """Other readers import SciPy, which two threads must not do at once."""
+    is_text = "encoding" in options_of(path)
+    return is_text and os.path.isfile(path) and path.stat().st_size > _LONG_TEXT_BYTES
+
+
+def _load_while_importing(request: Request) -> Loaded:
+    """Importing uses one core, and parsing does not hold the GIL."""
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load, request)
+        import_module("riata.cli.linear")
+        return loading.result()
 
 
 def _prepare_nonlinear(loaded: Loaded, request: Request) -> Job:

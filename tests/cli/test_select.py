@@ -239,7 +239,7 @@ def test_the_table_shows_glmnets_boston_fit(tmp_path):
     assert "8 of 13 features, 506 rows" in table
     assert re.search(r"RMSE 5\.0(29|30); R2 0\.7004", table)  # glmnet: 5.0295
     table = invoke(tmp_path / "b.csv", "--target medv --method lasso --alpha 0.02118501942").stdout
-    assert next(row for row in table.splitlines() if "nox" in row).endswith("-16.58")
+    assert re.search(r"\d +nox +[\d.]+ +-16\.58\s", table)
     assert "Intercept: 34.93" in table
 
 

@@ -146,7 +146,7 @@ def test_stability_shows_the_runners_up_and_the_threshold(data):
     assert ax.get_lines()[0].get_xdata()[0] == model.threshold_
 
 
-@pytest.mark.parametrize("selector", ["hsic"])
+@pytest.mark.parametrize("selector", ["hsic", "lasso"])
 def test_heatmaps_put_a_neighbour_beside_its_feature(data, selector, request):
     model = request.getfixturevalue(selector)
     ax = riata.plot_similarity(model, data[0], axes())

@@ -134,8 +134,10 @@ def _heatmaps(selector: Any, X: Any, y: Any, names: list[str]) -> Iterator[Plot]
     shown = with_neighbors(selector)
     if len(shown) < 2:
         return
-    bold = "Selected features are in bold"
-    bold += ", and their nearest neighbours in grey" * (not selector.scores_[shown].all())
+    n_best = int(np.count_nonzero(selector.scores_[shown]))
+    bold = "Selected features" if n_best == len(selector.indices_) else f"The best {n_best}"
+    bold += " are in bold"
+    bold += ", and their nearest neighbours in grey" * (n_best < len(shown))
     n_ordered = sum(map(has_order, read_columns(selector, X, shown, names)))
     span, width = ("half", _HALF) if len(shown) <= 14 else ("full", _FULL)
     height = 1.9 + 0.16 * len(shown)

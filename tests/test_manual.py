@@ -25,6 +25,10 @@ def test_the_example_of_the_kernel_models_finds_data1s_features():
     assert sorted(run_examples("kernel-models.md")["spam"].indices_[:4]) == [0, 1, 2, 3]
 
 
+def test_the_example_of_stability_selection_finds_data2s_features():
+    assert sorted(run_examples("summary.md")["stable"].indices_) == [0, 1, 2]
+
+
 def test_the_example_of_compare_beats_random_features():
     *selected, random, _ = run_examples("compare.md")["table"]["mse"]
     assert max(selected) < random

@@ -93,6 +93,17 @@ def test_an_unseeded_selector_gives_one_answer_and_leaves_the_global_generator()
     assert pickle.dumps(np.random.get_state()) == state  # noqa: NPY002
 
 
+def test_an_automatic_size_is_settled_on_all_the_rows():
+    X, y = linear_data(n=160, p=300)
+    model = StabilitySelection(n_subsamples=20).fit(X, y)
+    n_found = len(model.selector_.indices_)
+    assert {1, 2} <= set(model.indices_) <= {0, 1, 2}
+    assert model.frequencies_.sum() == pytest.approx(2 * n_found)
+    noise = StabilitySelection(n_subsamples=20).fit(X[:, 3:], y)
+    assert len(noise.indices_) == 0
+    assert "picked nothing in" in noise.notes_[-1]
+
+
 def test_an_empty_answer_says_why():
     model = StabilitySelection(riata.Lasso(alpha=0.25), n_subsamples=10)
     model.fit(*linear_data(signal=0))

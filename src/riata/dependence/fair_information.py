@@ -4,6 +4,8 @@ Counts give a column of many levels much information by chance. Categories, and 
 therefore give up what chance gives them beyond what it gives a plain number.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import chdtri
 
@@ -28,7 +30,7 @@ class FairInformation:
         self._twice_the_rows = 2 * counted.binned.panels.shape[1]
         self._measured: dict[int, Floats] = {}
 
-    def with_target(self, values: Floats, test: CountTest, has_classes: bool) -> Floats:
+    def with_target(self, values: Any, test: CountTest, has_classes: bool) -> Floats:
         """Each column's information as it stands. `test` has counted it already."""
         if self.plain is self.counted:
             return test.information

@@ -89,7 +89,7 @@ class _InformationSelector(DependenceSelector):
     def _informative(
         self, counted: CountedInformation, targets: list[Ints], eligible: Bools
     ) -> Bools:
-        chance = FALSE_ALARM / max(np.count_nonzero(eligible), 1) / len(targets)
+        chance = FALSE_ALARM / max(int(eligible.sum()), 1) / len(targets)
         kept = np.zeros(len(eligible), bool)
         for codes, test in zip(targets, self._tests, strict=True):
             kept |= informative_columns(counted, codes, test, eligible, chance)

@@ -49,6 +49,7 @@ class KernelStepwise(DependenceSelector):
                 found = select(Columns(kernels, eligible, profile.n_gaps > 0), target, count)
                 scores[eligible[found.columns]] = found.gains
         self._set_selection(scores, profile.constant, duplicate_of)
+        self._note_gaps(profile)
         self._explain(self._fitted(X, profile.n_gaps, outputs))
         if count is not None:
             self._note_shortfall(len(eligible))

@@ -85,7 +85,7 @@ def test_masked_cells_are_gaps(model, data):
     if model.__sklearn_tags__().input_tags.allow_nan:
         expected = clone(model).fit(X.filled(np.nan), data[1])
         assert clone(model).fit(X, data[1]).notes_ == expected.notes_
-        assert any("gap" in note for note in expected.notes_)
+        assert any("gap" in note.lower() for note in expected.notes_)
     with pytest.raises(ValueError, match=r"missing value .* y, at row 9"):
         clone(model).fit(data[0], y)
 

@@ -258,7 +258,7 @@ def test_whole_weights_repeat_rows_in_every_family(storage, family, pilot):
     weights, folds = rng.integers(3, size=150), np.arange(150) % 3
 
     def fit(rows, **row_data):
-        model = make(pilot, family=named, alphas=6, alpha_min_ratio=0.01, cv=splits_of(folds[rows]))
+        model = make(pilot, family=named, alphas=9, alpha_min_ratio=0.01, cv=splits_of(folds[rows]))
         return model.set_params(alpha="min").fit(X.iloc[rows], y[rows], **row_data)
 
     weighted, repeated = (

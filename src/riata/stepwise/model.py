@@ -97,10 +97,13 @@ class Model:
         inflation = 1 / np.maximum(1 - np.square(self.explained).sum(axis=0), 1e-9)
         return self._residuals * inflation, inflation
 
+    def terms_after(self, change: Change) -> list[Term]:
+        kept = [term for term in self.amplitudes if term not in change.removed]
+        return [*kept, change.added] if change.added else kept
+
     def changed(self, change: Change, amplitude: float) -> "Model":
-        kept = {term: size for term, size in self.amplitudes.items() if term not in change.removed}
-        added = {change.added: amplitude} if change.added else {}
-        return Model(self.factors, self.response, kept | added)
+        sizes = {term: self.amplitudes.get(term, amplitude) for term in self.terms_after(change)}
+        return Model(self.factors, self.response, sizes)
 
     def trial(self, change: Change) -> tuple[float, float]:
         """The evidence after a change, with the other amplitudes held, and the new term's best."""

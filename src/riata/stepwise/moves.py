@@ -10,15 +10,16 @@ from riata.stepwise.model import Change, Model
 from riata.stepwise.screening import Scores
 from riata.stepwise.terms import Term, term_of, without
 
-_N_ALONE, _N_PRODUCTS, _N_INNER = 5, 4, 2
-_MAX_ORDER = 8
+_N_ALONE, _N_PRODUCTS, _N_JOINS = 5, 4, 3
+_SMALL_ORDER, _MAX_ORDER = 3, 8
 # The scores are rough, but a column this far behind the best, as a share and in nats, is no rival.
 _RIVAL_SHARE, _RIVAL_NATS = 0.5, 4.0
 
 
-def entries(model: Model, scores: Scores, barred: Iterable[int]) -> Iterator[Change]:
+def entries(model: Model, scores: Scores, costs: Floats, barred: Iterable[int]) -> Iterator[Change]:
     """Bring in one column, alone or in a product."""
-    alone, products = scores.alone.copy(), scores.products.copy()
+    extra = costs - costs.min()
+    alone, products = scores.alone - extra, scores.products - extra[:, None]
     closed = [*model.columns, *barred]
     alone[closed] = products[closed] = -np.inf
     top = max(alone.max(), products.max(initial=-np.inf))
@@ -45,16 +46,19 @@ def joins(model: Model, scores: Scores) -> Iterator[Change]:
     products = scores.products[model.columns]
     for place, parent in enumerate(scores.parents):
         products[[model.columns.index(column) for column, _ in parent], place] = -np.inf
-    for place, parent in _best(products, 2 * _N_INNER, 0):
-        yield from _products(model, scores.parents[parent], model.columns[place])
+    for row, place in _best(products, _N_JOINS, 0):
+        yield from _products(model, scores.parents[place], model.columns[row])
 
 
 def reshapes(model: Model, terms: Iterable[Term]) -> Iterator[Change]:
     """Make one kernel of a term wider or narrower, or take the term apart."""
     for term in terms:
-        for column, shape in term:
-            for other in {max(shape - 1, LINE), min(shape + 1, FINE)} - {shape}:
-                yield Change((term,), term_of(dict(term) | {column: other}))
+        # Trials of large products are slow, so their kernels change all together.
+        for parts in [term] if len(term) > _SMALL_ORDER else [(part,) for part in term]:
+            for step in (-1, 1):
+                shapes = {column: min(max(shape + step, LINE), FINE) for column, shape in parts}
+                yield Change((term,), term_of(dict(term) | shapes))
+        for column, _ in term:
             yield Change((term,), without(term, column))
             if len(term) > 1 and not _own_terms(model, [column]):
                 yield Change((), ((column, LINE),))
@@ -69,21 +73,15 @@ def exit_of(model: Model, column: int) -> Change:
     return Change(terms, max(new, key=rests.__getitem__, default=()))
 
 
-def swaps(model: Model, column: int, rival: int) -> Iterator[Change]:
-    """Put `rival` in the place of `column`, if that is in one term."""
-    terms = tuple(term for term in model.amplitudes if column in dict(term))
-    for term in terms:
-        yield Change(terms, term_of(dict(without(term, column)) | {rival: dict(term)[column]}))
-
-
 def _products(model: Model, parent: Term, column: int) -> Iterator[Change]:
     if len(parent) >= _MAX_ORDER:
         return
     if len(parent) > 1:
-        for shape in (WIDE, MEDIUM):
+        for shape in sorted({WIDE, max(MEDIUM, *dict(parent).values())}):
             term = term_of(dict(parent) | {column: shape})
             yield Change((parent, *_own_terms(model, [column])), term)
-        yield Change((), term_of(dict(parent) | {column: LINE}))
+        if len(parent) < _SMALL_ORDER:
+            yield Change((), term_of(dict(parent) | {column: LINE}))
         return
     first = parent[0][0]
     yield Change((), term_of({first: LINE, column: LINE}))

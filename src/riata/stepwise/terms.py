@@ -1,5 +1,6 @@
 """The terms of a model. Each is a product of kernels on one column or several."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +24,10 @@ def term_of(shapes: dict[int, int]) -> Term:
 
 def without(term: Term, column: int) -> Term:
     return tuple(part for part in term if part[0] != column)
+
+
+def columns_of(terms: Iterable[Term]) -> set[int]:
+    return {column for term in terms for column, _ in term}
 
 
 class Factor(NamedTuple):

@@ -46,7 +46,7 @@ class KernelStepwise(DependenceSelector):
             )
             scores = np.zeros(X.shape[1])
             if len(eligible) > 0:
-                found = select(Columns(kernels, eligible, profile.n_gaps > 0), target, count)
+                found = select(Columns(kernels, eligible, profile.n_gaps > 0), target, count or 50, exactly=count is not None)
                 scores[eligible[found.columns]] = found.shares
         self._set_selection(scores, profile.constant, duplicate_of)
         self._note_gaps(profile)

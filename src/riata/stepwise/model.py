@@ -78,14 +78,18 @@ class Model:
         rows *= scale
         self.amplitudes = dict(zip(amplitudes, sizes[1:].tolist(), strict=True))
         self._root, self._log_det, self._covariance = root, log_det, root.T @ root
-        self._residuals = response.values - self._coef.T @ rows
-        self.evidence = self._evidence(log_det, log_scatter)
+        self.errors = response.values - self._coef.T @ rows
+        """The weighted outputs less their fitted values."""
+        self.evidence, self.fit = self._evidence(log_det, log_scatter), self._evidence(0, log_scatter)
         self._remainders: dict[tuple[Term, ...], _Remainder] = {}
 
     @cached_property
     def residuals(self) -> Floats:
-        """A row for each output, weighted, and scaled so that the noise has variance 1."""
-        return np.sqrt(self._n_rows - 1) * self._whitener @ self._residuals
+        return self.scaled(self.errors)
+
+    def scaled(self, errors: Floats) -> Floats:
+        """In units in which the outputs' noise is uncorrelated and has variance 1."""
+        return np.sqrt(self._n_rows - 1) * self._whitener @ errors
 
     @cached_property
     def explained(self) -> Floats:
@@ -95,7 +99,7 @@ class Model:
     def left_out_errors(self) -> tuple[Floats, Floats]:
         """Each row's weighted error when it is left out, and its variance over the noise's."""
         inflation = 1 / np.maximum(1 - np.square(self.explained).sum(axis=0), 1e-9)
-        return self._residuals * inflation, inflation
+        return self.errors * inflation, inflation
 
     def terms_after(self, change: Change) -> list[Term]:
         kept = [term for term in self.amplitudes if term not in change.removed]
@@ -113,7 +117,7 @@ class Model:
         rows = self.factors.of_term(change.added).rows * self.response.root_weights
         overlap = self._rows @ rows.T
         solved = self._covariance @ overlap
-        information, score = rows @ rows.T - overlap.T @ solved, rows @ self._residuals.T
+        information, score = rows @ rows.T - overlap.T @ solved, rows @ self.errors.T
         if change.removed:
             regained = rest.root @ solved[rest.places]
             information += regained.T @ regained

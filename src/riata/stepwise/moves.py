@@ -16,12 +16,11 @@ _SMALL_ORDER, _MAX_ORDER = 3, 8
 _RIVAL_SHARE, _RIVAL_NATS = 0.5, 4.0
 
 
-def entries(model: Model, scores: Scores, costs: Floats, barred: Iterable[int]) -> Iterator[Change]:
+def entries(model: Model, scores: Scores, costs: Floats) -> Iterator[Change]:
     """Bring in one column, alone or in a product."""
     extra = costs - costs.min()
     alone, products = scores.alone - extra, scores.products - extra[:, None]
-    closed = [*model.columns, *barred]
-    alone[closed] = products[closed] = -np.inf
+    alone[model.columns] = products[model.columns] = -np.inf
     top = max(alone.max(), products.max(initial=-np.inf))
     least = min(top, _RIVAL_SHARE * top) - _RIVAL_NATS
     for (column,) in _best(alone, _N_ALONE, least):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riata.dependence.scaling import normal_scores
 from riata.runtime.arrays import Floats, Ints
 
 # The share of variance that counts as noise however good the fit. Without it, telling one class
@@ -31,6 +32,11 @@ def class_response(codes: Ints) -> Response:
 def numeric_response(outputs: Floats, weights: Floats) -> Response:
     """`outputs` has a row for each. Of very many, the leading principal components are kept."""
     return _whitened(outputs / outputs.std(axis=1, keepdims=True), weights, _NUMBER_FLOOR)
+
+
+def rank_response(outputs: Floats) -> Response:
+    scores = np.array([normal_scores(row) for row in outputs])
+    return numeric_response(scores, np.ones(outputs.shape[1]))
 
 
 def _max_outputs(n_rows: int) -> int:

@@ -1,6 +1,7 @@
 """A floating search: add the best column, tidy the terms, drop columns that no longer pay."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -48,32 +49,29 @@ class Search:
         """The log posterior odds of a model, up to a constant."""
         return model.evidence - self._cost(model.amplitudes)
 
-    def run(
-        self, model: Model, least: int, most: int, barred: Collection[int] = (), pairs: bool = True
-    ) -> list[int]:
-        """Grow `model` to `least` columns, and on towards `most` while that may pay.
+    @cached_property
+    def marginal(self) -> Floats:
+        """Each column's score against the response itself."""
+        return self.scores(self.by_size[0]).alone
 
-        Returns the columns in the order of their entry. `barred` are kept out at the first step.
-        """
+    def run(self, model: Model, least: int, most: int, *, pairs: bool = True) -> None:
+        """Grow `model` to `least` columns, and on towards `most` while that may pay."""
         peak = model = self._shrink(self._tidy(model, model.amplitudes))
-        entered: list[int] = []
         for _ in range(3 * most + 10):
             if len(model.columns) >= min(most, max(least, len(peak.columns) + _LOOK_AHEAD)):
                 break
-            grown = self._grow(model, () if entered else barred, pairs and model is self.best)
+            grown = self._grow(model, pairs and self.value(model) >= self.value(self.best))
             if grown is None:
                 break
-            entered += [column for column in grown.columns if column not in model.columns]
             model = self._shrink(grown)
             peak = max(peak, grown, model, key=self.value)
-        return entered
 
     def drop_one(self, model: Model) -> Model:
         return model.changed(*self._best_exit(model)[1:])
 
-    def _grow(self, model: Model, barred: Collection[int], may_pair: bool) -> Model | None:
-        scores = self._scores(model)
-        trials = self._trials(model, moves.entries(model, scores, self._costs, barred))
+    def _grow(self, model: Model, may_pair: bool) -> Model | None:
+        scores = self.scores(model)
+        trials = self._trials(model, moves.entries(model, scores, self._costs))
         if not trials:
             return None
         known = frozenset(model.columns)
@@ -85,7 +83,7 @@ class Search:
         joins = list(moves.joins(model, scores))
         return self._tidy(model.changed(change, amplitude), [change.added], joins)
 
-    def _scores(self, model: Model) -> Scores:
+    def scores(self, model: Model) -> Scores:
         if self._scored is not None:
             earlier, scores = self._scored
             if (

@@ -1,142 +1,142 @@
 """The whole selection: search, settle the target's scale, search again, and rank."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
-from riata.dependence.scaling import normal_scores
-from riata.runtime.arrays import Floats, Ints
-from riata.stepwise.columns import LINE, MEDIUM, Columns
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.stepwise.columns import MEDIUM, Columns
 from riata.stepwise.model import Model
-from riata.stepwise.response import Response, class_response, numeric_response
-from riata.stepwise.screening import score_columns
+from riata.stepwise.ranking import shares, steps_to, supported
+from riata.stepwise.response import class_response, rank_response
 from riata.stepwise.search import Search
 from riata.stepwise.terms import Factors
 from riata.stepwise.warping import rescaled
 
-MAX_AUTO = 50
-_MARGIN = 0.5
-_SCALE_ROUNDS = 2
-_SPARE = 2
-_STAND_IN_COST = 1.5
-RESTARTS, DEPTH, POOL, SPREAD, FILL = 0, 0, 0, 0, 1
+# The log prior odds against a column are the log of their number, plus a margin. Against one that
+# is related to the target, as a filler, they are far lower.
+_MARGIN, _SPREAD_MARGIN, _FILLER_COST = 1.0, 1.0, 1.5
+_SCALE_ROUNDS, _SPARE_COLUMNS = 2, 2
+_POOL, _POOL_AMPLITUDE = 12, 0.1
+# With more rows, a column that matters does not hide behind the noise columns.
+_MAX_POOL_ROWS = 1000
 
 
 class Selection(NamedTuple):
     columns: Ints
     """Best first."""
     shares: Floats
-    """The share of the target's variance that each adds to those before it. Positive and falling."""
+    """The share of the target's variance that each adds to those before it."""
     n_supported: int
     """How many of the first columns the evidence justifies."""
-    products: list[tuple[int, ...]]
-    """The sets of columns that act together, among those."""
+    products: list[list[int]]
+    """The sets of those that act together."""
+    spread: list[int]
+    """Those that change only the spread of the target."""
 
 
-def select(columns: Columns, target: Floats, count: int | None) -> Selection:
-    """`target` is the codes of classes, or has a row of numbers for each output."""
+class _Found(NamedTuple):
+    search: Search
+    model: Model
+    """The one that the evidence justifies."""
+    costs: Floats
+    """The search's, raised for the columns whose gain it overstated."""
+
+
+def select(columns: Columns, target: Floats, most: int, *, exactly: bool) -> Selection:
+    """Select `most` columns, or unless `exactly`, those of them that the evidence justifies.
+
+    `target` is the codes of classes, or has a row of numbers for each output.
+    """
     has_classes = target.ndim == 1
-    response = class_response(target.astype(np.int64)) if has_classes else _ranked_response(target)
-    empty = Model(Factors(columns), response, {})
-    marginal = score_columns(columns, empty).alone
+    response = class_response(target.astype(np.int64)) if has_classes else rank_response(target)
     costs = np.full(columns.count, np.log(columns.count) + _MARGIN)
-    most = min(MAX_AUTO if count is None else count + _SPARE, columns.count)
-
-    search = _explore(columns, empty, costs, marginal, count, most)
+    explorer = _Explorer(columns, most)
+    empty = Model(Factors(columns), response, {})
+    found = first = explorer.explore(empty, costs)
     for _ in range(0 if has_classes else _SCALE_ROUNDS):
-        known = set(search.best.columns)
+        known = set(found.model.columns)
         if not known:
             break
-        search = _explore(columns, rescaled(search.best, target), costs, marginal, count, most)
-        if set(search.best.columns) == known:
+        found = explorer.explore(rescaled(found.model, target), costs)
+        if set(found.model.columns) == known:
             break
 
-    model = supported = search.best
-    spread: list[int] = []
-    if SPREAD and not has_classes and len(model.columns) < (count or most):
-        spread = _spread_columns(columns, model, costs, most)
-    wanted = len(model.columns) if count is None else count - len(spread)
-    if len(model.columns) < wanted:
+    search, model = found.search, found.model
+    spread = [] if has_classes else explorer.spread_columns(found)
+    if exactly and len(model.columns) + len(spread) < most:
+        related = first.search.marginal > first.costs
+        search, model = explorer.fill(found, related, spread)
+    steps = steps_to(search, model)
+    order = [column for step in steps for column in step.columns]
+    gains = [step.gain / len(step.columns) for step in steps for _ in step.columns]
+    n_known = len(set(order) & set(found.model.columns))
+    order[n_known:n_known], gains[n_known:n_known] = spread, [0.0] * len(spread)
+    order = order[:most]
+    products = [[j for j in order if j in dict(term)] for term in found.model.amplitudes]
+    return Selection(
+        np.array(order, np.int64),
+        shares(gains, response.values.size)[:most],
+        min(n_known + len(spread), most),
+        [product for product in products if len(product) > 1],
+        spread,
+    )
+
+
+@dataclass(frozen=True)
+class _Explorer:
+    columns: Columns
+    most: int
+
+    @property
+    def _reach(self) -> int:
+        """A search that overshoots can drop an early mistake."""
+        return min(self.most + _SPARE_COLUMNS, self.columns.count)
+
+    def explore(self, start: Model, costs: Floats) -> _Found:
+        """Search forwards from `start`, then backwards from a pool of the best columns left."""
+        search = Search(self.columns, start, costs)
+        search.run(start, 0, self._reach)
+        best, size = search.best, len(search.best.columns)
+        if size < min(self.most, self.columns.count) and self.columns.n_rows <= _MAX_POOL_ROWS:
+            leading = np.argsort(-search.scores(best).alone)[:_POOL].tolist()
+            pool = {((j, MEDIUM),): _POOL_AMPLITUDE for j in leading if j not in best.columns}
+            model = Model(best.factors, best.response, best.amplitudes | pool)
+            while len(model.columns) > size + _SPARE_COLUMNS:
+                model = search.drop_one(model)
+            search.run(model, size + 2 * _SPARE_COLUMNS, self._reach)
+        model, overstated = supported(search)
         costs = costs.copy()
-        if FILL:
-            favoured = marginal > costs
-            favoured[model.columns] = True
-            costs[favoured] = np.minimum(_STAND_IN_COST, costs[favoured])
-        costs[spread] = np.inf
-        start = search.by_size.get(wanted, model)
-        search = Search(columns, model, costs)
-        search.run(model, wanted, min(wanted + 1, columns.count), pairs=False)
-        if start is not model and not set(spread) & set(start.columns):
-            search.run(start, wanted, min(wanted + 1, columns.count), pairs=False)
-        larger = [size for size in search.by_size if size >= wanted]
-        model = search.by_size[min(larger, default=max(search.by_size))]
-    elif len(model.columns) > wanted:
-        model = search.by_size.get(wanted, model)
-    order, gains = _ranked(search, model)
-    n_supported = len(set(order) & set(supported.columns))
-    order[n_supported:n_supported], gains[n_supported:n_supported] = spread, [0.0] * len(spread)
-    products = [tuple(dict(term)) for term in supported.amplitudes if len(term) > 1]
-    shares = _shares(np.array(gains), response.values.size)
-    return Selection(np.array(order, np.int64)[:count], shares[:count], n_supported + len(spread), products)
+        costs[list(overstated)] += list(overstated.values())
+        return _Found(search, model, costs)
 
+    def spread_columns(self, found: _Found) -> list[int]:
+        """The other columns that explain the size of a model's errors."""
+        model = found.model
+        room = min(self.most, self.columns.count) - len(model.columns)
+        errors, inflation = model.left_out_errors()
+        sizes = np.linalg.norm(errors, axis=0) / np.sqrt(inflation) / model.response.root_weights
+        # Rounding must not order errors that are equal.
+        sizes = np.round(sizes / sizes.max(), 9)
+        if room <= 0 or np.ptp(sizes) == 0:
+            return []
+        costs = found.costs + _SPREAD_MARGIN
+        costs[model.columns] = 0
+        start = Model(model.factors, rank_response(sizes[None]), {})
+        search = Search(self.columns, start, costs)
+        search.run(start, 0, self._reach, pairs=False)
+        return [j for j in supported(search)[0].columns if j not in model.columns][:room]
 
-def _ranked_response(outputs: Floats) -> Response:
-    scores = np.array([normal_scores(row) for row in outputs])
-    return numeric_response(scores, np.ones(outputs.shape[1]))
-
-
-def _explore(
-    columns: Columns, start: Model, costs: Floats, marginal: Floats, count: int | None, most: int
-) -> Search:
-    search = Search(columns, start, costs)
-    search.run(start, 0, most)
-    if POOL and len(search.best.columns) < (count or most):
-        best = search.best
-        pool = [j for j in np.argsort(-score_columns(columns, best).alone)[:POOL].tolist() if j not in best.columns]
-        model = Model(best.factors, best.response, best.amplitudes | {((j, MEDIUM),): 0.1 for j in pool})
-        while len(model.columns) > min(len(best.columns) + 2, most):
-            model = search.drop_one(model)
-        search.run(model, min(len(best.columns) + 4, most), most)
-    tried: list[int] = []
-    for _ in range(RESTARTS):
-        best = search.best
-        if len(best.columns) >= (count or most):
-            break
-        entered = search.run(best, min(len(best.columns) + DEPTH, most), most, tried)
-        tried = tried + entered[:1] if search.best is best else []
-    return search
-
-
-def _spread_columns(columns: Columns, model: Model, costs: Floats, most: int) -> list[int]:
-    errors, inflation = model.left_out_errors()
-    sizes = np.linalg.norm(errors, axis=0) / np.sqrt(inflation) / model.response.root_weights
-    if np.ptp(sizes) == 0:
-        return []
-    costs = costs + 1
-    costs[model.columns] = 0
-    start = Model(model.factors, _ranked_response(sizes[None]), {})
-    search = Search(columns, start, costs)
-    search.run(start, 0, most, pairs=False)
-    return [column for column in search.best.columns if column not in model.columns]
-
-
-def _ranked(search: Search, model: Model) -> tuple[list[int], list[float]]:
-    """The columns, best first, by dropping the least useful in turn; and the evidence of each."""
-    order: list[int] = []
-    gains: list[float] = []
-    while model.columns:
-        smaller = search.drop_one(model)
-        gone = [column for column in model.columns if column not in smaller.columns]
-        order, gains = gone + order, [(model.evidence - smaller.evidence) / len(gone)] * len(gone) + gains
-        model = smaller
-    return order, gains
-
-
-def _shares(gains: Floats, n_values: int) -> Floats:
-    if len(gains) == 0:
-        return gains
-    unexplained = np.exp(-2 * np.cumsum(np.logaddexp(0, gains)) / n_values)
-    # A column that only works with a later one shares that one's gain.
-    shares = isotonic_regression(-np.diff(unexplained, prepend=1), increasing=False).x
-    return np.maximum(shares, 1e-12) * (1 - 1e-9 * np.arange(len(shares)))
+    def fill(self, found: _Found, related: Bools, taken: list[int]) -> tuple[Search, Model]:
+        """Go on past the evidence. A stand-in for a chosen column serves better than noise."""
+        wanted, costs = self.most - len(taken), found.costs.copy()
+        related[found.model.columns] = True
+        costs[related] = np.minimum(_FILLER_COST, costs[related])
+        costs[taken] = np.inf
+        search = Search(self.columns, found.model, costs)
+        seen = found.search.by_size.get(wanted)
+        for start in [found.model] + ([seen] if seen and not set(taken) & set(seen.columns) else []):
+            search.run(start, wanted, min(wanted + 1, self.columns.count), pairs=False)
+        enough = [size for size in search.by_size if size >= wanted]
+        return search, search.by_size[min(enough, default=max(search.by_size))]

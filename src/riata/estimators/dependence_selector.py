@@ -108,8 +108,20 @@ class DependenceSelector(Selector):
             listed = self._quote_columns(np.flatnonzero(gaps))
             self.notes_.append(f"A gap counts as one more value, like no other, in {listed}.")
 
+    def _note_mixed_columns(self, profile: ColumnProfile, max_levels: int) -> None:
+        self._note_gaps(profile)
+        if len(pooled := np.flatnonzero(self._schema.n_levels > max_levels)) > 0:
+            self.notes_.append(
+                f"All but the {max_levels - 1} commonest levels count as one, in "
+                f"{self._quote_columns(pooled)}."
+            )
+
     def _note_automatic(
-        self, n_eligible: int, reason: str = "no other column adds more than chance would"
+        self,
+        n_eligible: int,
+        reason: str = "no other column adds more than chance would",
+        *,
+        by_p_value: bool = True,
     ) -> None:
         """Say why "auto" stopped where it did; if that is at nothing, what came nearest."""
         n_selected = len(self.indices_)
@@ -121,10 +133,10 @@ class DependenceSelector(Selector):
                 f"{quote_names([names[j]])} (p={self.p_values_[j]:.2g})"
                 for j in self.nearest_[:_NEAREST_IN_NOTE]
             )
+            bar = f", where p below {FALSE_ALARM / n_eligible:.2g} is needed" if by_p_value else ""
             self.notes_.append(
                 "Nothing is selected: no column depends on y more than the best of "
-                f"{n_eligible} might by chance. The nearest, where p below "
-                f"{FALSE_ALARM / n_eligible:.2g} is needed: {nearest}. Ask for a number of "
+                f"{n_eligible} might by chance. The nearest{bar}: {nearest}. Ask for a number of "
                 "features to rank them regardless."
             )
         elif n_selected >= MAX_FEATURES:

@@ -9,7 +9,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from riata.columns.profile import ColumnProfile
 from riata.dependence.categories import max_levels
 from riata.dependence.features import FeatureKernels
 from riata.dependence.neighbors import Neighbors, search_neighbors
@@ -129,7 +128,7 @@ class HSICLasso(DependenceSelector):
         self._neighbors = neighbors.close
         self.path_ = replace(path, feature_names=names)
         self._set_selection(scores, profile.constant, duplicate_of)
-        self._note_mixed_columns(profile)
+        self._note_mixed_columns(profile, max_levels(profile.n_rows))
         self._explain(self._fitted(X, profile.n_gaps, outputs, subjects), neighbors)
         if stop is None:
             self._note_shortfall(int(eligible.sum()))
@@ -185,15 +184,6 @@ class HSICLasso(DependenceSelector):
             if profile_features(matrix, names).constant[column]:
                 return np.empty(0, np.int64), np.empty(0)
             return search_neighbors(self._kernels(matrix), column)
-
-    def _note_mixed_columns(self, profile: ColumnProfile) -> None:
-        self._note_gaps(profile)
-        limit = max_levels(profile.n_rows)
-        if len(pooled := np.flatnonzero(self._schema.n_levels > limit)) > 0:
-            self.notes_.append(
-                f"All but the {limit - 1} commonest levels count as one, in "
-                f"{self._quote_columns(pooled)}."
-            )
 
     def _kernels(self, X: Matrix) -> FeatureKernels:
         options = float(self.width), bool(self.robust), self._whitening()

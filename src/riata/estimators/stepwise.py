@@ -60,7 +60,11 @@ class KernelStepwise(DependenceSelector):
     _takes_mixed = _streams = True
 
     def __init__(
-        self, n_features_to_select: int | str = "auto", task: str = "auto", *, n_jobs: int | None = -1
+        self,
+        n_features_to_select: int | str = "auto",
+        task: str = "auto",
+        *,
+        n_jobs: int | None = -1,
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.task = task

@@ -18,8 +18,8 @@ LINE, WIDE, MEDIUM, NARROW, FINE = range(5)
 _WIDTHS = {WIDE: 2.4, MEDIUM: 1.2, NARROW: 0.6, FINE: 0.3}
 N_WAVES = 4
 """The rows that sketch a column of numbers: a line, then waves of rising frequency."""
+MAX_LEVELS = 64
 
-_MAX_LEVELS = 64
 _SKEWED = 1.0
 _GAP_DISTANCE = 5.5
 _BLOCK_CELLS = 2**17
@@ -35,6 +35,12 @@ class Sketch(NamedTuple):
     """Each row's column."""
     wave: Ints
     """0 for a line, a level or the gaps; above that, the higher the more wiggly."""
+
+    def by_column(self, values: Floats) -> Floats:
+        """Sum values of the first rows, the lines at least, for each column."""
+        order = np.argsort(self.owner[: len(values)], kind="stable")
+        starts = np.flatnonzero(np.diff(self.owner[order], prepend=-1))
+        return np.add.reduceat(values[order], starts)
 
 
 class Columns:
@@ -86,9 +92,9 @@ class Columns:
         return column_factors(positions, 0.0)[0][:, : self.n_rows].astype(np.float64)
 
     def _levels(self, column: int) -> Bools:
-        """The indicators of the commonest levels."""
-        codes = self._kernels.codes(self._in_X[[column]])[0]
-        return codes == np.arange(min(codes.max() + 1, _MAX_LEVELS))[:, None]
+        """The indicator of each level. The rarest of very many count as one."""
+        codes = np.minimum(self._kernels.codes(self._in_X[[column]])[0], MAX_LEVELS - 1)
+        return codes == np.arange(codes.max() + 1)[:, None]
 
     def _positions(self, columns: Ints) -> tuple[Floats, Bools]:
         """Standardised numbers, with 0 in the gaps, and where those are."""

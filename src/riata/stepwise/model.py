@@ -50,13 +50,10 @@ class Model:
         self.columns = list(dict.fromkeys(column for term in amplitudes for column, _ in term))
         self._n_outputs, self._n_rows = response.values.shape
         self._least = 2 / (self._n_rows * np.sqrt(self._n_outputs))
-        parts = [np.ones((1, self._n_rows)), *(factors.of_term(term).rows for term in amplitudes)]
-        ranks = np.array([len(part) for part in parts])
+        rows, ranks = factors.stacked(tuple(amplitudes), response)
         starts = np.cumsum(ranks) - ranks
         spans = zip(amplitudes, starts[1:], ranks[1:], strict=True)
         self._places = {term: np.arange(start, start + rank) for term, start, rank in spans}
-        self._rows = rows = np.concatenate(parts)
-        rows *= response.root_weights
         gram, cross = rows @ rows.T, rows @ response.values.T
         total = response.values @ response.values.T + response.floor * np.eye(self._n_outputs)
 
@@ -75,30 +72,44 @@ class Model:
             ratio = np.add.reduceat(size, starts) / np.maximum(determined, 1e-12)
             sizes[1:] = np.clip(sizes * ratio, self._least, _MAX_AMPLITUDE)[1:]
 
-        rows *= scale
+        self._scale = scale
         self.amplitudes = dict(zip(amplitudes, sizes[1:].tolist(), strict=True))
         self._root, self._log_det, self._covariance = root, log_det, root.T @ root
-        self.errors = response.values - self._coef.T @ rows
+        self.errors = response.values - (self._coef * scale).T @ rows
         """The weighted outputs less their fitted values."""
-        self.evidence, self.fit = self._evidence(log_det, log_scatter), self._evidence(0, log_scatter)
+        self.evidence, self.fit = (
+            self._evidence(log_det, log_scatter),
+            self._evidence(0, log_scatter),
+        )
         self._remainders: dict[tuple[Term, ...], _Remainder] = {}
 
     @cached_property
     def residuals(self) -> Floats:
         return self.scaled(self.errors)
 
+    def worst_residuals(self, count: int) -> Floats:
+        """The combinations of `residuals` in which the outputs are least explained."""
+        return np.linalg.eigh(self._whitener @ self._whitener.T)[1].T[:count] @ self.residuals
+
     def scaled(self, errors: Floats) -> Floats:
         """In units in which the outputs' noise is uncorrelated and has variance 1."""
         return np.sqrt(self._n_rows - 1) * self._whitener @ errors
 
-    @cached_property
-    def explained(self) -> Floats:
+    def explained(self, max_rank: int | None = None) -> Floats:
         """Rows Q such that Q'Q takes the weighted outputs to their fitted values."""
-        return self._root @ self._rows
+        mixing = self._root
+        if max_rank is not None and len(mixing) > max_rank:  # QQ' is I less root root'
+            mixing = np.linalg.eigh(mixing @ mixing.T)[1].T[:max_rank] @ mixing
+        return (mixing * self._scale.T) @ self._rows
+
+    @property
+    def _rows(self) -> Floats:
+        """Z but for the amplitudes. A search keeps many models, so they do not hold it."""
+        return self.factors.stacked(tuple(self.amplitudes), self.response)[0]
 
     def left_out_errors(self) -> tuple[Floats, Floats]:
         """Each row's weighted error when it is left out, and its variance over the noise's."""
-        inflation = 1 / np.maximum(1 - np.square(self.explained).sum(axis=0), 1e-9)
+        inflation = 1 / np.maximum(1 - np.square(self.explained()).sum(axis=0), 1e-9)
         return self.errors * inflation, inflation
 
     def terms_after(self, change: Change) -> list[Term]:
@@ -115,7 +126,7 @@ class Model:
         if not change.added:
             return rest.evidence, 0.0
         rows = self.factors.of_term(change.added).rows * self.response.root_weights
-        overlap = self._rows @ rows.T
+        overlap = self._scale * (self._rows @ rows.T)
         solved = self._covariance @ overlap
         information, score = rows @ rows.T - overlap.T @ solved, rows @ self.errors.T
         if change.removed:

@@ -22,16 +22,19 @@ def pair_limit(n_rows: int, n_outputs: int) -> int:
 
 def best_pairs(columns: Columns, model: Model, alone: Floats, count: int) -> list[tuple[int, int]]:
     """Of too many columns, those with the best scores `alone` or against the residuals' spread."""
-    residuals = (model.residuals * model.response.root_weights).astype(np.float32)
+    residuals = (model.worst_residuals(_MAX_OUTPUTS) * model.response.root_weights).astype(
+        np.float32
+    )
     limit = pair_limit(columns.n_rows, len(residuals))
     rows, owner = _lines(columns, _promising(columns, residuals, alone, limit), limit)
     tiles = blocks(len(rows), _TILE)
 
     def search(left: slice) -> list[tuple[float, int, int]]:
-        weighted = [rows[left] * residual for residual in residuals[:_MAX_OUTPUTS]]
+        weighted = (rows[left] * residuals[:, None]).reshape(-1, columns.n_rows)
         found = []
         for right in tiles[left.start // _TILE :]:
-            squares = sum(np.square(part @ rows[right].T) for part in weighted)
+            products = (weighted @ rows[right].T).reshape(len(residuals), -1, len(rows[right]))
+            squares = np.einsum("oij,oij->ij", products, products)
             if right == left:
                 squares[owner[left, None] >= owner[right]] = 0
             tops = squares.max(axis=1)
@@ -53,7 +56,7 @@ def _promising(columns: Columns, residuals: Floats, alone: Floats, limit: int) -
 
     def spread(sketch: Sketch) -> Floats:
         squares = np.square(sketch.rows @ size) * (sketch.wave < 2)
-        return np.bincount(sketch.owner - sketch.owner.min(), squares)
+        return sketch.by_column(squares)
 
     return np.argsort(-alone - np.concatenate(columns.map_sketches(spread)) / 2)[:limit]
 

@@ -13,7 +13,7 @@ _CLASS_FLOOR, _NUMBER_FLOOR = 0.05, 1e-4
 _MAX_OUTPUTS = 48
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Response:
     values: Floats
     """Uncorrelated outputs of variance 1, a row each, times `root_weights`."""

@@ -33,7 +33,7 @@ def score_columns(columns: Columns, model: Model) -> Scores:
     root_weights = model.response.root_weights
     residuals = model.residuals * root_weights
     n_outputs, n_rows = residuals.shape
-    explained = _leading_rows(model.explained, _MAX_EXPLAINED) * root_weights
+    explained = model.explained(_MAX_EXPLAINED) * root_weights
     probes = np.concatenate([residuals, explained], dtype=np.float32).T
     weights = np.square(root_weights, dtype=np.float32)
     prior = _PROFILES.T * np.float32(_SIGNAL / (n_rows * np.sqrt(n_outputs)))
@@ -46,22 +46,15 @@ def score_columns(columns: Columns, model: Model) -> Scores:
         variance = prior[sketch.wave]
         spread = 1 + variance * np.maximum(information, 0)[:, None]
         fit = squares[:, :n_outputs].sum(axis=1, keepdims=True) * variance / spread
-        alone = _by_owner(fit - n_outputs * np.log(spread), sketch).max(axis=1)
+        alone = sketch.by_column(fit - n_outputs * np.log(spread)).max(axis=1)
 
         n_lines, n_simple = np.searchsorted(sketch.wave, [1, 2])
         products = np.square(sketch.rows[:n_simple] @ product_probes) @ members - product_costs
         products[n_lines:] = np.maximum(products[n_lines:] - 2, 0)  # a bend must earn its place
-        return alone, _by_owner(products, sketch)
+        return alone, sketch.by_column(products)
 
     alone, products = zip(*columns.map_sketches(score), strict=True)
     return Scores(np.concatenate(alone) / 2, np.concatenate(products) / 2, parents)
-
-
-def _by_owner(values: Floats, sketch: Sketch) -> Floats:
-    """Sum values of the sketch's first rows for each of its columns, which are consecutive."""
-    owner = sketch.owner[: len(values)]
-    order = np.argsort(owner, kind="stable")
-    return np.add.reduceat(values[order], np.flatnonzero(np.diff(owner[order], prepend=-1)))
 
 
 def _parents(model: Model) -> list[Term]:
@@ -75,7 +68,7 @@ def _parents(model: Model) -> list[Term]:
 def _product_probes(model: Model, parents: list[Term]) -> tuple[Floats, Floats, Floats]:
     """Residuals times each parent's components, each parent's cost, and which probes are whose."""
     root_weights = model.response.root_weights
-    residuals = leading_residuals(model, _MAX_PRODUCT_OUTPUTS)
+    residuals = model.worst_residuals(_MAX_PRODUCT_OUTPUTS)
     n_rows = len(root_weights)
     probes, costs = [np.empty((0, n_rows))], []
     for parent in parents:
@@ -91,19 +84,3 @@ def _product_probes(model: Model, parents: list[Term]) -> tuple[Floats, Floats, 
         costs.append(len(residuals) * np.log1p(signal).sum())
     members = np.repeat(np.eye(len(parents), dtype=np.float32), list(map(len, probes[1:])), axis=0)
     return np.concatenate(probes, dtype=np.float32).T, np.array(costs, np.float32), members
-
-
-def leading_residuals(model: Model, count: int) -> Floats:
-    """The combinations of the outputs' residuals in which the model has explained least."""
-    return _leading_rows(model.residuals, count, by=model.response.values, reverse=True)
-
-
-def _leading_rows(
-    rows: Floats, count: int, by: Floats | None = None, reverse: bool = False
-) -> Floats:
-    if len(rows) <= count:
-        return rows
-    if by is not None:
-        cross = rows @ by.T
-        return np.linalg.eigh(cross @ cross.T)[1].T[-count:] @ rows
-    return np.linalg.eigh(rows @ rows.T)[1].T[-count:] @ rows

@@ -8,6 +8,7 @@ import numpy as np
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.stepwise.columns import MEDIUM, Columns
 from riata.stepwise.model import Model
+from riata.stepwise.pairs import pair_limit
 from riata.stepwise.ranking import shares, steps_to, supported
 from riata.stepwise.response import class_response, rank_response
 from riata.stepwise.search import Search
@@ -17,6 +18,9 @@ from riata.stepwise.warping import rescaled
 # The log prior odds against a column are the log of their number, plus a margin. Against one that
 # is related to the target, as a filler, they are far lower.
 _MARGIN, _SPREAD_MARGIN, _FILLER_COST = 1.0, 1.0, 1.5
+# With very many rows the slightest effect is significant. It must also explain this share of what
+# is left.
+_NEGLIGIBLE = 1e-3
 _SCALE_ROUNDS, _SPARE_COLUMNS = 2, 2
 _POOL, _POOL_AMPLITUDE = 12, 0.1
 # With more rows, a column that matters does not hide behind the noise columns.
@@ -34,6 +38,8 @@ class Selection(NamedTuple):
     """The sets of those that act together."""
     spread: list[int]
     """Those that change only the spread of the target."""
+    n_paired: int
+    """How many columns the search for pairs covers."""
 
 
 class _Found(NamedTuple):
@@ -49,9 +55,13 @@ def select(columns: Columns, target: Floats, most: int, *, exactly: bool) -> Sel
 
     `target` is the codes of classes, or has a row of numbers for each output.
     """
+    if columns.count == 0:
+        return Selection(np.arange(0), np.empty(0), 0, [], [], 0)
     has_classes = target.ndim == 1
     response = class_response(target.astype(np.int64)) if has_classes else rank_response(target)
-    costs = np.full(columns.count, np.log(columns.count) + _MARGIN)
+    costs = np.full(
+        columns.count, max(np.log(columns.count) + _MARGIN, _NEGLIGIBLE * columns.n_rows / 2)
+    )
     explorer = _Explorer(columns, most)
     empty = Model(Factors(columns), response, {})
     found = first = explorer.explore(empty, costs)
@@ -81,6 +91,7 @@ def select(columns: Columns, target: Floats, most: int, *, exactly: bool) -> Sel
         min(n_known + len(spread), most),
         [product for product in products if len(product) > 1],
         spread,
+        pair_limit(columns.n_rows, len(response.values)),
     )
 
 
@@ -136,7 +147,9 @@ class _Explorer:
         costs[taken] = np.inf
         search = Search(self.columns, found.model, costs)
         seen = found.search.by_size.get(wanted)
-        for start in [found.model] + ([seen] if seen and not set(taken) & set(seen.columns) else []):
+        for start in [found.model] + (
+            [seen] if seen and not set(taken) & set(seen.columns) else []
+        ):
             search.run(start, wanted, min(wanted + 1, self.columns.count), pairs=False)
         enough = [size for size in search.by_size if size >= wanted]
         return search, search.by_size[min(enough, default=max(search.by_size))]

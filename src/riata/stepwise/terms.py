@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.stepwise.columns import LINE, Columns
+from riata.stepwise.response import Response
 
 Term: TypeAlias = tuple[tuple[int, int], ...]
 """Pairs of a column and the shape of its kernel, sorted."""
@@ -46,6 +47,14 @@ class Factors:
         n_cached = _CACHED_CELLS // (columns.n_rows * self._max_rank)
         self.of_term = lru_cache(max(n_cached, 4))(self._of_term)
         self._of_column = lru_cache(max(8 * n_cached, 32))(self._build_column)
+        self.stacked = lru_cache(3)(self._stacked)
+
+    def _stacked(self, terms: tuple[Term, ...], response: Response) -> tuple[Floats, Ints]:
+        """The weighted rows of the intercept and of each term, and how many each has."""
+        parts = [np.ones((1, self._columns.n_rows)), *(self.of_term(term).rows for term in terms)]
+        rows = np.concatenate(parts)
+        rows *= response.root_weights
+        return rows, np.array([len(part) for part in parts])
 
     def _of_term(self, term: Term) -> Factor:
         factor = self._of_column(*term[0]) if len(term) == 1 else self._of_product(term)

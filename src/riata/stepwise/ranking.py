@@ -67,12 +67,12 @@ def overstatement(step: Step) -> float:
     tilts = _TILTS * (agreement / size)
     rate = np.max(tilts * agreement - _log_moments(push, residuals, tilts))
     left_out = step.after.scaled(step.after.left_out_errors()[0])
-    unevenness = np.square(np.vecdot(push, left_out, axis=0)).sum() / size / np.mean(left_out**2)
+    unevenness = np.square((push * left_out).sum(axis=0)).sum() / size / np.mean(left_out**2)
     return step.fit * (1 - min(rate / normal_rate, 1 / max(unevenness, 1)))
 
 
 def _log_moments(push: Floats, residuals: Floats, tilts: Floats) -> Floats:
-    """For each tilt t, the sum over rows i of log E exp(t push_i . r), with r any row's residual."""
+    """For each tilt t, the sum over rows i of log E exp(t push_i . r), with r any residual."""
     push, repeats = _thinned(push, _MAX_PUSHES)
     draws, chances = _thinned(residuals, _MAX_DRAWS)
     chances /= chances.sum()

@@ -17,7 +17,7 @@ from riata.stepwise.terms import Term, columns_of
 _TERM_COST, _PRODUCT_COST = 1.0, 2.0
 _LEAST_GAIN = 0.1
 _TIDY_STEPS, _N_PAIRS, _LOOK_AHEAD = 4, 3, 2
-# A step that gains less than this for each row leaves the residuals, and so the scores, as they are.
+# A step that gains less than this for each row hardly changes the residuals, or so the scores.
 _SLIGHT_GAIN = 0.003
 
 

@@ -84,9 +84,35 @@ def subjects(
     return draw
 
 
+def slopes(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+    """Each subject drifts at its own rate over five visits, and is of one of two sites."""
+    group, visit = np.divmod(np.arange(n_rows), 5)
+    rates = rng.normal(size=(group.max() + 1, n_columns + 1))[group]
+    cells = rates * (visit[:, None] - 2) + 0.3 * rng.normal(size=rates.shape) + group[:, None] % 2
+    covariates = np.column_stack([visit, group % 2])
+    return cells[:, 1:], cells[:, 0], {"groups": group, "covariates": covariates}
+
+
+def pairs(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+    """Each subject is measured once in each class."""
+    group, y = np.divmod(np.arange(n_rows), 2)
+    levels = rng.normal(size=(group.max() + 1, n_columns))[group]
+    return levels + 0.4 * rng.normal(size=levels.shape), y, {"groups": group}
+
+
+def risk(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+    """A number drives the odds of a rare class, and of the ones in rare 0/1 columns."""
+    z = rng.normal(size=(n_rows, 1))
+    cells = z + rng.normal(size=(n_rows, n_columns + 1)) > 2
+    return cells[:, 1:].astype(float), cells[:, 0], {"covariates": z}
+
+
 DESIGNS = {
     "batches": batches,
     "a numeric covariate": age,
+    "a numeric covariate, rare 0/1 and class": risk,
+    "pairs": pairs,
+    "groups with their own slopes, and covariates": slopes,
     "even groups, both constant within": subjects(True, 0, 0),
     "even groups, y constant within": subjects(True, 1, 0),
     "even groups, both vary": subjects(True, 0.7, 0.7),

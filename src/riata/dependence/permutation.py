@@ -11,7 +11,7 @@ import numpy as np
 
 from riata.dependence.sums import DEGREES
 from riata.dependence.tail import Tail
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Bools, Floats
 
 MIN_ROWS = 6
 """Three pairs of rows must fit side by side."""
@@ -91,6 +91,21 @@ def central_moments(
     return variance, third
 
 
+def _is_projection(sums: Floats) -> Bools:
+    """Whether all eigenvalues are equal, as for categories and for numbers with two values."""
+    return sums[0] * sums[2] < 1.001
+
+
+def _squared_step(sums: Floats, n: int, counted: Floats) -> Floats:
+    """How far a kernel's factor moves when a row takes a rare value: one over their count.
+
+    The sum of the kernel's cubes is about that. Its diagonal matters less the more components
+    there are, as a row on its own meets no other. In a table of counts, common values step too.
+    """
+    third, apart = sums[2], _parts(sums, n).a3
+    return np.maximum(apart + third * (sums[-1] - apart + counted * 4 / n), 0)
+
+
 class PermutationNull:
     """The null distribution of the relevance of each of some columns.
 
@@ -107,9 +122,10 @@ class PermutationNull:
         spectrum = columns[1:4] * target[1:4]
         self._tail = Tail(*spectrum, third / variance**1.5)
         self._mean, self._deviation = mean * inflation, np.sqrt(variance) * inflation / repeats
-        # A kernel's cubes sum to about one over the count of its rare values.
-        step = np.sqrt(np.maximum(columns[-1] * target[-1], 0) * repeats * inflation)
-        self._shift = _CONTINUITY * step
+        # Two projections make a table of counts, whose steps blur as its cells grow in number.
+        counted = (_is_projection(columns) & _is_projection(target)) * np.sqrt(spectrum[1])
+        steps = _squared_step(columns, n_rows, counted) * _squared_step(target, n_rows, counted)
+        self._shift = _CONTINUITY * np.sqrt(steps * repeats * inflation)
 
     def p_values(self, relevance: Floats) -> Floats:
         excess = relevance - self._mean

@@ -8,7 +8,7 @@ from riata.dependence.significance import Significance
 from riata.dependence.survey import Survey
 from riata.runtime.arrays import Bools, Floats
 
-FALSE_ALARM = 0.03
+FALSE_ALARM = 0.025
 """The chance that "auto" selects anything from pure noise. The columns share it equally."""
 MAX_FEATURES = 100
 """The most that "auto" selects."""

@@ -64,6 +64,19 @@ def age(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any
     return cells[:, 1:], cells[:, 0], {"covariates": z}
 
 
+def several(n_numbers: int) -> Callable[..., tuple[Any, Any, dict]]:
+    """The effects of a sex, a site and some numbers add up, in the target and every column."""
+
+    def draw(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
+        levels = rng.integers([2, 3], size=(n_rows, 2))
+        numbers = rng.normal(size=(n_rows, n_numbers))
+        effect = levels.sum(axis=1) + numbers.sum(axis=1) / np.sqrt(max(n_numbers, 1))
+        cells = effect[:, None] + rng.normal(size=(n_rows, n_columns + 1))
+        return cells[:, 1:], cells[:, 0], {"covariates": np.column_stack([levels, numbers])}
+
+    return draw
+
+
 def subjects(
     even: bool, x_within: float, y_within: float, *, rare: bool = False
 ) -> Callable[..., tuple[Any, Any, dict]]:
@@ -111,6 +124,9 @@ DESIGNS = {
     "batches": batches,
     "a numeric covariate": age,
     "a numeric covariate, rare 0/1 and class": risk,
+    "sex and site": several(0),
+    "sex, site and age": several(1),
+    "sex, site and 10 numbers": several(10),
     "pairs": pairs,
     "groups with their own slopes, and covariates": slopes,
     "even groups, both constant within": subjects(True, 0, 0),

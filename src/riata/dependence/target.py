@@ -1,6 +1,5 @@
 """The kernel of a target, and what covariates take out of every kernel."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,8 +16,6 @@ MIN_REMAINDER = 1e-3
 _MAX_RANK = 1024
 _MAX_CELLS = 2**24
 _NOTABLE_LOSS = 1e-4
-# The components of a numeric covariate that are removed: those down to this share of the first.
-_COVARIATE_DETAIL = 1e-3
 _BLOCK_ROWS = 8192
 
 
@@ -29,7 +26,7 @@ class Target:
     factor: Floats
     """It has no rows if the covariates explain the target."""
     covariates: Floats
-    """Orthonormal, centred rows that span all that the covariates explain."""
+    """Orthonormal, centred rows that span what the covariates take out of each column."""
     left_out: float = 0.0
     """The share of the kernel's trace that the factor lacks."""
     sums: Floats | None = None
@@ -50,13 +47,10 @@ class Target:
             cells -= (cells @ self.covariates.T) @ self.covariates
 
 
-def class_target(codes: Ints, covariates: Floats | None = None) -> Target:
+def class_target(codes: Ints) -> Target:
     """The delta kernel of classes numbered from 0."""
-    target = _adjusted(delta_factor(codes), covariates, 0.0)
-    if covariates is not None:
-        return target
     level_sums(np.bincount(codes).astype(np.float64), sums := np.empty(N_SUMS))
-    return replace(target, sums=sums)
+    return replace(adjusted(delta_factor(codes), None, 0.0), sums=sums)
 
 
 def joint_points(outputs: Floats, width: float, *, robust: bool) -> Floats:
@@ -66,77 +60,46 @@ def joint_points(outputs: Floats, width: float, *, robust: bool) -> Floats:
     return points
 
 
-def numeric_target(
-    outputs: Floats, width: float, *, robust: bool, covariates: Floats | None = None
-) -> Target:
+def numeric_target(outputs: Floats, width: float, *, robust: bool) -> Target:
     """One Gaussian kernel on all the rows of `outputs`."""
     points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
-        target = column_target(points, 0.0, covariates)
-        return replace(target, sums=point_sums(points[0])) if covariates is None else target
+        return replace(column_target(points, 0.0), sums=point_sums(points[0]))
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
     factor, left_out = joint_factor(points, max_rank)
-    return _adjusted(factor, covariates, left_out)
+    return adjusted(factor, None, left_out)
 
 
-def column_target(points: Floats, epsilon: float, covariates: Floats | None = None) -> Target:
+def column_target(points: Floats, epsilon: float) -> Target:
     """The kernel that `column_factors` gives the one row of `points`."""
-    return factor_target(column_factors(points, epsilon)[0], points.shape[1], covariates)
+    return factor_target(column_factors(points, epsilon)[0], points.shape[1])
 
 
 def factor_target(factor: Floats, n_rows: int, covariates: Floats | None = None) -> Target:
     """The kernel of one column's factor, without its padding."""
-    return _adjusted(factor[factor.any(axis=1), :n_rows], covariates, 0.0)
+    return adjusted(factor[factor.any(axis=1), :n_rows], covariates, 0.0)
 
 
-def covariate_basis(categories: Sequence[Ints], numbers: Sequence[Floats], n_rows: int) -> Floats:
-    """Orthonormal, centred rows that span the levels of `categories` and curves in `numbers`."""
-    parts = [delta_factor(codes) for codes in categories]
-    # The curves together use up at most a quarter of the rows' degrees of freedom.
-    n_curves = max(n_rows // (4 * max(len(numbers), 1)) - 1, 0)
-    for values in numbers:
-        line = np.array([values])
-        standardise(line, np.sqrt(n_rows), winsorise=False)
-        curves, sizes = _components(
-            numeric_target(line, 1.0, robust=True).factor, _COVARIATE_DETAIL
-        )
-        parts += [line, (curves / sizes[:, None])[:n_curves]]
-    rows = np.concatenate(parts, dtype=np.float32)
-    rows -= rows.mean(axis=1, dtype=np.float64, keepdims=True).astype(np.float32)
-    basis, sizes = _components(rows, 1e-8)
-    basis /= sizes[:, None]
-    return basis
-
-
-def _adjusted(factor: Floats, covariates: Floats | None, left_out: float) -> Target:
+def adjusted(factor: Floats, covariates: Floats | None, left_out: float) -> Target:
+    """Centre `factor`, take the span of `covariates` out of it and scale it, in place."""
     factor -= factor.mean(axis=1, dtype=np.float64, keepdims=True)
     if covariates is None:
         covariates = np.empty((0, factor.shape[1]), np.float32)
-    norm = whole_norm = np.linalg.norm(_cross(factor, factor))
+    norm = whole_norm = np.linalg.norm(cross(factor, factor))
     if len(covariates) > 0:
-        loadings = _cross(factor, covariates)
+        loadings = cross(factor, covariates)
         for part in blocks(factor.shape[1], _BLOCK_ROWS):
             factor[:, part] -= loadings @ covariates[:, part]
-        norm = np.linalg.norm(_cross(factor, factor))
+        norm = np.linalg.norm(cross(factor, factor))
     if norm <= MIN_REMAINDER * whole_norm:
         return Target(covariates[:0], covariates)
     factor /= np.sqrt(norm)
     return Target(factor.astype(np.float32, copy=False), covariates, left_out)
 
 
-def _cross(left: Floats, right: Floats) -> Floats:
+def cross(left: Floats, right: Floats) -> Floats:
     """left @ right.T in double precision, without a double-precision copy of either."""
     cross = np.zeros((len(left), len(right)))
     for part in blocks(left.shape[1], _BLOCK_ROWS):
         cross += left[:, part].astype(np.float64, copy=False) @ right[:, part].T
     return cross
-
-
-def _components(rows: Floats, smallest: float) -> tuple[Floats, Floats]:
-    """Principal components down to the share `smallest` of the top variance, and their norms."""
-    variances, directions = np.linalg.eigh(_cross(rows, rows))
-    kept = np.flatnonzero(variances > smallest * variances[-1])[::-1]
-    components = np.empty((len(kept), rows.shape[1]), np.float32)
-    for part in blocks(rows.shape[1], _BLOCK_ROWS):
-        components[:, part] = directions[:, kept].T @ rows[:, part]
-    return components, np.sqrt(variances[kept])

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from riata.dependence.target import Target, class_target, covariate_basis, numeric_target
+from riata.dependence.covariates import Covariates, span_covariates
+from riata.dependence.target import Target, class_target, numeric_target
 from riata.estimators.validation import check_number
 from riata.estimators.variables import Variable, read_variables
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Ints
 
 # A narrower kernel has no low rank, and a wider one is as good as linear.
 _MIN_WIDTH, _MAX_WIDTH = 0.1, 100
@@ -43,14 +44,12 @@ def joint_classes(outputs: list[Variable]) -> Ints:
     return codes
 
 
-def target_kernel(
-    outputs: list[Variable], kind: str, width: float, robust: bool, covariates: Floats | None = None
-) -> Target:
+def target_kernel(outputs: list[Variable], kind: str, width: float, robust: bool) -> Target:
     """The "delta" or "gaussian" kernel of the outputs together."""
     if kind == "delta":
-        return class_target(joint_classes(outputs), covariates)
+        return class_target(joint_classes(outputs))
     numbers = np.array([output.values for output in outputs])
-    return numeric_target(numbers, width, robust=robust, covariates=covariates)
+    return numeric_target(numbers, width, robust=robust)
 
 
 def read_groups(groups: Any, n_rows: int, notes: list[str]) -> Ints | None:
@@ -74,8 +73,8 @@ def read_groups(groups: Any, n_rows: int, notes: list[str]) -> Ints | None:
     return subjects
 
 
-def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | None:
-    """The basis of what the covariates explain; None if they explain nothing.
+def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Covariates | None:
+    """What the covariates explain; None if they explain nothing.
 
     Adds to `notes` how it took the columns that could be either batches or measurements.
     """
@@ -105,4 +104,4 @@ def read_covariates(covariates: Any, n_rows: int, notes: list[str]) -> Floats | 
             numbers.append(variable.values)
             continue
         categories.append(joint_classes([variable]))
-    return covariate_basis(categories, numbers, n_rows) if varying else None
+    return span_covariates(categories, numbers) if varying else None

@@ -211,8 +211,10 @@ class HSICLasso(DependenceSelector):
         elif kind == "delta" and self.task_ == "regression":
             check_classes(outputs, "Use output_kernel='gaussian'.")
         robust = bool(self.robust) and self.task_ == "regression"
-        basis = read_covariates(covariates, n_rows, self.notes_)
-        target = target_kernel(outputs, kind, float(self.output_width), robust, basis)
+        explained = read_covariates(covariates, n_rows, self.notes_)
+        target = target_kernel(outputs, kind, float(self.output_width), robust)
+        if explained is not None:
+            target = explained.removed_from(target)
         if len(target.factor) == 0:
             raise ValueError("The covariates determine y, so nothing is left for X to explain.")
         if target.cut_short:

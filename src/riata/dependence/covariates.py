@@ -17,8 +17,9 @@ from riata.runtime.arrays import Floats, Ints, blocks
 
 # The components of a numeric covariate that are removed: those down to this share of the first.
 _DETAIL = 1e-3
-# Products of covariates use up at most this share of the rows, and have at most these sizes.
-_SHARE_OF_ROWS, _MAX_PRODUCTS, _MAX_CELLS = 0.2, 128, 2**25
+# Each product of covariates costs a row's worth of evidence, and more rows notice finer effects.
+# So there are this many for each root of the rows, within these sizes.
+_PRODUCTS_PER_ROOT, _MAX_PRODUCTS, _MAX_CELLS = 1.25, 128, 2**25
 # A unit row that keeps less of its square than this is in the span of those before it.
 _NEW = 1e-5
 _BLOCK_ROWS = 8192
@@ -33,15 +34,14 @@ class Covariates:
 
     def removed_from(self, target: Target) -> Target:
         """`target` has had none removed yet, and is used up."""
-        spanned = self.basis
+        shared = spanned = self.basis
         if self.lines is not None:
-            spanned = _with_products(spanned, self.lines)
-            # With many covariates no products fit, but y mostly follows one blend of them.
-            for rows in (self.lines, self.basis):
-                blend = np.linalg.svd(cross(target.factor, rows), full_matrices=False)[2][0] @ rows
-                curves = _curves(blend, robust=False)[: len(blend) // 16]
-                spanned = _extended(spanned, curves)
-        return replace(adjusted(target.factor, spanned, target.left_out), covariates=self.basis)
+            # With many covariates no products fit, but y mostly follows one blend of them. The
+            # columns that matter are likely to follow it too, so they lose its curves as well.
+            shared = _extended(shared, _curves_of_blend(target, self.lines))
+            spanned = _extended(shared, _curves_of_blend(target, self.basis))
+            spanned = _extended(spanned, _products(self.lines))
+        return replace(adjusted(target.factor, spanned, target.left_out), covariates=shared)
 
 
 def span_covariates(categories: Sequence[Ints], numbers: Sequence[Floats]) -> Covariates:
@@ -60,10 +60,16 @@ def span_covariates(categories: Sequence[Ints], numbers: Sequence[Floats]) -> Co
     return Covariates(basis, _orthonormal(_centred(lines)) if curves else basis)
 
 
-def _with_products(basis: Floats, lines: Floats) -> Floats:
-    """`basis` and the polynomials in `lines`, whole degrees at a time while there is room."""
-    n_rows = basis.shape[1]
-    room = min(_SHARE_OF_ROWS * n_rows, _MAX_PRODUCTS, max(_MAX_CELLS // n_rows, 16))
+def _curves_of_blend(target: Target, rows: Floats) -> Floats:
+    """Smooth functions of the combination of `rows` that explains most of the target."""
+    blend = np.linalg.svd(cross(target.factor, rows), full_matrices=False)[2][0] @ rows
+    return _curves(blend, robust=False)[: len(blend) // 16]
+
+
+def _products(lines: Floats) -> Floats:
+    """The polynomials in `lines` from degree 2, whole degrees at a time while there is room."""
+    n_rows = lines.shape[1]
+    room = min(_PRODUCTS_PER_ROOT * np.sqrt(n_rows), _MAX_PRODUCTS, max(_MAX_CELLS // n_rows, 16))
     polynomials = latest = lines
     while 0 < len(latest) * len(lines) <= 4 * room:
         products = (latest[:, None] * lines).reshape(-1, n_rows) * np.float32(np.sqrt(n_rows))
@@ -71,7 +77,7 @@ def _with_products(basis: Floats, lines: Floats) -> Floats:
         if len(more) - len(lines) > room:
             break
         polynomials, latest = more, more[len(polynomials) :]
-    return _extended(basis, polynomials[len(lines) :])
+    return polynomials[len(lines) :]
 
 
 def _extended(basis: Floats, rows: Floats) -> Floats:

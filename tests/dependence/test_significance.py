@@ -74,7 +74,7 @@ def test_sums_of_levels_and_of_factors(rng):
 
 @pytest.mark.parametrize("freedom", [1, 3, 40])
 def test_the_tail_is_exact_for_a_chi_square(freedom):
-    tail = Tail(*np.full((3, 1), float(freedom)), np.sqrt([8 / freedom]))
+    tail = Tail(np.full((3, 1), float(freedom)), np.sqrt([8 / freedom]))
     deviations = (stats.chi2.isf(1e-8, freedom) - freedom) / np.sqrt(2 * freedom)
     assert tail.beyond(deviations) == pytest.approx(1e-8, rel=1e-4)
     assert tail.deviations(1e-8) == pytest.approx(deviations, rel=1e-4)

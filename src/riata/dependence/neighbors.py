@@ -97,7 +97,7 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
     own = sample.points(selected)
     own[np.isnan(dense_columns(sample.X, selected).T)] = 0
     own = (own - own.mean(axis=1, keepdims=True)).T * (sample.width / n_rows)
-    multiply = partial(_covariances, own, profile.n_gaps.any())
+    multiply = partial(_covariances, own, bool(profile.n_gaps.any()))
     correlation = np.concatenate(map_columns(multiply, sample.X, np.arange(n_columns)))
     unit = np.divide(~coded, profile.scale, out=np.zeros(n_columns), where=profile.scale > 0)
     correlation *= unit[:, None]

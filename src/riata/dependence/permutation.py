@@ -120,7 +120,7 @@ class PermutationNull:
         variance, third = central_moments(columns, target, n_rows, repeats)
         variance += (_ROUNDING * mean * repeats) ** 2
         spectrum = columns[1:4] * target[1:4]
-        self._tail = Tail(*spectrum, third / variance**1.5)
+        self._tail = Tail(spectrum, third / variance**1.5)
         self._mean, self._deviation = mean * inflation, np.sqrt(variance) * inflation / repeats
         # Two projections make a table of counts, whose steps blur as its cells grow in number.
         counted = (_is_projection(columns) & _is_projection(target)) * np.sqrt(spectrum[1])

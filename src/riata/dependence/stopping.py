@@ -34,7 +34,7 @@ def find_stop(significance: Significance, survey: Survey, eligible: Bools) -> St
     A column enters the path when what is left of its relevance meets alpha. So the path ends at
     the lowest null level of a candidate, where what is left could be chance for any of them.
     """
-    chance = FALSE_ALARM / max(np.count_nonzero(eligible), 1)
+    chance = FALSE_ALARM / max(int(eligible.sum()), 1)
     passing = significance.passing(np.flatnonzero(eligible), chance)
     candidates = np.zeros(len(eligible), bool)
     candidates[passing] = True

@@ -67,7 +67,8 @@ def _survey_block(
         results[places] = own
 
     kinds = np.flatnonzero(~coded & ~thin), np.flatnonzero(coded)
-    tasks = [kind[part] for kind in kinds for part in blocks(len(kind), kernels.block_columns)]
+    size = kernels.block_columns
+    tasks: list[Ints] = [kind[part] for kind in kinds for part in blocks(len(kind), size)]
     tasks += sparse.batches(block, columns, np.flatnonzero(thin & ~coded))
     parallel_map(measure, tasks, "Measuring columns")
 

@@ -19,9 +19,10 @@ _SECANT_STEPS = 3
 
 
 class Tail:
-    """For forms with these sums of the 2nd, 3rd and 4th powers of their eigenvalues."""
+    """`spectrum` has three rows: the sums of the eigenvalues' 2nd, 3rd and 4th powers."""
 
-    def __init__(self, second: Floats, third: Floats, fourth: Floats, skewness: Floats) -> None:
+    def __init__(self, spectrum: Floats, skewness: Floats) -> None:
+        second, third, fourth = spectrum
         lead = second * fourth / third**2
         self._shape = np.clip(second**3 / (2 * third**2) * lead**_LEAD, 0.5, _MAX_SHAPE)
         self._power = _matching_power(self._shape, skewness)

@@ -68,11 +68,11 @@ class Units:
             _flip_moments(self._adjusted(rows), starts, target, heap_of, n_heaps, results[part])
 
         parallel_map(measure, self._blocks(len(columns)))
-        statistic, mean, variance, third, *spectrum = results.T
+        (statistic, mean, variance, third), spectrum = results.T[:4], results.T[4:]
         p_values = np.ones(len(columns))
         varies = variance > 1e-4 * spectrum[0]  # or one unit holds all the evidence
         deviation = np.sqrt(variance[varies])
-        tail = Tail(*(sums[varies] for sums in spectrum), third[varies] / deviation**3)
+        tail = Tail(spectrum[:, varies], third[varies] / deviation**3)
         p_values[varies] = tail.beyond((statistic * self._freedom - mean)[varies] / deviation)
         return p_values
 
@@ -159,13 +159,13 @@ def _flip_moments(
         # No flip changes M's diagonal, so it adds to the mean and to nothing else.
         whole = np.zeros(width)
         mean, variance, skew = 0.0, second, third
-        for heap in range(n_heaps):
+        for h in range(n_heaps):
             diagonal = of_square = np.float32(0)
             for a in range(width):
-                whole[a] += terms[heap, a]
-                diagonal += terms[heap, a] * terms[heap, a]
-                of_square += terms[heap, a] * images[heap, a]
-            mean += diagonal
+                whole[a] += terms[h, a]
+                diagonal += terms[h, a] * terms[h, a]
+                of_square += terms[h, a] * images[h, a]
+            mean += np.float64(diagonal)
             variance -= np.float64(diagonal) ** 2
             skew += diagonal * (2 * np.float64(diagonal) ** 2 - 3 * of_square)
         statistic = 0.0

@@ -1,22 +1,28 @@
 """python -m benchmarks.significance {tail,plain,noise,designs,recovery,cost}"""
 
 import argparse
+import re
 import time
 import warnings
 
 import numpy as np
 
 import riata
-from benchmarks.significance.problems import COLUMNS, DESIGNS, TARGETS, table
+from benchmarks.significance.problems import COLUMNS, DESIGNS, FORMS, TARGETS, table
 from benchmarks.significance.splitting import dense_factor, tail_chances
 from riata.dependence.scaling import normal_scores, standardise
 from riata.evaluation.generators import make_data1, make_data2
 
+METHODS = "HSICLasso", "NOCCOLasso", "CKTA", "FVM", "MRMR", "SpAM"
 CHANCES = 1e-2, 1e-4, 1e-6
 
 
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def matching(names, pattern):
+    return [name for name in names if re.search(pattern, name)]
 
 
 def fit(options, X, y, k="auto", **row_data):
@@ -34,7 +40,7 @@ def tail(options):
     """The true chance of a p-value under each of CHANCES, over that chance."""
     row("column", *TARGETS)
     rng = np.random.default_rng(options.seed)
-    for kind in COLUMNS:
+    for kind in matching(COLUMNS, options.kinds):
         cells = []
         for name, draw in TARGETS.items():
             X, y = table(kind, rng, options.rows, 1), draw(rng, options.rows)
@@ -67,7 +73,7 @@ def plain(options):
 def noise(options):
     """The share of runs in which nothing is selected."""
     row("columns", *TARGETS)
-    for kind in [*COLUMNS, "mixture"]:
+    for kind in matching([*COLUMNS, "mixture"], options.kinds):
         rng = np.random.default_rng(options.seed)
         empty = np.zeros(len(TARGETS))
         for run in range(options.runs):
@@ -79,19 +85,19 @@ def noise(options):
 
 
 def designs(options):
-    """The same with covariates and groups, and the share of p-values under 0.01 and 0.001."""
-    row("design", "nothing selected", "p < 0.01", "p < 0.001")
-    for name, draw in DESIGNS.items():
-        rng, shares = np.random.default_rng(options.seed), np.zeros(3)
+    """The same with covariates and groups, and the share of p-values under 0.001, over 0.001."""
+    forms = matching(FORMS, options.kinds)
+    row("design", *forms)
+    for name in matching(DESIGNS, options.designs):
+        rng, shares = np.random.default_rng(options.seed), np.zeros((len(forms), 2))
         for _ in range(options.runs):
-            X, y, row_data = draw(rng, options.rows, options.columns)
-            model = fit(options, X, y, **row_data)
-            shares += (
-                len(model.indices_) == 0,
-                *(np.mean(model.p_values_ < p) for p in (1e-2, 1e-3)),
-            )
-        shares /= options.runs
-        row(name, f"{shares[0]:.1%}", f"{shares[1]:.4f}", f"{shares[2]:.5f}")
+            X, y, row_data = DESIGNS[name](rng, options.rows, options.columns)
+            if options.classes and y.dtype.kind == "f":
+                y = np.searchsorted(np.quantile(y, [0.3, 0.7]), y)
+            for form, own in zip(forms, shares, strict=True):
+                model = fit(options, FORMS[form](rng, X), y, **row_data)
+                own += len(model.indices_) == 0, np.mean(model.p_values_ < 1e-3) / 1e-3
+        row(name, *(f"{empty:.1%} ({ratio:.1f})" for empty, ratio in shares / options.runs))
 
 
 def recovery(options):
@@ -129,9 +135,10 @@ if __name__ == "__main__":
     studies = {study.__name__: study for study in (tail, plain, noise, designs, recovery, cost)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument(
-        "--method", default="HSICLasso", choices=["HSICLasso", "NOCCOLasso", "CKTA"]
-    )
+    parser.add_argument("--method", default=METHODS[0], choices=METHODS)
+    parser.add_argument("--kinds", default="", help="a pattern for the kinds of column")
+    parser.add_argument("--designs", default="", help="a pattern for the designs")
+    parser.add_argument("--classes", action="store_true", help="cut the designs' targets in three")
     for name, default in {"rows": 200, "columns": 200, "runs": 200, "seed": 0, "jobs": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()

@@ -22,6 +22,11 @@ def _with_rare_class(rng: np.random.Generator, n_rows: int) -> Any:
     return rng.permutation(np.where(np.arange(n_rows) < 5, 2, np.arange(n_rows) % 2))
 
 
+def _categories(codes: Any) -> Any:
+    kind = pd.CategoricalDtype(range(codes.max() + 1))
+    return pd.DataFrame(dict(enumerate(pd.Categorical.from_codes(c, dtype=kind) for c in codes.T)))
+
+
 COLUMNS: dict[str, Draw] = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "skewed": lambda rng, shape: rng.lognormal(0, 1.5, shape),
@@ -46,7 +51,7 @@ def table(kind: str, rng: np.random.Generator, n_rows: int, n_columns: int) -> A
         parts = [table(each, rng, n_rows, n_columns // len(COLUMNS)) for each in COLUMNS]
         return pd.concat(map(pd.DataFrame, parts), axis=1, ignore_index=True)
     cells = COLUMNS[kind](rng, (n_rows, n_columns))
-    return pd.DataFrame(cells).astype("category") if "levels" in kind else cells
+    return _categories(cells) if "levels" in kind else cells
 
 
 def batches(rng: np.random.Generator, n_rows: int, n_columns: int) -> tuple[Any, Any, dict]:
@@ -137,4 +142,19 @@ DESIGNS = {
     "uneven groups, both vary": subjects(False, 0.7, 0.7),
     "even groups, rare 0/1 and class": subjects(True, 0, 0, rare=True),
     "uneven groups, rare 0/1 and class": subjects(False, 0, 0, rare=True),
+}
+
+
+def _as_levels(rng: np.random.Generator, X: Any) -> Any:
+    return _categories(np.searchsorted(np.quantile(X, np.arange(1, 30) / 30), X))
+
+
+# Each changes a cell on its own, so a design's columns stay as independent of y as they were.
+FORMS: dict[str, Draw] = {
+    "as drawn": lambda rng, X: X,
+    "skewed": lambda rng, X: np.exp(1.5 * X / X.std()),
+    "counts": lambda rng, X: np.round(X / X.std()).clip(0),
+    "3% ones": lambda rng, X: (np.quantile(X, 0.97) <= X).astype(float),
+    "30 levels": _as_levels,
+    "10% gaps": lambda rng, X: np.where(rng.random(X.shape) < 0.1, np.nan, X),
 }

@@ -146,6 +146,7 @@ def scaled_by_batch(rng):
         lambda rng: confounded(rng, 0),
         lambda rng: confounded(rng, 1),
         lambda rng: confounded(rng, 8),
+        lambda rng: confounded(rng, 20),
         scaled_by_batch,
     ],
 )

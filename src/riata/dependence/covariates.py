@@ -61,8 +61,12 @@ def span_covariates(categories: Sequence[Ints], numbers: Sequence[Floats]) -> Co
 
 
 def _curves_of_blend(target: Target, rows: Floats) -> Floats:
-    """Smooth functions of the combination of `rows` that explains most of the target."""
-    blend = np.linalg.svd(cross(target.factor, rows), full_matrices=False)[2][0] @ rows
+    """Smooth functions of the combination of `rows` that best predicts some function of y.
+
+    The factor's largest component would not do as that function: its bends blur the weights.
+    """
+    functions = _orthonormal(target.factor, share=_DETAIL)
+    blend = np.linalg.svd(cross(functions, rows), full_matrices=False)[2][0] @ rows
     return _curves(blend, robust=False)[: len(blend) // 16]
 
 

@@ -58,11 +58,12 @@ class AdaptiveLasso(_Adaptive, Lasso):
         Ridge is tuned by generalised cross-validation and the Lasso by an inner cross-validation.
         "ols" is the unpenalised fit, and needs more rows than columns.
     gamma : float or list
-        From a list, the one with the best score is taken.
+        The power. From a list, the one with the best score is taken.
 
     Attributes
     ----------
     gamma_ : float
+        The gamma that was taken.
     penalty_factor_ : ndarray
         The factors of the final fit; infinite for the columns that the pilot dropped.
     """
@@ -94,7 +95,11 @@ class AdaptiveLasso(_Adaptive, Lasso):
 
 
 class AdaptiveLassoClassifier(_Adaptive, LassoClassifier):
-    """`AdaptiveLasso` for classes. See it and `LassoClassifier`."""
+    """Adaptive Lasso for two classes or more.
+
+    The pilot's parameters and attributes are those of `AdaptiveLasso`, and the others are those of
+    `LassoClassifier`.
+    """
 
     def __init__(
         self,

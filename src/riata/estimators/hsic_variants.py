@@ -19,14 +19,13 @@ class NOCCOLasso(HSICLasso):
     """HSIC Lasso with each feature's centred kernel K replaced by K (K + epsilon n I)^-1.
 
     That evens out a kernel's components, so the measure depends less on its width. The target's
-    kernel is left as it is.
+    kernel is left as it is. The other parameters and the attributes are those of `HSICLasso`, in
+    this measure.
 
     Parameters
     ----------
     epsilon : float
         From 1e-4 to 1. The larger it is, the nearer the result is to HSIC Lasso's.
-
-    The other parameters and the attributes are those of `HSICLasso`, in this measure.
     """
 
     def __init__(

@@ -41,9 +41,11 @@ class KernelLasso(RegressorMixin, KernelModel):
     dual_coef_ : ndarray
         Their coefficients.
     intercept_, alpha_, width_ : float
+        Those of the chosen model.
     cv_results_ : dict or None
         At `width_`, the arrays "alpha", "mean", "se" and "n_rows".
     notes_ : list of str
+        What the fit decided or noticed.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class KernelLasso(RegressorMixin, KernelModel):
         self.random_state = random_state
 
     def predict(self, X: Any) -> Floats:
+        """The fitted number."""
         return self._values(X)[:, 0]
 
     def _read_plan(self) -> Plan:

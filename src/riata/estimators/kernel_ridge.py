@@ -95,6 +95,7 @@ class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
     Attributes
     ----------
     alpha_, width_ : float
+        Those of the chosen model.
     support_ : ndarray
         The training rows that are centres of kernels.
     dual_coef_, intercept_ : ndarray
@@ -103,7 +104,9 @@ class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
         "width", "alpha", and the loss "mean" as (widths, alphas). It is NaN for the small alphas
         that were skipped because the loss had already turned upwards.
     classes_ : ndarray
+        The labels, sorted.
     notes_ : list of str
+        What the fit decided or noticed.
     """
 
     def decision_function(self, X: Any) -> Floats:
@@ -112,17 +115,25 @@ class KernelLogisticRegression(ClassifierMixin, _RidgeModel):
         return values[:, 1] - values[:, 0] if values.shape[1] == 2 else values
 
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`."""
         return softmax(self._values(X), axis=1)
 
     def predict(self, X: Any) -> Any:
+        """The most probable class."""
         best = self._values(X).argmax(axis=1)
         return self.classes_[best]
 
 
 class KernelRidgeRegression(RegressorMixin, _RidgeModel):
-    """`KernelLogisticRegression` for numbers: the loss is half the squared error.
+    """Ridge regression on a Gaussian kernel: the loss is half the squared error.
 
-    `clip_y` is as in `SpAM`.
+    All other parameters and attributes are those of `KernelLogisticRegression`. There are no
+    classes, so `dual_coef_` has one row.
+
+    Parameters
+    ----------
+    clip_y : bool
+        As in `SpAM`.
     """
 
     def __init__(
@@ -142,4 +153,5 @@ class KernelRidgeRegression(RegressorMixin, _RidgeModel):
         self.clip_y = clip_y
 
     def predict(self, X: Any) -> Floats:
+        """The fitted number."""
         return self._values(X)[:, 0]

@@ -40,11 +40,16 @@ class Lasso(RegressorMixin, LinearModel):
     penalty_factor : array, optional
         One per column. 0 keeps a column unpenalised, and infinity leaves it out.
     scoring : "deviance", "mse", "mae", "misclassification", "auc" or "c-index"
+        What cross-validation measures. "misclassification" is for classes, "auc" for two of them,
+        and "c-index" for the Cox model.
     feature_groups : array, optional
         A label per column. Columns with one label enter together (the group Lasso).
     bounds : (lower, upper), optional
         Limits on the coefficients in original units: numbers, or one per column.
-    fit_intercept, standardize : bool
+    fit_intercept : bool
+        Without an intercept, columns are scaled but not centred.
+    standardize : bool
+        Penalise each coefficient times its column's standard deviation, so units do not matter.
     max_features : int, optional
         The path ends before the first model with more features.
     n_features_to_select : int or "auto"
@@ -69,6 +74,7 @@ class Lasso(RegressorMixin, LinearModel):
     alpha_, mix_ : float
         Those of the chosen model.
     alpha_min_, alpha_1se_ : float or None
+        The alphas of the rules "min" and "1se". None without cross-validation.
     cv_results_ : dict or None
         The arrays "alpha", "mean", "se" and "n_features". None without cross-validation.
     path_ : Path
@@ -79,8 +85,10 @@ class Lasso(RegressorMixin, LinearModel):
         The standard deviation of what each column adds to the linear predictor.
     deviance_ratio_, rmse_, r2_ : float
         On the training rows. The last two are None unless the family is Gaussian.
-    family_ : str
+    family_, task_ : str
+        The family's name, and "regression", "classification" or "survival".
     notes_ : list of str
+        What the fit decided or noticed.
     """
 
     def __init__(
@@ -177,9 +185,19 @@ class Lasso(RegressorMixin, LinearModel):
 class LassoClassifier(ClassifierMixin, LinearModel):
     """Penalised logistic regression, for two classes or more.
 
-    It has the parameters and attributes of `Lasso`, and `classes_`. `family` is "auto", "binomial",
-    "multinomial", `Multinomial(grouped=False)`, or a `Family` of your own for two classes. `coef_`
-    has one row for two classes, which models the second, and otherwise a row for each class.
+    All other parameters and attributes are those of `Lasso`.
+
+    Parameters
+    ----------
+    family : "auto", "binomial", "multinomial" or a Family
+        "auto" goes by the number of classes. A `Family` of your own is for two classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    coef_, intercept_ : ndarray
+        One row for two classes, which models the second, and otherwise a row for each class.
     """
 
     def __init__(

@@ -74,6 +74,7 @@ class SpAM(Selector):
     alphas : int or array
         The length of the grid, or the grid.
     cv : int, splitter or list of splits
+        A number gives shuffled folds, stratified by class.
     clip_y : bool
         Take a wild value of a numeric y as the nearest other value, with a warning.
     n_jobs : int
@@ -90,12 +91,17 @@ class SpAM(Selector):
     intercept_ : ndarray
         One for each curve of a feature: several only for more than two classes.
     alpha_ : float
+        The chosen penalty.
     path_ : AdditivePath
+        The `alphas`, and sparse `coef` with each curve's standard deviation at each of them.
     cv_results_ : dict or None
         The arrays "alpha", "mean", "se" and "n_features".
     task_ : str
+        The task that was taken.
     classes_ : ndarray
+        The labels, if the target is classes.
     notes_ : list of str
+        What the fit decided or noticed.
     """
 
     _takes_mixed = True
@@ -124,7 +130,7 @@ class SpAM(Selector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with one label in `groups` are never on both sides of a split."""
+        """Tune and fit. Rows with one label in `groups` are never on both sides of a split."""
         plan, n_basis = self._read_plan(), int(self.n_basis)
         X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
         with parallel(self.n_jobs):
@@ -161,6 +167,7 @@ class SpAM(Selector):
 
     @available_if(_may_classify)
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`."""
         return softmax(self._eta(X), axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

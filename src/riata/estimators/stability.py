@@ -54,6 +54,7 @@ class StabilitySelection(Selector):
         The share of halves, above 0.5, that must pick a feature. "auto" is the lowest from 0.6 to
         0.9 at which `false_selections_bound_` is at most 1, or else 0.9.
     random_state : int, Generator or None
+        Seeds the halves.
     n_jobs : int
         Halves fitted at a time, for riata's selectors; -1 is all cores. The result does not depend
         on it.
@@ -65,12 +66,16 @@ class StabilitySelection(Selector):
     indices_, scores_ : ndarray
         The columns that reach `threshold_`, most frequent first; their frequencies, 0 for the rest.
     threshold_ : float
+        The share that was needed.
     false_selections_bound_ : float
         A bound on the expected number of selected features that are noise. It assumes that a half
         picks a noise column no more often than the average column.
     selector_ : estimator
         The selector, fitted on all the rows.
+    task_ : str
+        The task that was taken.
     notes_ : list of str
+        What the fit decided or noticed.
     """
 
     _takes_mixed = _streams = True
@@ -91,7 +96,7 @@ class StabilitySelection(Selector):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None, **row_data: Any) -> Self:
-        """Rows with one label in `groups` are never in both halves of a pair.
+        """Fit on every half. Rows with one label in `groups` are never in both halves of a pair.
 
         `row_data`, such as `covariates`, `sample_weight` or `offset`, has an entry for each row.
         It is split with them and passed to the selector, as is `groups` if the selector takes it.

@@ -60,15 +60,19 @@ def compare(
     selectors : selector, list or dict
         Any scikit-learn selectors. Their `n_features_to_select`, `k` or `max_features` is set from
         `n_features`. The keys of a dict name them.
+    X, y : array, dataframe or sparse matrix
+        The features, and a target of one column.
     n_features : int or list, optional
         The values of m. By default 10, 20, 30, 40 and 50, or smaller ones for a narrow X.
     n_splits : int
+        How many times the rows are split, if `cv` is a number.
     cv : int, splitter or list of splits
         A number is the folds of a shuffled, stratified partition, which is drawn again until there
         are `n_splits` splits; 5 holds out 20%. Anything else gives the splits themselves.
     model : "kernel", "boosting" or estimator
         Tuned kernel logistic or ridge regression, gradient boosting, or any scikit-learn model.
     task : {"auto", "regression", "classification"}
+        "auto" decides from the target, once for all splits.
     groups : array, optional
         Rows with one label are never on both sides of a split.
     baselines : bool

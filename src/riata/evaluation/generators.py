@@ -16,14 +16,40 @@ Problem: TypeAlias = tuple[Floats, Floats, Ints]
 
 
 def make_data1(n_samples: int, n_features: int = 256, random_state: Seed = 0) -> Problem:
-    """An additive nonlinear problem: y = -2 sin(2 x0) + x1^2 + x2 + exp(-x3) + noise."""
+    """An additive nonlinear problem: y = -2 sin(2 x0) + x1^2 + x2 + exp(-x3) + noise.
+
+    Parameters
+    ----------
+    n_samples, n_features : int
+        The rows and columns of X, which is standard normal.
+    random_state : int, Generator or None
+        Seeds X and the noise.
+
+    Returns
+    -------
+    X, y, true : ndarray
+        The last holds the indices of the true features.
+    """
     X, noise = _standard_normal(n_samples, n_features, random_state, n_true=4)
     y = -2 * np.sin(2 * X[:, 0]) + X[:, 1] ** 2 + X[:, 2] + np.exp(-X[:, 3]) + noise
     return X, y, np.arange(4)
 
 
 def make_data2(n_samples: int, n_features: int = 1000, random_state: Seed = 0) -> Problem:
-    """A nonlinear problem with an interaction: y = x0 exp(2 x1) + x2^2 + noise."""
+    """A nonlinear problem with an interaction: y = x0 exp(2 x1) + x2^2 + noise.
+
+    Parameters
+    ----------
+    n_samples, n_features : int
+        The rows and columns of X, which is standard normal.
+    random_state : int, Generator or None
+        Seeds X and the noise.
+
+    Returns
+    -------
+    X, y, true : ndarray
+        The last holds the indices of the true features.
+    """
     X, noise = _standard_normal(n_samples, n_features, random_state, n_true=3)
     y = X[:, 0] * np.exp(2 * X[:, 1]) + X[:, 2] ** 2 + noise
     return X, y, np.arange(3)
@@ -32,8 +58,21 @@ def make_data2(n_samples: int, n_features: int = 1000, random_state: Seed = 0) -
 def make_zou(n_samples: int, noise: float = 3.0, random_state: Seed = 0) -> Problem:
     """The design of Zou (2006) on which the Lasso is inconsistent: y = 5.6 (x0 + x1 + x2) + noise.
 
-    The true features have correlation -0.39 with each other and 0.23 with the decoy x3. `noise` is
-    the standard deviation of the noise.
+    The true features have correlation -0.39 with each other and 0.23 with the decoy x3.
+
+    Parameters
+    ----------
+    n_samples : int
+        The rows of X.
+    noise : float
+        The standard deviation of the noise.
+    random_state : int, Generator or None
+        Seeds X and the noise.
+
+    Returns
+    -------
+    X, y, true : ndarray
+        The last holds the indices of the true features.
     """
     check_number("noise", noise)
     independent, errors = _standard_normal(n_samples, 4, random_state, n_true=3)

@@ -28,7 +28,16 @@ _BASELINES = {"all features": "--", "random features": ":"}
 def plot_curves(model: Any, features: Any = None, ax: Any = None, *, names: Any = None) -> Any:
     """What each feature adds to a `SpAM`'s prediction, on one scale. Returns an array of axes.
 
-    `features` and `ax` are as for `plot_features`.
+    Parameters
+    ----------
+    model : SpAM
+        A fitted model.
+    features : list, optional
+        Indices or names. By default, the best 12 selected.
+    ax : Axes or several, optional
+        Where to draw; no more features are drawn than it has room for. By default, a new figure.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     fitted(model, "curve", "additive curves")
     names = names_of(model, names)
@@ -83,8 +92,14 @@ def _curve(model: Any, column: int) -> nw.DataFrame[Any]:
 def plot_comparison(table: Any, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
     """Each method's score against its number of features, with one standard error either side.
 
-    `table` is what `compare` returns. `measure` is one of its columns; by default `accuracy` or
-    `mse`.
+    Parameters
+    ----------
+    table : dataframe
+        What `compare` returns.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    measure : str, optional
+        One of its columns. By default, `accuracy` or `mse`.
     """
     frame = nw.from_native(table, eager_only=True)
     if "split" in frame.columns:

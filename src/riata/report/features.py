@@ -46,8 +46,20 @@ def plot_features(
 ) -> Any:
     """A panel for each feature against the target. Returns an array of axes.
 
-    `features` are indices or names; by default the best 12 selected. `ax` is one axes or several,
-    and no more features are drawn than it has room for. `output` is the column of y to show.
+    Parameters
+    ----------
+    selector : estimator
+        A fitted selector.
+    X, y : array or dataframe
+        Rows with the fit's columns, and their target.
+    features : list, optional
+        Indices or names. By default, the best 12 selected.
+    ax : Axes or several, optional
+        Where to draw; no more features are drawn than it has room for. By default, a new figure.
+    output : int
+        The column of y to show.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     names = names_of(selector, names)
     chosen = choose_features(selector, features, names, MOST_PANELS)

@@ -27,6 +27,17 @@ def plot_similarity(selector: Any, X: Any, ax: Axes | None = None, *, names: Any
     """How alike each two of the selected features (in bold) and their neighbours are.
 
     The measure is the squared correlation, or its like for categories, on at most 2048 rows.
+
+    Parameters
+    ----------
+    selector : estimator
+        A fitted selector.
+    X : array or dataframe
+        Rows with the fit's columns.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     names, shown = names_of(selector, names), with_neighbors(selector)
     ax = style.styled(ax, (style.WIDTH, style.rows_height(len(shown)) + 1))
@@ -54,6 +65,19 @@ def plot_heatmap(
 
     Features are clustered, and the rows of X run from left to right in the order of the target.
     Beyond 200, a stripe is the mean of several. Categories have no order, and are left out.
+
+    Parameters
+    ----------
+    selector : estimator
+        A fitted selector.
+    X, y : array or dataframe
+        Rows with the fit's columns, and their target.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    output : int
+        The column of y to show.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     names, shown = names_of(selector, names), with_neighbors(selector)
     columns = read_columns(selector, X, shown, names) if shown else []

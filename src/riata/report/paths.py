@@ -30,10 +30,19 @@ def plot_path(
 ) -> Axes:
     """Each feature's coefficient as alpha falls.
 
-    `path` is a path, or a fitted model with a `path_`, whose chosen alpha is then marked. Up to
-    100 features are drawn, and the strongest dozen or so named. Linear coefficients are per
-    standard deviation of their feature, or in its own units with `standardize=False`. A feature
-    with several coefficients, one for each class, output or level, is drawn as their norm.
+    Up to 100 features are drawn, and the strongest dozen or so named. A feature with several
+    coefficients, one for each class, output or level, is drawn as their norm.
+
+    Parameters
+    ----------
+    path : path or estimator
+        A path, or a fitted model with a `path_`, whose chosen alpha is then marked.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    standardize : bool
+        Draw linear coefficients per standard deviation of their feature, not in its own units.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     chosen, selected = None, np.empty(0, int)
     if not isinstance(path, PlottablePath):
@@ -73,6 +82,13 @@ def plot_cv(model: Any, ax: Axes | None = None) -> Axes:
 
     Lines mark the best alpha and the largest within one standard error of it. Along the top is
     the number of features in the model.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model that chose alpha by cross-validation.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
     """
     results = fitted(model, "cv_results_", "cross-validated curve")
     if "width" in results:

@@ -21,6 +21,15 @@ def plot_scores(selector: Any, ax: Axes | None = None, *, names: Any = None) -> 
     """A bar for each selected feature, best first, and at most 30.
 
     If none was selected, it shows the nearest candidates in grey.
+
+    Parameters
+    ----------
+    selector : estimator
+        A fitted selector.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
     """
     names, columns, scores = names_of(selector, names), selected(selector), selector.scores_
     relevance = getattr(inner(selector), "relevance_", None)
@@ -38,7 +47,17 @@ def plot_scores(selector: Any, ax: Axes | None = None, *, names: Any = None) -> 
 
 
 def plot_stability(selector: Any, ax: Axes | None = None, *, names: Any = None) -> Axes:
-    """How often a `StabilitySelection` saw each feature picked, down to the runners-up."""
+    """How often a `StabilitySelection` saw each feature picked, down to the runners-up.
+
+    Parameters
+    ----------
+    selector : StabilitySelection
+        A fitted one.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
+    """
     frequencies = fitted(selector, "frequencies_", "selection frequencies")
     best = selected(selector)[: _MOST_BARS - _RUNNERS_UP]
     others = np.where(selector.scores_ > 0, 0, frequencies)
@@ -55,7 +74,17 @@ def plot_stability(selector: Any, ax: Axes | None = None, *, names: Any = None) 
 
 
 def plot_relevance(selector: Any, ax: Axes | None = None, *, names: Any = None) -> Axes:
-    """Where the selected features stand among all, by their relevance to the target alone."""
+    """Where the selected features stand among all, by their relevance to the target alone.
+
+    Parameters
+    ----------
+    selector : estimator
+        A fitted selector that has `relevance_`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    names : list of str, optional
+        The columns' labels. By default, those of the fit.
+    """
     relevance = fitted(inner(selector), "relevance_", "relevances")
     names, best = names_of(selector, names), selected(selector)
     ax = style.styled(ax)

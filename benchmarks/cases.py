@@ -53,10 +53,14 @@ class Case:
     l1_ratio: float = 1.0
     n_select: int = 0
     n_splits: int = 0
+    ours: str = "riata"  # the tool that is judged
+    like: str = ""  # where there is no peer, the case whose time stands in for one
+    given_as: str = ""
+    then: str = ""
 
     def tool_names(self, everything: bool) -> list[str]:
         leading, _, slower = self.tools.partition("|")
-        names = ["riata", *leading.split(), *(slower.split() if everything else [])]
+        names = [self.ours, *leading.split(), *(slower.split() if everything else [])]
         return list(dict.fromkeys(names))
 
     def job(self, problem: Problem, seed: int) -> Job:
@@ -73,6 +77,8 @@ class Case:
             folds=problems.fold_labels(len(problem.y), seed),
             n_splits=self.n_splits,
             unexpanded=problem.unexpanded,
+            given_as=self.given_as,
+            then=self.then,
         )
 
     def warm_up(self, like: Problem) -> Job:

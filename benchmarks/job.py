@@ -26,6 +26,8 @@ class Job:
     folds: np.ndarray
     n_splits: int = 0
     unexpanded: np.ndarray | None = None  # the columns of which X is the spline basis
+    given_as: str = ""  # one of `input_kinds.KINDS`, for riata alone
+    then: str = ""  # what is timed instead of the fit: a view of it, or a command's options
 
     @property
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:

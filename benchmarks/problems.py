@@ -46,6 +46,19 @@ def correlated(n: int, p: int, family="gaussian", seed=0, group_size=1) -> Probl
     return Problem(X, y, family, group_size, tuple(true.tolist()))
 
 
+def awkward(
+    n: int, p: int, family="gaussian", seed=0, *, shared=0.0, tails=np.inf, n_outputs=N_OUTPUTS
+) -> Problem:
+    """Columns that all have the correlation `shared`, and Student's t with `tails` degrees."""
+    rng = np.random.default_rng([seed, n, p])
+    X = rng.standard_normal((n, p)) if np.isinf(tails) else rng.standard_t(tails, (n, p))
+    X = standardized(np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.standard_normal((n, 1)))
+    true = rng.choice(p, min(12, p // 2), replace=False)
+    # Bounded, since a count or a time is the exponential of their sum.
+    y = _response(X[:, true].clip(-4, 4), family, rng, n_outputs)
+    return Problem(X, y, family, true_features=tuple(true.tolist()))
+
+
 def sparse_logistic(n: int, p: int, density=0.001, seed=0) -> Problem:
     """One column in a hundred carries signal: with fewer, most rows would hold none of them."""
     rng = np.random.default_rng(seed)
@@ -121,9 +134,9 @@ def fold_labels(n: int, seed=0) -> np.ndarray:
     return labels
 
 
-def _response(X_true, family: str, rng: np.random.Generator) -> np.ndarray:
+def _response(X_true, family: str, rng: np.random.Generator, n_outputs=N_OUTPUTS) -> np.ndarray:
     n, n_true = X_true.shape
-    shape = (n_true, N_OUTPUTS) if family in ("multinomial", "mgaussian") else (n_true,)
+    shape = (n_true, n_outputs) if family in ("multinomial", "mgaussian") else (n_true,)
     eta = standardized(X_true @ (rng.choice([-1, 1], shape) * rng.uniform(0.5, 1.5, shape)))
     match family:
         case "gaussian" | "mgaussian":  # the signal explains two thirds of the variance

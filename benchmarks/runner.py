@@ -1,15 +1,17 @@
-"""Runs one tool on one saved job in a process of its own, under a time limit. Needs Linux."""
+"""Runs each tool on saved jobs in a process of its own, under a time limit. Needs Linux."""
 
 import json
 import os
 import select
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
-from benchmarks.tools import Tool
+from benchmarks.tools import TOOLS, Tool
 
 ROOT = Path(__file__).parent.parent
 WARM_UP_LIMIT = 300
@@ -19,42 +21,66 @@ GRACE = 0.5
 POLL = 0.5
 
 
-def run(tool: Tool, interpreter: str, folder: Path, limit: float) -> dict:
-    """The best time and the extra memory of a fit, or why there is none.
+class Runner:
+    """With `brisk`, a tool keeps its process from case to case, and fits are repeated less.
 
-    A finished tool leaves its answer in `folder / "answer"`.
+    That saves the imports, but hides memory that an earlier case left to the allocator.
     """
-    if tool.environment == "r":
-        command = [ROOT / "benchmarks" / "adapters" / f"{tool.adapter}.R", folder]
-    else:
-        command = ["-m", "benchmarks.worker", folder, tool.adapter, json.dumps(tool.options)]
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    log = folder / "log"
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(
-            [interpreter, *command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            bufsize=0,
-            cwd=ROOT,
-            env=environment,
-            start_new_session=True,
-        ) as worker,
-    ):
+
+    def __init__(self, interpreters: dict[str, str], brisk: bool = False) -> None:
+        self.interpreters, self.brisk = interpreters, brisk
+        self.workers: dict[str, tuple[subprocess.Popen, IO[bytes]]] = {}
+
+    def run(self, name: str, folder: Path, limit: float) -> dict:
+        """The best time and the extra memory of a fit, or why there is none.
+
+        A finished tool leaves its answer in `folder / "answer"`.
+        """
+        if name not in self.workers:
+            self.workers[name] = _start(TOOLS[name], self.interpreters[name])
+        worker, log = self.workers[name]
         try:
-            return _measure(worker, limit)
+            result = _measure(worker, folder, limit, REPEAT_WITHIN / (3 if self.brisk else 1))
         except TimeoutError:
-            return {"stopped_at": limit + GRACE}
+            result = {"stopped_at": limit + GRACE}
         except ChildProcessError as error:
-            return {"error": f"{error}\n{log.read_text(errors='replace')[-1000:]}"}
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(worker.pid, signal.SIGKILL)
+            log.seek(0)
+            result = {"error": f"{error}\n{log.read()[-1000:].decode(errors='replace')}"}
+        if not (self.brisk and "seconds" in result):
+            self._stop(name)
+        return result
+
+    def close(self) -> None:
+        for name in list(self.workers):
+            self._stop(name)
+
+    def _stop(self, name: str) -> None:
+        worker, log = self.workers.pop(name)
+        with worker, log, suppress(ProcessLookupError):
+            os.killpg(worker.pid, signal.SIGKILL)
 
 
-def _measure(worker: subprocess.Popen, limit: float) -> dict:
+def _start(tool: Tool, interpreter: str) -> tuple[subprocess.Popen, IO[bytes]]:
+    if tool.environment == "r":
+        command = [ROOT / "benchmarks" / "adapters" / f"{tool.adapter}.R"]
+    else:
+        command = ["-m", "benchmarks.worker", tool.adapter, json.dumps(tool.options)]
+    log = tempfile.TemporaryFile()  # noqa: SIM115, closed with the worker
+    worker = subprocess.Popen(
+        [interpreter, *command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        bufsize=0,
+        cwd=ROOT,
+        env={k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"},
+        start_new_session=True,
+    )
+    return worker, log
+
+
+def _measure(worker: subprocess.Popen, folder: Path, limit: float, repeat_within: float) -> dict:
+    worker.stdin.write(f"{folder}\n".encode())
     if _reply(worker, WARM_UP_LIMIT) is None:
         raise ChildProcessError("The warm-up did not end.")
     memory = _ExtraMemory(worker.pid)
@@ -63,10 +89,10 @@ def _measure(worker: subprocess.Popen, limit: float) -> dict:
     if first is None:
         raise TimeoutError
     extra_bytes, times = memory.peak(), [first]
-    while len(times) < MAX_REPEATS and sum(times) + min(times) < REPEAT_WITHIN:
+    while len(times) < MAX_REPEATS and sum(times) + min(times) < repeat_within:
         times.append(_fit(worker, WARM_UP_LIMIT))
     worker.stdin.write(b"answer\n")
-    if worker.wait():
+    if _reply(worker, WARM_UP_LIMIT) is None:
         raise ChildProcessError("The answer was not written.")
     return {"seconds": min(times), "extra_bytes": extra_bytes}
 

@@ -28,16 +28,25 @@ def _fastest_peer(results: dict[str, dict]) -> str | None:
     return min(times, key=times.get, default=None)
 
 
-def row(case: Case, results: dict[str, dict]) -> str:
-    """`results` holds the case's results by tool."""
-    name = _fastest_peer(results)
-    ours, peer = results.get("riata", {}), results.get(name, {})
+def yardstick(case: Case, by_case: dict[str, dict]) -> tuple[str | None, dict]:
+    """The name and result of the fastest peer, or of the case that stands in for one."""
+    if case.like:
+        alike = by_case[case.like].items()
+        return case.like, next((result for name, result in alike if not is_peer(name)), {})
+    name = _fastest_peer(by_case[case.name])
+    return name, by_case[case.name].get(name, {})
+
+
+def row(case: Case, by_case: dict[str, dict]) -> str:
+    """`by_case` holds the results by case and tool."""
+    results, (name, peer) = by_case[case.name], yardstick(case, by_case)
+    ours = results.get(case.ours, {})
     input_bytes = next(iter(results.values()))["input_bytes"]
     sizes = input_bytes, ours.get("extra_bytes"), peer.get("extra_bytes")
     others = [
         f"{other} {_time(result)}" + (f" ({_found(result)})" if "found" in result else "")
         for other, result in results.items()
-        if other not in ("riata", name)
+        if other not in (case.ours, name)
     ]
     cells = (
         case.name,
@@ -46,7 +55,7 @@ def row(case: Case, results: dict[str, dict]) -> str:
         _speed_up(ours, peer, case.target),
         _ratio(case.target),
         _accuracy(ours, results),
-        _accuracy(peer, results),
+        "-" if case.like else _accuracy(peer, results),
         " / ".join("-" if size is None else f"{size / 1e6:.0f}" for size in sizes),
         ", ".join(others),
     )
@@ -62,7 +71,7 @@ def _time(result: dict) -> str:
 
 
 def _speed_up(ours: dict, peer: dict, target: float) -> str:
-    if "seconds" not in ours or not peer:
+    if "seconds" not in ours or not peer or "error" in peer:
         return "-"
     if "stopped_at" in peer:
         return f"> {_ratio(peer['stopped_at'] / ours['seconds'])}"

@@ -14,6 +14,8 @@ TOOLS = {
     "riata": Tool("riata", "own"),
     "riata-plain": Tool("riata", "own", {"robust": False}),
     "riata-hsic": Tool("hsic_lasso", "own"),
+    "riata-default": Tool("defaults", "own"),
+    "riata-command": Tool("command", "own"),
     "one-read": Tool("one_read", "own"),
     "pyHSICLasso-block": Tool("pyhsiclasso", "peers"),
     "pyHSICLasso-exact": Tool("pyhsiclasso", "peers", {"B": 0}),
@@ -23,6 +25,7 @@ TOOLS = {
     "adelie-1": Tool("adelie", "adelie", {"n_threads": 1}),
     "adelie-2": Tool("adelie", "adelie", {"n_threads": 2}),
     "sklearn": Tool("sklearn", "peers"),
+    "sklearn-kernel": Tool("sklearn_kernel", "peers"),
     "skglm": Tool("skglm", "peers"),
     "celer": Tool("celer", "peers"),
     "glum": Tool("glum", "peers"),
@@ -30,4 +33,4 @@ TOOLS = {
 
 
 def is_peer(name: str) -> bool:
-    return TOOLS[name].adapter != "riata"
+    return TOOLS[name].adapter not in ("riata", "defaults", "command")

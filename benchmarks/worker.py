@@ -1,7 +1,7 @@
-"""The process in which one Python tool solves one case. adapters/glmnet.R is its twin for R.
+"""The process in which one Python tool solves cases. adapters/glmnet.R is its twin for R.
 
-It warms up, says "ready", and answers each line "fit" with the seconds that took. Any other line
-makes it write the last answer and end.
+Told a folder, it warms up and says "ready". It answers each line "fit" with the seconds that took.
+Any other line makes it write the last answer, say "written" and wait for the next folder.
 """
 
 import importlib
@@ -16,12 +16,22 @@ import numpy as np
 from benchmarks.job import Job, write
 
 
-def main(folder: Path, adapter_name: str, options: dict) -> None:
+def main(adapter_name: str, options: dict) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever the tool prints goes to the log
     adapter = importlib.import_module(f"benchmarks.adapters.{adapter_name}")
-    adapter.fit(Job.load(folder / "warm-up", adapter.ORDER), **options)
-    job = Job.load(folder / "job", adapter.ORDER)
+    while folder := sys.stdin.readline().strip():
+        _solve(adapter, options, Path(folder), replies)
+        print("written", file=replies)
+
+
+def _solve(adapter, options: dict, folder: Path, replies) -> None:
+    def load(name: str):
+        job = Job.load(folder / name, adapter.ORDER)
+        return adapter.prepare(job, folder / name) if hasattr(adapter, "prepare") else job
+
+    adapter.fit(load("warm-up"), **options)
+    job = load("job")
     print("ready", file=replies)
     while input() == "fit":
         fitted = None
@@ -33,4 +43,4 @@ def main(folder: Path, adapter_name: str, options: dict) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3]))
+    main(sys.argv[1], json.loads(sys.argv[2]))

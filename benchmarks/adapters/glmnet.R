@@ -49,14 +49,16 @@ save_answer <- function(folder, arrays) {
   jsonlite::write_json(list(shapes = lapply(arrays, length)), file.path(folder, "index.json"))
 }
 
-folder <- commandArgs(trailingOnly = TRUE)
 requests <- file("stdin", "r")
-invisible(fit(load_job(file.path(folder, "warm-up"))))
-job <- load_job(file.path(folder, "job"))
-invisible(gc())
-writeLines("ready")
-while (readLines(requests, 1) == "fit") {
-  seconds <- system.time(fitted <- fit(job), gcFirst = FALSE)[["elapsed"]]
-  writeLines(format(seconds))
+while (length(folder <- readLines(requests, 1))) {
+  invisible(fit(load_job(file.path(folder, "warm-up"))))
+  job <- load_job(file.path(folder, "job"))
+  invisible(gc())
+  writeLines("ready")
+  while (readLines(requests, 1) == "fit") {
+    seconds <- system.time(fitted <- fit(job), gcFirst = FALSE)[["elapsed"]]
+    writeLines(format(seconds))
+  }
+  save_answer(file.path(folder, "answer"), answer(job, fitted))
+  writeLines("written")
 }
-save_answer(file.path(folder, "answer"), answer(job, fitted))

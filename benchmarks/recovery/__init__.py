@@ -1,0 +1,1 @@
+"""How many of the true features each selector finds."""

@@ -1,0 +1,94 @@
+"""Problems with a known answer. Each takes a generator, and returns X, y and the true columns."""
+
+from functools import partial
+
+import numpy as np
+from scipy import signal
+
+import riata
+
+
+def paper(make, n, rng):
+    return make(n, random_state=rng)
+
+
+def friedman(rng):
+    X = rng.random((100, 500))
+    a, b, c, d, e = X[:, :5].T
+    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+    return X, y + rng.standard_normal(len(X)), np.arange(5)
+
+
+def sign_of_product(rng):
+    X = rng.standard_normal((200, 1000))
+    return X, np.sign(X[:, 0] * X[:, 1]), np.arange(2)
+
+
+def decoys(rng):
+    """Each true column has four decoys with a correlation of 0.8."""
+    X = rng.standard_normal((200, 500))
+    a, b, c, d, e = X[:, :5].T
+    X[:, 5:25] = 0.8 * np.tile(X[:, :5], 4) + 0.6 * X[:, 5:25]
+    y = 2 * np.tanh(2 * a) + 1.5 * np.abs(b) + c * (1 + 0.7 * d) - 0.7 * e
+    return X, y + 0.7 * rng.standard_normal(len(X)), np.arange(5)
+
+
+def chain(rng):
+    """Neighbouring columns have a correlation of 0.7, and two true ones nearly cancel."""
+    X = signal.lfilter([np.sqrt(0.51)], [1, -0.7], rng.standard_normal((150, 820)))[:, 20:]
+    true = np.array([100, 101, 300, 500, 700])
+    a, b, c, d, e = X[:, true].T
+    y = 1.5 * (a - b) + 1.5 * np.cos(1.5 * c) + np.maximum(2 * d, 0) + 0.8 * e
+    return X, y + 0.8 * rng.standard_normal(len(X)), true
+
+
+def skewed(rng):
+    """Lognormal, exponential and count columns, and noise with heavy tails."""
+    shape = 150, 200
+    parts = rng.lognormal(size=shape), rng.exponential(size=shape), rng.poisson(1.5, shape)
+    X, true = np.hstack(parts), np.array([0, 1, 200, 201, 400])
+    a, b, c, d, e = X[:, true].T
+    y = 1.2 * np.log(a) + 4 / (1 + b) + 1.5 * np.sqrt(c) * (1 + 0.6 * (d > 0.7)) - 0.5 * e
+    return X, y + 0.5 * rng.standard_t(4, len(X)), true
+
+
+def two_classes(rng):
+    X = rng.standard_normal((300, 500))
+    a, b, c, d, e = X[:, :5].T
+    odds = 2 * a + 1.5 * (b**2 - 1) + 2.5 * c * d + 2 * np.sin(1.5 * e)
+    return X, (odds + rng.logistic(size=len(X)) > 0).astype(int), np.arange(5)
+
+
+def four_classes(rng):
+    X = rng.standard_normal((250, 500))
+    a, b, c, d, e, f = X[:, :6].T
+    odds = [3 * a + 1.5 * b, 3 * np.abs(c) - 2.4 + 1.5 * d, 2.5 * e * (1 + f), -1.5 * (b + d)]
+    return X, np.argmax(odds + rng.gumbel(size=(4, len(X))), axis=0), np.arange(6)
+
+
+TUNED = {
+    "Data1, 100 x 256": partial(paper, riata.make_data1, 100),
+    "Data2, 100 x 1000": partial(paper, riata.make_data2, 100),
+    "Data1, 60 x 256": partial(paper, riata.make_data1, 60),
+    "Data2, 60 x 1000": partial(paper, riata.make_data2, 60),
+    "Friedman #1, 100 x 500": friedman,
+    "sign(x0 x1), 200 x 1000": sign_of_product,
+}
+"""KernelStepwise's constants were set on these, with seeds under `FIRST_SEED`."""
+HELD_OUT = {
+    "decoys, 200 x 500": decoys,
+    "chain, 150 x 800": chain,
+    "skewed, 150 x 600": skewed,
+    "two classes, 300 x 500": two_classes,
+    "four classes, 250 x 500": four_classes,
+}
+"""Never tune on these: whoever does must replace them."""
+FIRST_SEED = 50_000
+
+
+def shuffled(make, seed):
+    """A problem with its columns in random order, so that no tie favours the true ones."""
+    rng = np.random.default_rng(seed)
+    X, y, true = make(rng)
+    order = rng.permutation(X.shape[1])
+    return X[:, order], y, np.flatnonzero(np.isin(order, true))

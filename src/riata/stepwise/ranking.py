@@ -41,10 +41,13 @@ def steps_to(search: Search, model: Model) -> list[Step]:
     return steps[::-1]
 
 
-def supported(search: Search) -> tuple[Model, dict[int, float]]:
-    """The best model once gains are put right; and by how much each dropped column's was wrong."""
+def supported(search: Search, proven: set[int]) -> tuple[Model, dict[int, float]]:
+    """The best model once gains are put right; and by how much each dropped column's was wrong.
+
+    The `proven` columns have passed already, on a scale with lighter tails.
+    """
     steps = steps_to(search, search.best)
-    excess = [overstatement(step) for step in steps]
+    excess = [0.0 if proven >= set(step.columns) else overstatement(step) for step in steps]
     models = [search.by_size[0], *(step.after for step in steps)]
     size = int(np.argmax(list(map(search.value, models)) - np.cumsum([0, *excess])))
     dropped = {j: excess[k] for k in range(size, len(steps)) for j in steps[k].columns}

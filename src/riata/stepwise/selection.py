@@ -64,17 +64,9 @@ def select(columns: Columns, target: Floats, most: int, *, exactly: bool) -> Sel
     )
     explorer = _Explorer(columns, most)
     empty = Model(Factors(columns), response, {})
-    found = first = explorer.explore(empty, costs)
-    for _ in range(0 if has_classes else _SCALE_ROUNDS):
-        known = set(found.model.columns)
-        if not known:
-            break
-        found = explorer.explore(rescaled(found.model, target), costs)
-        if set(found.model.columns) == known:
-            break
-
+    first = explorer.explore(empty, costs)
+    found, spread = (first, []) if has_classes else explorer.refine(first, target, costs)
     search, model = found.search, found.model
-    spread = [] if has_classes else explorer.spread_columns(found)
     if exactly and len(model.columns) + len(spread) < most:
         related = first.search.marginal > first.costs
         search, model = explorer.fill(found, related, spread)
@@ -117,10 +109,36 @@ class _Explorer:
             while len(model.columns) > size + _SPARE_COLUMNS:
                 model = search.drop_one(model)
             search.run(model, size + 2 * _SPARE_COLUMNS, self._reach)
-        model, overstated = supported(search)
+        model, overstated = supported(search, set(start.columns))
         costs = costs.copy()
         costs[list(overstated)] += list(overstated.values())
         return _Found(search, model, costs)
+
+    def refine(self, found: _Found, target: Floats, costs: Floats) -> tuple[_Found, list[int]]:
+        """Search again on better scales of a numeric target. Also returns the spread's columns."""
+        found = self._rescale(found, target, costs)
+        spread = self.spread_columns(found)
+        if not spread:
+            return found, spread
+        # A column that changes the spread is often one half of a product.
+        costs, model = costs.copy(), found.model
+        costs[spread] = _FILLER_COST
+        terms = model.amplitudes | {((j, MEDIUM),): _POOL_AMPLITUDE for j in spread}
+        wider = self.explore(Model(model.factors, model.response, terms), costs)
+        if set(wider.model.columns) <= {*model.columns, *spread}:
+            return found, spread
+        found = self._rescale(wider, target, costs)
+        return found, self.spread_columns(found)
+
+    def _rescale(self, found: _Found, target: Floats, costs: Floats) -> _Found:
+        for _ in range(_SCALE_ROUNDS):
+            known = set(found.model.columns)
+            if not known:
+                break
+            found = self.explore(rescaled(found.model, target), costs)
+            if set(found.model.columns) == known:
+                break
+        return found
 
     def spread_columns(self, found: _Found) -> list[int]:
         """The other columns that explain the size of a model's errors."""
@@ -137,7 +155,7 @@ class _Explorer:
         start = Model(model.factors, rank_response(sizes[None]), {})
         search = Search(self.columns, start, costs)
         search.run(start, 0, self._reach, pairs=False)
-        return [j for j in supported(search)[0].columns if j not in model.columns][:room]
+        return [j for j in supported(search, set())[0].columns if j not in model.columns][:room]
 
     def fill(self, found: _Found, related: Bools, taken: list[int]) -> tuple[Search, Model]:
         """Go on past the evidence. A stand-in for a chosen column serves better than noise."""

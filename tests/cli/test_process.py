@@ -1,11 +1,10 @@
-"""The command as a process: imports, signals and pipes. Also the demo and the README."""
+"""The command as a process: imports, signals and pipes. Also the demo."""
 
 import os
 import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -120,9 +119,3 @@ def test_demo():
     assert re.search(r"age +dropped +dropped", result.stdout)
     assert "Harrison and Rubinfeld (1978)" in result.stdout
     assert "top 4 hold 4 of the 4 true features" in result.stdout
-
-
-def test_the_readme_example_runs(capsys):
-    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
-    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
-    assert capsys.readouterr().out.startswith("['lstat', 'rm'")

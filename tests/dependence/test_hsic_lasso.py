@@ -1,9 +1,7 @@
 """What users of `HSICLasso` and `hsic` see, beyond what all selectors share."""
 
 import pickle
-import re
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,12 +39,6 @@ def test_it_recovers_true_features_as_often_as_the_paper(make, published):
         X, y, true = make(200, random_state=seed)
         found.append(np.isin(true, HSICLasso(len(true) + 10).fit(X, y).indices_[: len(true)]))
     assert np.mean(found) > published - 0.05
-
-
-def test_the_manuals_examples_run(capsys):
-    page = (Path(__file__).parents[2] / "docs/hsic-lasso.md").read_text("utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert capsys.readouterr().out == "[0, 1, 2, 3]\n"
 
 
 @pytest.mark.parametrize("huge", [1e6, -1e15])

@@ -14,8 +14,8 @@ from riata.estimators.variables import Variable, read_variables
 def hsic(a: Any, b: Any, *, width: float = 1.0, robust: bool = False) -> float:
     """How much `a` and `b` depend on each other, from 0 (not at all) to 1 (the same variable).
 
-    This is tr(KL) / (|K| |L|) for their centred kernel matrices: the Hilbert-Schmidt independence
-    criterion, normalised as in `HSICLasso.relevance_`. A constant variable gives 0.
+    This is ``tr(KL) / (|K| |L|)`` for their centred kernel matrices: the Hilbert-Schmidt
+    independence criterion, normalised as in `HSICLasso.relevance_`. A constant variable gives 0.
 
     The time is linear in the rows, or quadratic if a variable has so many columns that its kernel
     has no low rank.

@@ -27,7 +27,9 @@ def matching(names, pattern):
 
 def fit(options, X, y, k="auto", **row_data):
     task = "regression" if y.dtype.kind == "f" else "classification"
-    return getattr(riata, options.method)(k, task, n_jobs=options.jobs).fit(X, y, **row_data)
+    model = getattr(riata, options.method)(k, task, n_jobs=options.jobs)
+    model._explains = options.study == "cost"  # look-alikes and leaks change no selection
+    return model.fit(X, y, **row_data)
 
 
 def scaled(values):
@@ -113,7 +115,7 @@ def recovery(options):
 
 
 def cost(options):
-    """The least processor time of a fit, in milliseconds."""
+    """The least time of a fit, in milliseconds."""
     row("shape", "10 features", "auto", "10 features and p-values")
     for shape in (100, 20), (200, 5000), (60, 20_000), (10_000, 1000), (1_000_000, 20):
         X, y, _ = make_data1(*shape)
@@ -125,9 +127,9 @@ def cost(options):
         least = np.full(len(calls), np.inf)
         for _ in range(max(min(10**7 // X.size, 30), 2)):
             for k, call in enumerate(calls):
-                start = time.process_time()
+                start = time.perf_counter()
                 call()
-                least[k] = min(least[k], time.process_time() - start)
+                least[k] = min(least[k], time.perf_counter() - start)
         row(shape, *(f"{1000 * seconds:.1f}" for seconds in least))
 
 

@@ -3,6 +3,7 @@
 import operator
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from riata.columns.sources import BLOCK_BYTES, Result, Source, Whole, float_type
+from riata.columns.sources import BLOCK_BYTES, ByColumn, Result, Source, Whole, float_type
 from riata.runtime.arrays import Floats, Ints
 
 # Small enough that a worker has room for several, and that a few workers all have some.
@@ -48,25 +49,66 @@ class Clustered(Source):
 
     def map(
         self,
-        function: Callable[[Floats, slice, Ints], Result],
+        function: Callable[..., Result],
         whole: Whole = None,
         columns: Ints | None = None,
+        *extras: ByColumn,
     ) -> list[Result]:
         import dask
 
-        columns = np.arange(self.shape[1]) if columns is None else columns
-        array = self._cut(whole)
-        tops, lefts = (np.cumsum([0, *sizes]).tolist() for sizes in array.chunks)
-        chunks = array.to_delayed(optimize_graph=False)
-        shared = _once(partial(_on_chunk, function, self.dtype))
-        tasks = [
-            dask.delayed(operator.call)(shared, chunks[i, k], top, left, columns[first:last])
-            for i, (top, bottom) in enumerate(pairwise(tops))
-            for k, left in enumerate(lefts[:-1])
-            for first, last in [np.searchsorted(columns, [left, lefts[k + 1]])]
-            if first < last and top < bottom
-        ]
+        tasks = [task for task, _ in self._tasks(function, whole, columns, extras)]
         return list(dask.compute(*tasks, optimize_graph=False))
+
+    def total(
+        self,
+        function: Callable[..., Floats],
+        whole: Whole,
+        columns: Ints | None = None,
+        *extras: ByColumn,
+    ) -> Floats:
+        """Each worker first adds up its own terms, so that only one array leaves it."""
+        tasks = self._tasks(function, whole, columns, extras)
+        client, by_worker = active_client(), defaultdict(list)
+        holders = {} if client is None else client.who_has()
+        for task, chunk in tasks:
+            by_worker[min(holders.get(chunk.key) or [""])].append(task)
+        total = _add_in_pairs([_add_in_pairs(terms) for terms in by_worker.values()])
+        return total.compute(optimize_graph=False)
+
+    def _tasks(
+        self,
+        function: Callable[..., Any],
+        whole: Whole,
+        columns: Ints | None,
+        extras: tuple[ByColumn, ...],
+    ) -> list[tuple[Any, Any]]:
+        """Each with its chunk."""
+        import dask
+
+        columns = np.arange(self.shape[1]) if columns is None else columns
+        n_pieces = {"columns": self.array.numblocks[0], "rows": self.array.numblocks[1], None: 1}
+        held: Ints = np.arange(self.shape[1])
+        if n_pieces[whole] > 1 and 0 < len(columns) < self.shape[1] // 2:
+            # Only these columns move, and the chunks that the workers hold stay as they are.
+            array, held = _rechunked(self._cut(None)[:, columns], whole), columns
+        else:
+            array = self._cut(whole)
+        tops, lefts = (np.cumsum([0, *sizes]).tolist() for sizes in array.chunks)
+        chunks, places = array.to_delayed(optimize_graph=False), np.searchsorted(held, columns)
+        shared, call = _once(partial(_on_chunk, function, self.dtype)), dask.delayed(operator.call)
+        spans = [
+            (k, _as_range(places[first:last] - left), _as_range(columns[first:last]))
+            for k, (left, right) in enumerate(pairwise(lefts))
+            for first, last in [np.searchsorted(places, [left, right])]
+            if first < last
+        ]
+        parts = _send(extras, [(own, chunks[0, k]) for k, _, own in spans])
+        return [
+            (call(shared, chunks[i, k], top, within, own, *own_parts), chunks[i, k])
+            for i, (top, bottom) in enumerate(pairwise(tops))
+            for (k, within, own), own_parts in zip(spans, parts, strict=True)
+            if top < bottom
+        ]
 
     def read(self, columns: Ints) -> Floats:
         """Those of a working set are kept, as far as there is room."""
@@ -109,14 +151,55 @@ class Clustered(Source):
     def _cut(self, whole: Whole) -> Any:
         """The array in chunks of whole columns or rows, held by the cluster if there is one."""
         with self._lock:
-            axis = {"columns": 0, "rows": 1, None: None}[whole]
-            if axis is not None and self.array.numblocks[axis] > 1:
-                n_chunks = max(self.array.nbytes // _CHUNK_BYTES + 1, _MIN_CHUNKS)
-                size = -(-self.shape[1 - axis] // n_chunks)
-                self.array, self._is_held = self.array.rechunk({axis: -1, 1 - axis: size}), False
+            if (array := _rechunked(self.array, whole)) is not self.array:
+                self.array, self._is_held = array, False
             if not self._is_held and active_client() is not None:
                 self.array, self._is_held = self.array.persist(), True
             return self.array
+
+
+def _rechunked(array: Any, whole: Whole) -> Any:
+    axis = {"columns": 0, "rows": 1, None: None}[whole]
+    if axis is None or array.numblocks[axis] == 1:
+        return array
+    n_chunks = max(array.nbytes // _CHUNK_BYTES + 1, _MIN_CHUNKS)
+    return array.rechunk({axis: -1, 1 - axis: -(-array.shape[1 - axis] // n_chunks)})
+
+
+def _as_range(numbers: Ints) -> Ints | range:
+    """Consecutive numbers need not travel. These are sorted."""
+    is_run = numbers[-1] - numbers[0] == len(numbers) - 1
+    return range(numbers[0], numbers[-1] + 1) if is_run else numbers
+
+
+def _send(extras: tuple[ByColumn, ...], spans: list[tuple[Ints | range, Any]]) -> list[list[Any]]:
+    """For each span of columns, its part of each extra. A range's part stays with its chunk."""
+    import dask
+
+    def part(extra: ByColumn, own: Ints | range, chunk: Any) -> Any:
+        which = slice(own.start, own.stop) if isinstance(own, range) else own
+        return dask.delayed(_Sealed(extra.part(which)).open)(chunk)
+
+    ranges = [span for span in spans if isinstance(span[0], range)]
+    new = [(extra, *span) for extra in extras for span in ranges if span[0] not in extra.sent]
+    if new and active_client() is not None:
+        kept = dask.persist(*(part(*each) for each in new), optimize_graph=False)
+        for (extra, own, _), sent in zip(new, kept, strict=True):
+            extra.sent[own] = sent
+    return [
+        [
+            extra.sent[own]
+            if isinstance(own, range) and own in extra.sent
+            else part(extra, own, at)
+            for extra in extras
+        ]
+        for own, at in spans
+    ]
+
+
+def _add_in_pairs(terms: list[Any]) -> Any:
+    middle = len(terms) // 2
+    return _add_in_pairs(terms[:middle]) + _add_in_pairs(terms[middle:]) if middle else terms[0]
 
 
 def _once(value: Any) -> Any:
@@ -130,17 +213,25 @@ def _once(value: Any) -> Any:
 class _Sealed:
     value: Any
 
-    def open(self) -> Any:
+    def open(self, *near: Any) -> Any:
+        """Dask runs a task where its arguments are."""
         return self.value
 
 
 def _on_chunk(
-    function: Callable[..., Result], dtype: Any, chunk: Any, top: int, left: int, columns: Ints
+    function: Callable[..., Result],
+    dtype: Any,
+    chunk: Any,
+    top: int,
+    within: Ints | range,
+    own: Ints | range,
+    *extras: Any,
 ) -> Result:
-    chunk = chunk if len(columns) == chunk.shape[1] else chunk[:, columns - left]
+    chunk = chunk if len(within) == chunk.shape[1] else chunk[:, np.asarray(within)]
+    columns = np.arange(own.start, own.stop) if isinstance(own, range) else own
     block = np.asarray(chunk.toarray() if sp.issparse(chunk) else chunk, dtype)
     block = block if block.flags.forc else np.ascontiguousarray(block)
-    return function(block, slice(top, top + len(block)), columns)
+    return function(block, slice(top, top + len(block)), columns, *extras)
 
 
 def _with_place(block: Floats, rows: slice, columns: Ints) -> tuple[slice, int, Floats]:

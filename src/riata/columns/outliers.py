@@ -4,24 +4,25 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
+from riata.columns.sources import Source
 from riata.runtime.arrays import Bools, Matrix, blocks
 
 # A cell is far out if it is this many times further from the column's centre than any other.
 _FAR = 200
 _MIN_ROWS = 10
+_BLOCK_CELLS = 2**20
 
 
-def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[int, int]]:
-    """Their rows and columns. The one cell of an otherwise constant column is a rare value."""
-    cells: list[tuple[int, int]] = []
+def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[int, int, float]]:
+    """Their rows, columns and values. The one cell of an otherwise constant column is just rare."""
+    cells: list[tuple[int, int, float]] = []
     if np.count_nonzero(counted) < _MIN_ROWS:
         return cells
     suspects = np.flatnonzero((profile.peakedness > 0.5) & ~profile.constant)
-    for block in blocks(
-        len(suspects), len(suspects) + 1 if sp.issparse(X) else 1 + 2**20 // len(X)
-    ):
+    n_stored = X.nnz // X.shape[1] + 1 if sp.issparse(X) else len(X)
+    for block in blocks(len(suspects), 1 + _BLOCK_CELLS // n_stored):
         columns = suspects[block]
-        values = X[:, columns]
+        values = X.read(columns) if isinstance(X, Source) else X[:, columns]
         if sp.issparse(X):
             values.data = values.data - np.repeat(profile.origin[columns], np.diff(values.indptr))
         else:
@@ -31,5 +32,6 @@ def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[i
             if stop - start > 1:
                 runner_up, top = start + np.argpartition(distances[start:stop], -2)[-2:]
                 if distances[top] > _FAR * distances[runner_up] > 0:
-                    cells.append((int(values.indices[top]), int(column)))
+                    value = float(values.data[top] + profile.origin[column])
+                    cells.append((int(values.indices[top]), int(column), value))
     return cells

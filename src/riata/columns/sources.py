@@ -3,8 +3,10 @@
 The functions here also take X that is in memory, dense or sparse, as a single block.
 """
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -12,6 +14,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.lockstep import together
 from riata.runtime.threads import parallel_map
 
 Result = TypeVar("Result")
@@ -20,6 +23,18 @@ Whole = Literal["columns", "rows", None]
 
 BLOCK_BYTES = 2**28
 _COPY_CELLS = 2**20
+
+
+class ByColumn:
+    """Named arrays with an entry for each column, of which a block is given its own part."""
+
+    def __init__(self, **arrays: Any) -> None:
+        self._arrays = arrays
+        self.sent: dict[Any, Any] = {}
+        """The parts that workers already hold."""
+
+    def part(self, columns: Ints | slice) -> dict[str, Any]:
+        return {name: values[columns] for name, values in self._arrays.items()}
 
 
 class Source(ABC):
@@ -32,15 +47,26 @@ class Source(ABC):
     @abstractmethod
     def map(
         self,
-        function: Callable[[Floats, slice, Ints], Result],
+        function: Callable[..., Result],
         whole: Whole = None,
         columns: Ints | None = None,
+        *extras: ByColumn,
     ) -> list[Result]:
-        """`function(block, its rows, its columns)` for blocks that cover the sorted `columns`.
+        """`function(block, its rows, its columns, *its extras)` over the sorted `columns`.
 
         The blocks come in the order of their rows, then of their columns. `function` may run in
         another process: it must not hold X, or change anything.
         """
+
+    @abstractmethod
+    def total(
+        self,
+        function: Callable[..., Floats],
+        whole: Whole,
+        columns: Ints | None = None,
+        *extras: ByColumn,
+    ) -> Floats:
+        """The sum of the new arrays that `map` would list, without holding them all."""
 
     @abstractmethod
     def read(self, columns: Ints) -> Floats:
@@ -49,6 +75,22 @@ class Source(ABC):
     @abstractmethod
     def take_rows(self, rows: Ints) -> "Source":
         """Nothing is read yet."""
+
+    def read_shared(self, columns: Ints) -> tuple[Floats, Ints]:
+        """At least these columns, and which, in order. Calls in lockstep are read as one."""
+        return together(self._read_union, columns, cost=1)
+
+    def _read_union(self, requests: list[Ints]) -> list[tuple[Floats, Ints]]:
+        union = np.unique(np.concatenate(requests))
+        return [(self.read(union), union)] * len(requests)
+
+    @property
+    def is_tall(self) -> bool:
+        return self.shape[0] >= self.shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.shape[1] * self.dtype.itemsize
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -69,10 +111,29 @@ class Stored(Source):
 
     def map(
         self,
-        function: Callable[[Floats, slice, Ints], Result],
+        function: Callable[..., Result],
         whole: Whole = None,
         columns: Ints | None = None,
+        *extras: ByColumn,
     ) -> list[Result]:
+        return list(self._each(function, whole, columns, extras))
+
+    def total(
+        self,
+        function: Callable[..., Floats],
+        whole: Whole,
+        columns: Ints | None = None,
+        *extras: ByColumn,
+    ) -> Floats:
+        return reduce(operator.iadd, self._each(function, whole, columns, extras))
+
+    def _each(
+        self,
+        function: Callable[..., Result],
+        whole: Whole,
+        columns: Ints | None,
+        extras: tuple[ByColumn, ...],
+    ) -> Iterator[Result]:
         columns = np.arange(self.shape[1]) if columns is None else columns
         n_rows, n_cells = len(self), BLOCK_BYTES // self.dtype.itemsize
         if whole == "rows" or (whole is None and self._by_row):
@@ -81,7 +142,8 @@ class Stored(Source):
         else:
             parts = blocks(len(columns), max(n_cells // n_rows, 1))
             tiles = [(slice(0, n_rows), columns[part]) for part in parts]
-        return [function(self._block(*tile), *tile) for tile in tiles if len(columns) > 0]
+        for rows, own in tiles if len(columns) > 0 else []:
+            yield function(self._block(rows, own), rows, own, *(e.part(own) for e in extras))
 
     def read(self, columns: Ints) -> Floats:
         return self._block(slice(0, len(self)), columns)
@@ -101,7 +163,11 @@ class Stored(Source):
         def copy_rows(part: slice) -> None:
             if chosen is None or is_run:
                 cells = array[part if chosen is None else chosen[part]]
-                block[part] = cells if is_run else cells[:, columns]
+                if not is_run:  # `take` goes row by row, but would first copy a strided array
+                    cells = (
+                        cells.take(columns, 1) if cells.flags.c_contiguous else cells[:, columns]
+                    )
+                block[part] = cells
             else:
                 block[part] = array[np.ix_(chosen[part], columns)]
 
@@ -139,6 +205,13 @@ def sample_rows(X: Matrix, most: int) -> Matrix:
     if step == 1:
         return X
     return X.take_rows(np.arange(0, len(X), step)) if isinstance(X, Source) else X[::step]
+
+
+def column_sums(X: Source, function: Callable[..., Floats], *extras: ByColumn) -> Floats:
+    """Sums over all rows, given a block's as an array whose last axis is its columns."""
+    if X.is_tall:
+        return X.total(function, "rows", None, *extras)
+    return np.concatenate(X.map(function, "columns", None, *extras), axis=-1)
 
 
 def map_columns(

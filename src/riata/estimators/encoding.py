@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from riata.columns.profile import ColumnProfile
 from riata.estimators.frames import Schema
 from riata.estimators.validation import profile_features
-from riata.glm.gaps import gap_indicator
+from riata.glm.gaps import gap_weights
 from riata.glm.layout import Layout
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Floats, Ints, Matrix
@@ -59,7 +59,7 @@ def as_filled(profile: ColumnProfile, X: Matrix, weights: Floats) -> ColumnProfi
         return profile
     missing = profile.n_gaps / len(weights)
     if (weights != weights[0]).any():
-        missing = weights @ gap_indicator(X) / weights.sum()
+        missing = gap_weights(X, weights) / weights.sum()
     scale = profile.scale * np.sqrt(np.maximum(1 - missing, 0))
     return replace(profile, scale=scale, n_gaps=np.zeros_like(profile.n_gaps))
 

@@ -225,14 +225,14 @@ def _warn_of_far_cells(
 ) -> None:
     counted = problem.weights > 0
     cells = [
-        (f"{column_label(names, column)} of X", row, problem.X[row, column])
-        for row, column in far_cells(problem.X, problem.profile, counted)
+        (f"{column_label(names, column)} of X", row, value)
+        for row, column, value in far_cells(problem.X, problem.profile, counted)
         if np.isfinite(problem.factors[column])
     ]
     if response.classes is None and problem.family.name != "cox":
         y = problem.y.T
         far = far_cells(y, profile_columns(y, problem.weights), counted)
-        cells += [(response.labels[column], row, y[row, column]) for row, column in far]
+        cells += [(response.labels[column], row, value) for row, column, value in far]
     if cells:
         listed = "; ".join(f"{value:g} in {label}, row {row}" for label, row, value in cells[:3])
         more = f"; and {len(cells) - 3} more" if len(cells) > 3 else ""

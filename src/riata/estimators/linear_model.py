@@ -42,7 +42,7 @@ _GLMNET_MIXES = (1.0, 0.75, 0.5, 0.25, 0.0)
 class LinearModel(Selector):
     """See `Lasso` for the parameters and attributes."""
 
-    _takes_mixed = True
+    _takes_mixed = _streams = True
     alpha: Any
     alphas: Any
     alpha_min_ratio: Any
@@ -167,6 +167,12 @@ class LinearModel(Selector):
                 self.notes_.append(
                     "The best alpha is the last of the grid; a smaller may do better."
                 )
+        if tuned.ended_early:
+            self.notes_.append(
+                f"The path ends at {path.n_features[-1]} features, well past the least validated "
+                "error, as larger models are costly on data of this size. To go on, give "
+                "alpha_min_ratio."
+            )
         if not tuned.converged:
             self._warn(NOT_CONVERGED)
 

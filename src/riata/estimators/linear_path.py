@@ -110,9 +110,8 @@ class Path(PlottablePath):
         """
         names, schema = column_names(X), self._encoding.schema
         is_renamed = names and names != (self.feature_names or names)
-        if is_renamed or (X := schema.encode(X, accept_sparse=True)).shape[1] != len(
-            schema.identifier
-        ):
+        X = X if is_renamed else schema.encode(X, accept_sparse=True, stream=True)
+        if is_renamed or X.shape[1] != len(schema.identifier):
             raise ValueError("X must have the columns that the path was fitted on, in that order.")
         models = self._solutions if alpha is None else self._model_at(alpha)
         eta = predict_eta(X, self._encoding, models, offset, self._has_offset, self._n_jobs)
@@ -192,7 +191,7 @@ def fit_path(
         l1_ratio, penalty_factor, feature_groups, bounds, fit_intercept, standardize
     )
     names, library = column_names(X), frame_library(X)
-    X, schema = read_features(X, accept_sparse=True, min_rows=2)
+    X, schema = read_features(X, accept_sparse=True, min_rows=2, stream=True)
     with parallel(n_jobs):
         response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])
         prepared = build_problem(X, schema.n_levels, names, response, options, messages.append)

@@ -8,7 +8,6 @@ from riata.glm.pilot import Pilot
 from riata.glm.problem import Problem
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.runtime.arrays import Floats
-from riata.runtime.threads import parallel_map
 
 # A column whose factor is this far above the leader's can never enter.
 _HOPELESS = 1e30
@@ -18,7 +17,8 @@ def tune_adaptive(pilot: Pilot, gammas: list[float], plan: Plan) -> tuple[Tuned,
     """The best fit over the gammas, with its gamma and penalty factors."""
     workspace, problem = pilot.workspace, pilot.workspace.problem
     whole = pilot.magnitudes(problem.rows)
-    by_fold = parallel_map(pilot.magnitudes, [train for train, _ in workspace.splits])
+    trains = [train for train, _ in workspace.splits]
+    by_fold = workspace.map_folds(pilot.magnitudes, trains, len(whole))
     fits = []
     for gamma in gammas:
         factors = _factors(problem, whole, gamma)

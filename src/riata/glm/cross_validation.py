@@ -10,11 +10,11 @@ from riata.glm.relaxed import mixed, refit_path
 from riata.glm.scoring import LARGER_IS_BETTER, Scores, score_fold
 from riata.glm.tracer import Tracer
 from riata.glm.workspace import Fold, Workspace
-from riata.runtime.arrays import Floats
-from riata.runtime.threads import parallel_map
+from riata.runtime.arrays import Floats, Ints
 
 _MIN_FOLD_SIZE = 3  # below it, the standard error is taken over rows and not over folds
 _FLAT_STEPS = 5
+_DWARFS = 2
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,12 @@ class Curve:
         """Alphas and mixes both fall, so the first is the most penalised."""
         alpha, mix = np.argwhere(self.loss <= limit)[0]
         return int(alpha), int(mix)
+
+    def has_turned(self, sizes: Ints) -> bool:
+        """Whether the error climbs at every step, with models that dwarf the best one."""
+        loss, best = self.loss.min(axis=1), self.best()[0]
+        is_far = best + _FLAT_STEPS < len(loss) and sizes[-1] >= _DWARFS * sizes[best]
+        return bool(is_far and (loss[-_FLAT_STEPS:] > loss[-_FLAT_STEPS - 1 : -1]).all())
 
     def is_still_falling(self) -> bool:
         """Whether the best alpha is the last, and the curve has not flattened on the way to it."""
@@ -69,10 +75,10 @@ class CrossValidation:
         self._means, self._ses = np.empty((2, 0, len(mixes)))
         self.converged = True
 
-    def add(self, alphas: Floats) -> Curve:
-        """The curve, with these alphas at its end."""
-        by_fold = parallel_map(
-            lambda fold: self._score(fold, alphas), range(len(self._folds)), "Folds"
+    def add(self, alphas: Floats, n_features: int) -> Curve:
+        """The curve, with these alphas at its end. Their models have up to about `n_features`."""
+        by_fold = self._workspace.map_folds(
+            lambda fold: self._score(fold, alphas), range(len(self._folds)), n_features
         )
         by_mix = [self._pool(list(scores)) for scores in zip(*by_fold, strict=True)]
         mean, se = np.transpose(by_mix, (1, 2, 0))

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from riata.columns.sources import Source, column_sums
 from riata.runtime.arrays import Floats, Matrix
 
 
@@ -13,6 +14,15 @@ def gap_indicator(X: Matrix) -> Matrix:
     indicator = sp.csc_array((np.isnan(X.data), X.indices, X.indptr), X.shape, copy=True)
     indicator.eliminate_zeros()
     return indicator
+
+
+def gap_weights(X: Matrix, weights: Floats) -> Floats:
+    """For each column, the weight of the rows in which it has a gap."""
+    if isinstance(X, Source):
+        return column_sums(X, lambda block, rows, _: gap_weights(block, weights[rows]))
+    if sp.issparse(X):
+        return weights @ gap_indicator(X)
+    return np.einsum("i,ij->j", weights, gap_indicator(X))  # `@` would make the marks float64
 
 
 def with_gaps_as(X: Matrix, fill: Floats) -> Matrix:

@@ -1,11 +1,12 @@
 """The grid of alphas, and where a path along it ends."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riata.glm.problem import Solutions
-from riata.glm.tracer import LEAST_L1_RATIO, Tracer
+from riata.glm.tracer import LEAST_L1_RATIO, StopRule, Tracer
 from riata.runtime.arrays import Floats, Ints
 
 _MIN_STEPS = 5
@@ -50,6 +51,31 @@ class Grid:
         return more[more >= solved[0] * floor * (1 - 1e-9)]
 
     def trace(self, tracer: Tracer) -> Solutions:
+        return next(self.stages(tracer, np.inf))
+
+    def stages(self, tracer: Tracer, size: float) -> Iterator[Solutions]:
+        """The path in parts. The first ends with a model above this `size`, which then doubles."""
+        alphas, ends = self.values(tracer), self._ending(tracer)
+        deviances, counts = np.empty(0), np.empty(0, np.int64)
+
+        def stop(new_deviances: Floats, new_counts: Ints) -> int | None:
+            end = ends(np.r_[deviances, new_deviances], np.r_[counts, new_counts])
+            pauses = (np.flatnonzero(new_counts > size) + 1).tolist()
+            return min(pauses + ([] if end is None else [max(end - len(counts), 0)]), default=None)
+
+        while len(alphas) > 0 and len(part := tracer.trace(alphas, stop)) > 0:
+            yield part
+            deviances, counts = np.r_[deviances, part.deviance], np.r_[counts, part.n_features]
+            alphas, size = alphas[len(part) :], 2 * max(size, counts[-1])
+            if ends(deviances, counts) is not None:
+                break
+        if len(counts) == 0:
+            raise ValueError(
+                f"Even the largest alpha keeps more than {self.max_features} features. Ridge and "
+                "penalty factors of 0 never drop one. Allow more features, or use a larger alpha."
+            )
+
+    def _ending(self, tracer: Tracer) -> StopRule:
         problem = tracer.sample.problem
         family = problem.family
         # A bound of 0 can hold a path level for a while.
@@ -68,13 +94,7 @@ class Grid:
                         return length
             return n_allowed
 
-        solutions = tracer.trace(self.values(tracer), stop)
-        if len(solutions) == 0:
-            raise ValueError(
-                f"Even the largest alpha keeps more than {self.max_features} features. Ridge and "
-                "penalty factors of 0 never drop one. Allow more features, or use a larger alpha."
-            )
-        return solutions
+        return stop
 
     def n_within_cap(self, deviances: Floats, counts: Ints) -> int | None:
         """The number of models before the first with too many features, if there is one."""

@@ -14,16 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from riata.columns.profile import profile_columns
-from riata.glm.gaps import gap_indicator, with_gaps_as
+from riata.columns.sources import ByColumn, Source, column_sums
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Floats, Ints, read_only
-from riata.runtime.compiled import kernel
-from riata.runtime.matmul import gram
-from riata.runtime.simd import prefetch
-from riata.runtime.threads import parallel_map
+from riata.glm.sums import PowerSums, ProductSums
+from riata.runtime.arrays import Floats, Ints
 
-_MIN_TASKS = 8
 _MAX_PRODUCT_COLUMNS = 5000
 _PRODUCT_MEMORY = 1 << 30
 # A variance this far below the second moment that it came from is rounding.
@@ -62,18 +57,19 @@ class Moments:
             powers[:, 1] = sums.diagonal(axis1=1, axis2=2)[:, :n_columns]
             powers[:, 2, problem.gappy] = sums[:, -1, -1 - len(problem.gappy) : -1]
         elif len(self._parts) > 1:
-            self._part_powers = np.array(parallel_map(self._sum_powers, self._parts))
+            self._part_powers = self._sum_powers(self._parts)
 
     def mean_and_scale(self, rows: Ints) -> tuple[Floats, Floats]:
         profile = self._problem.profile
         if len(rows) == self._sizes.sum():
             return profile.mean, profile.scale
         parts = self._as_parts(rows)
-        sums = (
-            self._sum_powers(rows) if parts is None else np.tensordot(parts, self._part_powers, 1)
-        )
-        total, square, missing = sums / self._problem.weights[rows].sum()
-        known = np.maximum(1 - missing, _NO_VARIANCE)
+        if parts is None:
+            sums = self._sum_powers([rows])[0]
+        else:
+            sums = np.tensordot(parts, self._part_powers, 1)
+        total, square, *missing = sums / self._problem.weights[rows].sum()
+        known = np.maximum(1 - sum(missing), _NO_VARIANCE)
         shift = total / known
         variance = square - total * shift
         varies = (variance * known > _NO_VARIANCE * square) & ~profile.constant
@@ -109,16 +105,13 @@ class Moments:
         )
         return chosen.astype(np.float64) if whole else None
 
-    def _sum_powers(self, rows: Ints) -> Floats:
-        """With d = x - origin, the sums of w d and w d^2, and the weight of the gaps."""
+    def _sum_powers(self, row_sets: list[Ints]) -> Floats:
         problem = self._problem
-        X, weights, origin = problem.X[rows], problem.weights[rows], problem.profile.origin
-        missing = np.zeros(len(origin))
-        if len(problem.gappy) > 0:
-            X, missing = with_gaps_as(X, origin), weights @ gap_indicator(X)
-        profile, total = profile_columns(X, weights), weights.sum()
-        shift = profile.mean - origin
-        return np.array([total * shift, total * (profile.scale**2 + shift**2), missing])
+        X, origin = problem.X, problem.profile.origin
+        sums = PowerSums(row_sets, problem.weights, len(problem.gappy) > 0)
+        if isinstance(X, Source):
+            return column_sums(X, sums.of_block, ByColumn(origin=origin))
+        return sums.of(X, 0, origin)
 
     @cached_property
     def _response(self) -> tuple[Floats, Floats]:
@@ -129,51 +122,7 @@ class Moments:
         return origin, y - origin[:, None]
 
     def _sum_products(self, row_sets: list[Ints]) -> Floats:
-        """For each set, T'WT with T = [X, y, gaps, 1]; X and y are about their typical values."""
         problem = self._problem
-        X, origin, y = read_only(problem.X), problem.profile.origin, self._response[1]
-        roots, gappy = np.sqrt(problem.weights), problem.gappy
-        width = X.shape[1] + len(y) + len(gappy) + 1
-        run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
-
-        def add_up(rows: Ints) -> Floats:
-            def fill(part: slice, tile: Floats) -> None:
-                _fill_tile(X, origin, y, gappy, roots, rows[part], run, tile)
-
-            return gram(len(rows), width, fill)
-
-        n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // (8 * width)), 1)
-        tasks = [cut for rows in row_sets for cut in np.array_split(rows, n_cuts)]
-        sums = np.array(parallel_map(add_up, tasks))
-        return sums if n_cuts == 1 else sums.reshape(-1, n_cuts, width, width).sum(axis=1)
-
-
-@kernel
-def _fill_tile(
-    X: Floats,
-    origin: Floats,
-    y: Floats,
-    gappy: Ints,
-    roots: Floats,
-    rows: Ints,
-    run: int,
-    tile: Floats,
-) -> None:
-    n_columns = X.shape[1]
-    for left in range(0, n_columns, run):
-        shift = origin[left : left + run]
-        for i in range(len(rows)):
-            source, target, root = X[rows[i], left:], tile[i, left:], roots[rows[i]]
-            if run == n_columns and i + 4 < len(rows):
-                for line in range(0, n_columns, 64 // X.itemsize):
-                    prefetch(X, rows[i + 4] * n_columns + line)
-            for j in range(len(shift)):
-                target[j] = (source[j] - shift[j]) * root
-    for i in range(len(rows)):
-        for k in range(len(y)):
-            tile[i, n_columns + k] = y[k, rows[i]] * roots[rows[i]]
-        row, indicators, root = tile[i], tile[i, n_columns + len(y) :], roots[rows[i]]
-        for k, j in enumerate(gappy):
-            cell = row[np.uint64(j)]
-            row[np.uint64(j)], indicators[k] = (0.0, root) if np.isnan(cell) else (cell, 0.0)
-        indicators[len(gappy)] = root
+        X, origin, roots = problem.X, problem.profile.origin, np.sqrt(problem.weights)
+        sums = ProductSums(row_sets, origin, self._response[1], roots, problem.gappy)
+        return X.total(sums.of_block, "rows") if isinstance(X, Source) else sums.of(X, 0)

@@ -113,7 +113,8 @@ class Pilot:
         folds = [] if self.groups is None else self._inner_folds(sample.problem, sample.rows)
         if folds:
             validation = CrossValidation(self.workspace, folds[:_RIDGE_FOLDS], "mse")
-            return penalties[validation.add(penalties * sample.ridge_unit).best()[0]]
+            curve = validation.add(penalties * sample.ridge_unit, sample.n_free)
+            return penalties[curve.best()[0]]
         left = np.maximum(1 - spectrum.degrees_of_freedom(penalties) / n_rows, 1e-12)
         return penalties[np.argmin(spectrum.squared_error(penalties) / left**2)]
 

@@ -54,7 +54,13 @@ class Problem:
     def is_gaussian(self) -> bool:
         return isinstance(self.family, Gaussian)
 
-    @property
+    @cached_property
+    def no_bounds(self) -> tuple[Floats, Floats]:
+        """(outputs, columns and the intercept), for all folds to share."""
+        infinity = np.full((self.n_outputs, len(self.lower) + 1), np.inf)
+        return -infinity, infinity
+
+    @cached_property
     def is_bounded(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 

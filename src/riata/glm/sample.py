@@ -42,10 +42,10 @@ class Sample:
         self.weights = problem.weights[rows] / problem.weights[rows].sum()
         self._moments, self.use_products = moments, moments.use_products
         mean, self.spread = moments.mean_and_scale(rows)
-        self.mean = np.r_[mean, 1]
+        self.mean = np.r_[mean, 0]
         """Also what stands in a column's gaps."""
         self._centred = problem.fit_intercept or problem.family.name == "cox"
-        self.centre = np.r_[mean * self._centred, 0]
+        self.centre = self.mean if self._centred else np.zeros(len(self.mean))
         self._scale_columns()
         usable = np.r_[(self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept]
         self.usable = np.flatnonzero(usable)
@@ -66,6 +66,8 @@ class Sample:
             spread = np.sqrt(np.bincount(groups, spread**2) / np.bincount(groups))[groups]
         divisors = np.where(spread > 0, spread, 1)
         self.scale = np.r_[divisors * own_unit, 1]
+        if np.array_equal(self.scale[:-1], self.spread):  # each fold has these, and X may be wide
+            self.spread = self.scale[:-1]
         self.per_unit = 1.0 if self.problem.standardize else np.r_[1 / divisors, 1]
 
     def _scale_response(self) -> None:
@@ -123,6 +125,8 @@ class Sample:
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
+        if not self.problem.is_bounded:
+            return self.problem.no_bounds
         to_own = self.scale / self.unit[:, None]
         return np.r_[self.problem.lower, -np.inf] * to_own, np.r_[
             self.problem.upper, np.inf

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from riata.glm.blocks import make_block
 from riata.glm.concordance import concordance
@@ -45,8 +44,9 @@ def linear_predictors(X: Matrix, rows: Ints, solutions: Solutions, fill: Floats)
     def combine(part: slice) -> None:
         eta[:, part] = make_block(X, rows[part], solutions.columns, *units).combine(coef)
 
+    in_pieces = isinstance(X, np.ndarray)
     parallel_map(
-        combine, blocks(len(rows), len(rows) if sp.issparse(X) else 64 + _CELLS // (n_used + 1))
+        combine, blocks(len(rows), 64 + _CELLS // (n_used + 1) if in_pieces else len(rows))
     )
     eta += solutions.intercept.reshape(-1, 1)
     return eta.reshape(n_models, n_outputs, len(rows))
@@ -67,9 +67,10 @@ def score_fold(
         return Scores(_squared_error(moments.products(test, fill), solutions), weights.sum())
     if family == "cox" and scoring == "deviance":
         # A small fold has too few rows for risk sets, so it is scored by what it adds to the rest.
-        rows = np.r_[train, test]
+        rows = np.sort(np.r_[train, test])
         eta = predictors(problem, rows, solutions, fill)
-        added = deviance(problem, rows, eta) - deviance(problem, train, eta[:, :, : len(train)])
+        known = eta.take(np.searchsorted(rows, train), axis=2)
+        added = deviance(problem, rows, eta) - deviance(problem, train, known)
         return Scores(added / weights.sum(), weights.sum())
 
     eta, y = predictors(problem, test, solutions, fill), problem.y[:, test]

@@ -9,7 +9,7 @@ from riata.glm.blocks.sparse import Compressed
 from riata.glm.gaps import gap_indicator, with_gaps_as
 from riata.glm.problem import Problem
 from riata.glm.sample import Sample
-from riata.runtime.arrays import Bools, Floats, blocks, read_only
+from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import multiply, padded
 from riata.runtime.simd import round_up
@@ -18,7 +18,7 @@ from riata.solvers.penalty import Penalty, to_entry_alphas
 
 _PIECE = 1 << 20
 # A single-precision inner product is within this share of the product of the two norms.
-_ROUNDING = 2e-6
+ROUNDING = 2e-6
 
 
 class Screen:
@@ -42,29 +42,39 @@ class Screen:
         entry alpha in the forecast. Gradients err only away from 0: a column that is wrongly called
         a violator just joins the pool, where it is seen exactly.
         """
-        flat = residuals.reshape(-1, residuals.shape[2])
-        norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", flat, flat)), 1e-300)
-        is_sparse = sp.issparse(self._X)
-        self._find_gaps()
-        spread: Floats = np.zeros(
-            (len(flat), self._X.shape[0]), np.float64 if is_sparse else np.float32
-        )
-        spread[:, sample.rows] = flat / norms[:, None]
-        scale, centre = sample.scale[:-1], sample.centre[:-1]
+        is_sparse, root = sp.issparse(self._X), np.sqrt(len(sample.rows))
+        dtype = np.float64 if is_sparse else np.float32
+        spread, by_row = unit_residuals(residuals, sample.rows, self._X.shape[0], dtype)
+        products, in_gaps = self._products(spread)
         if is_sparse:
-            products = Compressed.of(self._X).correlate(spread, np.arange(len(scale)))
-            factor, shift = 1 / scale, -centre / scale
-            slack = 1e-14 * np.sqrt(len(sample.rows)) * (1 + np.abs(shift))
+            factor, shift = 1 / sample.scale[:-1], -sample.centre[:-1] / sample.scale[:-1]
+            slack = 1e-14 * root * (1 + np.abs(shift))
         else:
-            products = self._dense_products(spread)
-            factor, shift = self._divisor / scale, (self._profile.mean - centre) / scale
-            slack = _ROUNDING * np.sqrt(len(sample.rows)) * factor
-        if self._gaps is not None:  # from the mean of all rows to that of the sample's
-            step = ((sample.mean[:-1] - self._profile.mean) / scale / factor)[self._gappy]
-            in_gaps = self._gaps.correlate(spread.astype(np.float64), self._gappy)
-            products[:, self._gappy] += step * in_gaps
-        by_row, by_column = (norms, flat.sum(axis=1)), (factor, shift, slack)
-        return _rank(products, by_row, by_column, penalty, alphas, outside)
+            factor, shift = self._conversion(sample)
+            slack = ROUNDING * root * factor
+        if in_gaps is not None:
+            products[:, self._gappy] += self._gap_step(sample, factor)[self._gappy] * in_gaps
+        return rank_products(products, by_row, (factor, shift, slack), penalty, alphas, outside)
+
+    def _conversion(self, sample: Sample) -> tuple[Floats, Floats]:
+        """The factor and the shift from columns standardised on all rows to the sample's."""
+        scale = sample.scale[:-1]
+        return self._divisor / scale, (self._profile.mean - sample.centre[:-1]) / scale
+
+    def _gap_step(self, sample: Sample, factor: Floats) -> Floats:
+        """From the mean of all rows to that of the sample's, in the units of the products."""
+        return (sample.mean[:-1] - self._profile.mean) / sample.scale[:-1] / factor
+
+    def _products(self, residuals: Floats) -> tuple[Floats, Floats | None]:
+        """With all columns, and with the marks of the gaps in those that have some."""
+        self._find_gaps()
+        if sp.issparse(self._X):
+            products = Compressed.of(self._X).correlate(residuals, np.arange(self._X.shape[1]))
+        else:
+            products = self._dense_products(residuals)
+        if self._gaps is None:
+            return products, None
+        return products, self._gaps.correlate(residuals.astype(np.float64), self._gappy)
 
     def _find_gaps(self) -> None:
         with self._lock:
@@ -94,27 +104,47 @@ class Screen:
             tiles = [(slice(0, len(X)), part) for part in parts]
         run = len(mean) if X.flags.c_contiguous else 16  # columns copied at a time
         bounds = [(rows.start, rows.stop, part.start, part.stop) for rows, part in tiles]
-        parallel_map(lambda tile: _standardise(X, mean, factor, tile, run, copy), bounds)
+        parallel_map(lambda tile: standardise(X, mean, factor, tile, run, (0, 0), copy), bounds)
         return copy
 
 
+def unit_residuals(
+    residuals: Floats, rows: Ints, n_rows: int, dtype: type
+) -> tuple[Floats, tuple[Floats, Floats]]:
+    """Each lane and output as a unit vector over all rows of X; also their norms and sums."""
+    flat = residuals.reshape(-1, residuals.shape[2])
+    norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", flat, flat)), 1e-300)
+    spread: Floats = np.zeros((len(flat), n_rows), dtype)
+    for lanes in blocks(len(flat), _PIECE // n_rows + 1):
+        spread[lanes, rows] = flat[lanes] / norms[lanes, None]
+    return spread, (norms, flat.sum(axis=1))
+
+
 @kernel
-def _standardise(
-    X: Floats, mean: Floats, factor: Floats, tile: tuple[int, ...], run: int, out: Floats
+def standardise(
+    X: Floats,
+    mean: Floats,
+    factor: Floats,
+    tile: tuple[int, ...],
+    run: int,
+    corner: tuple[int, int],
+    out: Floats,
 ) -> None:
+    """`out` begins at this `corner` of X."""
     top, bottom, first, last = tile
+    up, back = corner[0], np.uint64(corner[1])
     for left in range(first, last, run):
         for i in range(top, bottom):
             for j in range(np.uint64(left), np.uint64(min(left + run, last))):
                 # Only rows of weight 0 can be out of range, and those are multiplied by 0.
                 cell = (X[i, j] - mean[j]) * factor[j]
-                out[i, j] = 0.0 if np.isnan(cell) else min(max(cell, -1e30), 1e30)
+                out[i - up, j - back] = 0.0 if np.isnan(cell) else min(max(cell, -1e30), 1e30)
     for i in range(top, bottom if last == len(mean) else top):
-        out[i, last:].fill(0)
+        out[i - up, last - corner[1] :].fill(0)
 
 
 @kernel
-def _rank(
+def rank_products(
     products: Floats,
     by_row: tuple[Floats, Floats],
     by_column: tuple[Floats, Floats, Floats],

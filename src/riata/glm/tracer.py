@@ -140,7 +140,14 @@ class Tracer:
         (working, tip), self._started = self._started, None
         ahead = _with_stepping_stones(min(tip.alphas[-1], self.alpha_max), alphas[n_null:])
         pending = tip.take([])
-        while len(pending.alphas) > 0 or (n_kept is None and len(ahead) > 0):
+
+        def has_work() -> bool:
+            if n_kept is None:
+                return len(pending.alphas) > 0 or len(ahead) > 0
+            # Only the first model beyond the end has a say in where that is.
+            return bool((pending.alphas >= alphas[min(n_kept, len(alphas) - 1)]).any())
+
+        while has_work():
             stretch, ahead = np.split(ahead, [working.stretch if n_kept is None else 0])
             tip, solved = _advance(working, tip, pending, stretch)
             failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))

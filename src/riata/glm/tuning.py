@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from riata.glm.criteria import CRITERIA, criterion_values
 from riata.glm.cross_validation import CrossValidation, Curve
 from riata.glm.grid import Grid, trace_to_size
 from riata.glm.problem import Problem, Solutions
 from riata.glm.relaxed import mixed, refit_path
+from riata.glm.sample import Sample
 from riata.glm.tracer import Tracer
 from riata.glm.workspace import Fold, Workspace
 from riata.runtime.arrays import Floats, Ints
 
 _EXTENSION = 14
+# A path is costly if its models can come to span this many cells of X.
+_COSTLY_CELLS = 1 << 26
+_FIRST_STAGE_CELLS = 1 << 22
+_FIRST_STAGE_FEATURES = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Tuned:
     converged: bool
     score: float
     """What compares this with other penalties on the same data; smaller is better."""
+    ended_early: bool
+    """Whether costly models were left out, because validation had turned against them."""
 
     def cv_results(self, mix: int = 0, **sizes: Ints) -> dict[str, Any] | None:
         """The validated curve for the plan's mix at this position, with each model's `sizes`."""
@@ -54,7 +62,7 @@ class Tuned:
 
 def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) -> Tuned:
     """Trace the path and choose. Cross-validation is run if there are folds."""
-    curve, converged, score = None, True, 0.0
+    curve, converged, score, ended_early = None, True, 0.0, False
     if plan.n_features is not None:
         path = trace_to_size(tracer, plan.grid, plan.n_features)
         index, mix = int(np.flatnonzero(path.n_features == path.n_features.max())[-1]), 0
@@ -62,10 +70,12 @@ def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) ->
         path, values = _by_criterion(tracer, plan)
         index, mix, score = int(np.argmin(values)), 0, float(values.min())
     else:
-        path, mix = plan.grid.trace(tracer), 0
-        if folds:
+        mix = 0
+        if not folds:
+            path = plan.grid.trace(tracer)
+        else:
             validation = CrossValidation(workspace, folds, plan.scoring, plan.mixes)
-            path, curve = _by_validation(tracer, plan.grid, path, validation)
+            path, curve, ended_early = _by_validation(tracer, plan.grid, validation)
             converged, score = validation.converged, float(curve.loss.min())
         if isinstance(plan.rule, str):
             assert curve is not None
@@ -83,7 +93,8 @@ def tune(workspace: Workspace, tracer: Tracer, plan: Plan, folds: list[Fold]) ->
         model = mixed(model, refit, plan.mixes[mix])
     converged = converged and bool(path.converged.all())
     problem, null_deviance = tracer.sample.problem, tracer.null_deviance
-    return Tuned(problem, path, null_deviance, curve, model, plan.mixes[mix], converged, score)
+    choice = model, plan.mixes[mix], converged, score
+    return Tuned(problem, path, null_deviance, curve, *choice, ended_early)
 
 
 def _position(path: Solutions, alpha: float, grid: Grid) -> int:
@@ -103,12 +114,33 @@ def _extend(tracer: Tracer, grid: Grid, path: Solutions) -> Solutions | None:
 
 
 def _by_validation(
-    tracer: Tracer, grid: Grid, path: Solutions, validation: CrossValidation
-) -> tuple[Solutions, Curve]:
-    curve = validation.add(path.alphas)
+    tracer: Tracer, grid: Grid, validation: CrossValidation
+) -> tuple[Solutions, Curve, bool]:
+    """Also whether the path ended early."""
+    parts, size = [], _first_stage(tracer.sample, grid)
+    for part in grid.stages(tracer, size):
+        parts.append(part)
+        path, curve = Solutions.join(parts), validation.add(part.alphas, part.n_features.max())
+        has_more = len(path) < len(grid.values(tracer)) and path.n_features[-1] > size
+        if has_more and curve.has_turned(path.n_features):
+            return path, curve, True
     while curve.is_still_falling() and (more := _extend(tracer, grid, path)):
-        path, curve = Solutions.join([path, more]), validation.add(more.alphas)
-    return path, curve
+        path = Solutions.join([path, more])
+        curve = validation.add(more.alphas, more.n_features.max())
+    return path, curve, False
+
+
+def _first_stage(sample: Sample, grid: Grid) -> float:
+    """The size of model from which on a costly path goes only as far as validation asks.
+
+    That depends on the shape of X and not on where it lies, so neither does the result.
+    """
+    problem, (n_rows, n_columns) = sample.problem, sample.problem.X.shape
+    per_column = problem.X.nnz / n_columns if sp.issparse(problem.X) else n_rows
+    is_costly = per_column * min(n_rows, n_columns) > _COSTLY_CELLS and not sample.use_products
+    if is_costly and grid.is_automatic and grid.min_ratio is None and problem.l1_ratio > 0:
+        return float(max(_FIRST_STAGE_CELLS / per_column, _FIRST_STAGE_FEATURES))
+    return np.inf
 
 
 def _by_criterion(tracer: Tracer, plan: Plan) -> tuple[Solutions, Floats]:

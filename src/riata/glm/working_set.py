@@ -13,7 +13,7 @@ from riata.glm.screen import Screen
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.penalty import engaged_columns
 
-_MIN_POOL = 400
+MIN_POOL = 400
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
 _SMALL_PROBLEM = 50_000
 
@@ -79,7 +79,7 @@ class WorkingSet:
             return True
         if self.penalty.grouped and problem.family.name != "cox":
             # The Hessian only stands in for the rows.
-            most = problem.n_outputs * max(n_active, min(len(self._sample.usable), _MIN_POOL))
+            most = problem.n_outputs * max(n_active, min(len(self._sample.usable), MIN_POOL))
             return self._sample.use_products or most > min(n_rows / 4, 2000)
         if sp.issparse(problem.X) and problem.family.name != "cox":
             # Rare columns have curvatures that change too fast for one Hessian to serve long.
@@ -100,10 +100,10 @@ class WorkingSet:
         active = self._active(points)
         if self._needs_descent(len(active)):  # large models: only the likely columns are worth it
             expected = int(np.sum(self._outside & (self._urge > alphas.min(initial=np.inf))))
-            most = (_MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)
+            most = (MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)
             room = 64 + len(active) // 16 + min(expected, most)
         else:
-            room = min(_MIN_POOL, 50 + 2 * len(sample.rows)) + len(active) // 2
+            room = min(MIN_POOL, 50 + 2 * len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
         if len(columns) > (0.6 if sp.issparse(sample.problem.X) else 0.9) * len(sample.usable):
@@ -121,7 +121,7 @@ class WorkingSet:
     def check(self, points: Points, next_alpha: float, ignore_bounds: bool = False) -> Bools:
         """Which lanes a column outside the pool would enter. Also ranks them for `refill`."""
         sample, alphas = self._sample, points.alphas
-        if self.is_complete or sample.use_products or len(sample.usable) <= _MIN_POOL:
+        if self.is_complete or sample.use_products or len(sample.usable) <= MIN_POOL:
             self._urge[sample.usable] = np.inf
             return np.full(len(alphas), not self.is_complete)
         assert isinstance(self.pool, RowPool)
@@ -136,6 +136,6 @@ class WorkingSet:
         )
         self._urge[self._unusable] = 0
         if failed.any():
-            room = max(_MIN_POOL, len(self.pool.columns) // 2)
+            room = max(MIN_POOL, len(self.pool.columns) // 2)
             self._urge[most_urgent(excess, 0.98, room)] = np.inf
         return failed

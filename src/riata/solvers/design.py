@@ -35,14 +35,15 @@ class SparseDesign(NamedTuple):
 Design = DenseDesign | SparseDesign
 
 
-def dense_design(columns: Floats) -> DenseDesign:
-    n_rows = columns.shape[1]
-    values = aligned((len(columns), round_up(n_rows, _WIDTH)), np.float32)
+def dense_design(shape: tuple[int, ...], columns: Callable[[slice], Floats]) -> DenseDesign:
+    """`columns` gives some of them, as rows."""
+    n_columns, n_rows = shape
+    values = aligned((n_columns, round_up(n_rows, _WIDTH)), np.float32)
 
     def copy(part: slice) -> None:
-        values[part, :n_rows], values[part, n_rows:] = columns[part], 0
+        values[part, :n_rows], values[part, n_rows:] = columns(part), 0
 
-    parallel_map(copy, blocks(len(columns), 1 + (1 << 19) // n_rows))
+    parallel_map(copy, blocks(n_columns, 1 + (1 << 19) // n_rows))
     return DenseDesign(values, values.shape[1])
 
 
@@ -50,10 +51,11 @@ def root_design(hessian: Floats) -> DenseDesign:
     """Columns whose cross-products are this matrix, which may be singular."""
     damping = np.diag(1e-9 * hessian.diagonal() + 1e-100)
     try:
-        return dense_design(np.linalg.cholesky(hessian + damping))
+        root = np.linalg.cholesky(hessian + damping)
     except np.linalg.LinAlgError:  # rounding has left it indefinite
         values, vectors = np.linalg.eigh(hessian)
-        return dense_design(vectors * np.sqrt(np.abs(values)))
+        root = vectors * np.sqrt(np.abs(values))
+    return dense_design(root.shape, root.__getitem__)
 
 
 def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:

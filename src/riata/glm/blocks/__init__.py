@@ -5,10 +5,14 @@ The column numbered one past the last of X is the intercept's column of ones.
 
 from typing import Protocol
 
+import numpy as np
 import scipy.sparse as sp
 
+from riata.columns import sources
+from riata.columns.sources import Source, Stored
 from riata.glm.blocks.dense import DenseBlock
 from riata.glm.blocks.sparse import SparseBlock
+from riata.glm.blocks.streamed import StreamedBlock
 from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.solvers.design import Design
 
@@ -47,11 +51,15 @@ def make_block(
     fill: Floats,
     old: Block | None = None,
 ) -> Block:
-    """`columns` is sorted; `centre`, `scale` and `fill`, which stands for NaN, are for those.
-
-    `old` may save reading X again.
+    """`rows` and `columns` are sorted; `centre`, `scale` and `fill`, which stands for NaN, are for the
+    columns. `old` may save reading X again.
     """
     if sp.issparse(X):
         return SparseBlock(X, rows, columns, centre, scale, fill)
+    n_cells = X.shape[0] * (len(columns) - 1)
+    if isinstance(X, Source) and 8 * n_cells > sources.BLOCK_BYTES:
+        if n_cells * X.dtype.itemsize <= 1.5 * sources.BLOCK_BYTES:  # held in the precision of X
+            X, columns = Stored(X.read(columns[columns < X.shape[1]])), np.arange(len(columns))
+        return StreamedBlock(X, rows, columns, centre, scale, fill)
     known = old if isinstance(old, DenseBlock) else None
     return DenseBlock(X, rows, columns, centre, scale, fill, known)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riata.columns.sources import Source
 from riata.runtime.arrays import Floats, Ints, blocks, positions_in, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import gram, inner_products, multiply, padded
@@ -18,7 +19,7 @@ _UNWEIGHTED = np.empty(0)
 class DenseBlock:
     def __init__(
         self,
-        X: Floats,
+        X: Floats | Source,
         rows: Ints,
         columns: Ints,
         centre: Floats,
@@ -27,11 +28,14 @@ class DenseBlock:
         old: "DenseBlock | None",
     ) -> None:
         self.columns, self.n_stored, self._n_rows = columns, len(columns) * len(rows), len(rows)
-        self._values = values = padded(len(columns), len(rows))
-        """One row per column."""
         sources = np.full(len(columns), -1)
         if old is not None:
             sources = positions_in(old.columns, columns)
+        if isinstance(X, Source):
+            X, fetched = X.read_shared(columns[(sources < 0) & (columns < X.shape[1])])
+            columns = np.searchsorted(fetched, columns)  # the intercept stays one past the last
+        self._values = values = padded(len(columns), len(rows))
+        """One row per column."""
         known = values if old is None else old._values
         # Rows of a C-ordered X are read a few at a time, so that their pages stay in the TLB.
         run = 16 if X.flags.c_contiguous else len(rows)
@@ -76,7 +80,8 @@ class DenseBlock:
         return self._values[positions, : self._n_rows]
 
     def design(self) -> tuple[Design, None]:
-        return dense_design(self._values[:, : self._n_rows]), None
+        columns = self._values[:, : self._n_rows]
+        return dense_design(columns.shape, columns.__getitem__), None
 
 
 @kernel

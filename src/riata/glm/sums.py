@@ -1,0 +1,131 @@
+"""The sums behind `Moments`, over sorted sets of rows, for all of X or for one block of it."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.columns.profile import profile_columns
+from riata.glm.gaps import gap_weights, with_gaps_as
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
+from riata.runtime.compiled import kernel
+from riata.runtime.matmul import gram
+from riata.runtime.simd import prefetch
+from riata.runtime.threads import parallel_map
+
+_MIN_TASKS = 8
+_COPY_CELLS = 1 << 23
+
+
+class PowerSums(NamedTuple):
+    """For each set, with d = x - origin: the sums of w d and w d^2, and the weight of any gaps."""
+
+    row_sets: list[Ints]
+    weights: Floats
+    has_gaps: bool
+
+    def of_block(self, block: Floats, rows: slice, _: Any, own: dict[str, Floats]) -> Floats:
+        return self.of(block, rows.start, own["origin"])
+
+    def of(self, X: Matrix, top: int, origin: Floats) -> Floats:
+        """X begins at row `top`."""
+        row_sets, n_columns = _within(self.row_sets, top, X.shape[0]), X.shape[1]
+        sums = np.zeros((len(row_sets), 2 + self.has_gaps, n_columns))
+
+        def add_up(index: int, cells: Matrix, strip: slice) -> None:
+            if len(rows := row_sets[index]) == 0:
+                return
+            cells, weights = _take_rows(cells, rows), self.weights[top + rows]
+            if self.has_gaps:
+                sums[index, 2, strip] = gap_weights(cells, weights)
+                cells = with_gaps_as(cells, origin[strip])
+            profile, total = profile_columns(cells, weights), weights.sum()
+            shift = profile.mean - origin[strip]
+            sums[index, :2, strip] = total * shift, total * (profile.scale**2 + shift**2)
+
+        n_copied = X.nnz // n_columns if sp.issparse(X) else max(map(len, row_sets))
+        for strip in blocks(n_columns, _COPY_CELLS // (n_copied + 1) + 1):
+            cells = X if strip.stop - strip.start == n_columns else X[:, strip]
+            parallel_map(partial(add_up, cells=cells, strip=strip), range(len(row_sets)))
+        return sums
+
+
+class ProductSums(NamedTuple):
+    """For each set, T'WT with T = [X, y, gaps, 1]. X and y are about their typical values."""
+
+    row_sets: list[Ints]
+    origin: Floats
+    y: Floats
+    roots: Floats
+    """Of the weights."""
+    gappy: Ints
+
+    def of_block(self, block: Floats, rows: slice, _: Any) -> Floats:
+        return self.of(block, rows.start)
+
+    def of(self, X: Floats, top: int) -> Floats:
+        """X begins at row `top`."""
+        X, row_sets, own = (
+            read_only(X),
+            _within(self.row_sets, top, len(X)),
+            slice(top, top + len(X)),
+        )
+        # From a worker's message arrays come read-only, which would be another compilation.
+        origin, gappy, roots = self.origin.copy(), self.gappy.copy(), self.roots[own].copy()
+        y = self.y[:, own].copy()
+        width = X.shape[1] + len(y) + len(gappy) + 1
+        run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
+        n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // (8 * width)), 1)
+        tasks = [cut for rows in row_sets for cut in np.array_split(rows, n_cuts)]
+        sums = np.empty((len(tasks), width, width))
+
+        def add_up(task: int) -> None:
+            def fill(part: slice, tile: Floats) -> None:
+                _fill_tile(X, origin, y, gappy, roots, tasks[task][part], run, tile)
+
+            sums[task] = gram(len(tasks[task]), width, fill)
+
+        parallel_map(add_up, range(len(tasks)))
+        return sums if n_cuts == 1 else sums.reshape(-1, n_cuts, width, width).sum(axis=1)
+
+
+def _within(row_sets: list[Ints], top: int, n_rows: int) -> list[Ints]:
+    """The rows of each set that a block holds, counted from its top."""
+    return [rows[slice(*np.searchsorted(rows, [top, top + n_rows]))] - top for rows in row_sets]
+
+
+def _take_rows(X: Matrix, rows: Ints) -> Matrix:
+    taken = X[rows]
+    return taken if sp.issparse(X) or taken.flags.forc else np.ascontiguousarray(taken)
+
+
+@kernel
+def _fill_tile(
+    X: Floats,
+    origin: Floats,
+    y: Floats,
+    gappy: Ints,
+    roots: Floats,
+    rows: Ints,
+    run: int,
+    tile: Floats,
+) -> None:
+    n_columns = X.shape[1]
+    for left in range(0, n_columns, run):
+        shift = origin[left : left + run]
+        for i in range(len(rows)):
+            source, target, root = X[rows[i], left:], tile[i, left:], roots[rows[i]]
+            if run == n_columns and i + 4 < len(rows):
+                for line in range(0, n_columns, 64 // X.itemsize):
+                    prefetch(X, rows[i + 4] * n_columns + line)
+            for j in range(len(shift)):
+                target[j] = (source[j] - shift[j]) * root
+    for i in range(len(rows)):
+        for k in range(len(y)):
+            tile[i, n_columns + k] = y[k, rows[i]] * roots[rows[i]]
+        row, indicators, root = tile[i], tile[i, n_columns + len(y) :], roots[rows[i]]
+        for k, j in enumerate(gappy):
+            cell = row[np.uint64(j)]
+            row[np.uint64(j)], indicators[k] = (0.0, root) if np.isnan(cell) else (cell, 0.0)
+        indicators[len(gappy)] = root

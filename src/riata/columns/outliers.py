@@ -22,7 +22,7 @@ def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[i
     n_stored = X.nnz // X.shape[1] + 1 if sp.issparse(X) else len(X)
     for block in blocks(len(suspects), 1 + _BLOCK_CELLS // n_stored):
         columns = suspects[block]
-        values = X.read(columns) if isinstance(X, Source) else X[:, columns]
+        values: Matrix = X.read(columns) if isinstance(X, Source) else X[:, columns]
         if sp.issparse(X):
             values.data = values.data - np.repeat(profile.origin[columns], np.diff(values.indptr))
         else:

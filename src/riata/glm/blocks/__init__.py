@@ -51,8 +51,9 @@ def make_block(
     fill: Floats,
     old: Block | None = None,
 ) -> Block:
-    """`rows` and `columns` are sorted; `centre`, `scale` and `fill`, which stands for NaN, are for the
-    columns. `old` may save reading X again.
+    """`rows` and `columns` are sorted. `old` may save reading X again.
+
+    `centre`, `scale` and `fill`, which stands for NaN, have an entry for each of the `columns`.
     """
     if sp.issparse(X):
         return SparseBlock(X, rows, columns, centre, scale, fill)

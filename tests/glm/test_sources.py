@@ -41,6 +41,7 @@ def assert_same(model, expected):
     assert_array_equal(model.indices_, expected.indices_)
     assert_allclose(model.coef_, expected.coef_, atol=2e-4)
     assert model.notes_ == expected.notes_
+    assert model.summary()["status"].to_list() == expected.summary()["status"].to_list()
     if expected.cv_results_ is not None:
         assert_allclose(model.cv_results_["mean"], expected.cv_results_["mean"], rtol=1e-4)
 
@@ -88,9 +89,10 @@ def test_every_family(family, shape):
         lambda p: {"l1_ratio": 0.5, "standardize": False},
         lambda p: {
             "fit_intercept": False,
-            "penalty_factor": np.r_[1, 1, 0, np.inf, 1 : 3 : 1j * (p - 4)],
+            "penalty_factor": np.r_[np.inf, 1, 0, 1 : 3 : 1j * (p - 3)],
         },
-        lambda p: {"bounds": (0, None), "relax": True},
+        # Column 6 is a copy, and would leave the solution open.
+        lambda p: {"bounds": (0, np.where(np.arange(p) == 6, 0, np.inf)), "relax": True},
         lambda p: {"feature_groups": np.arange(p) % (p // 3)},
         lambda p: {"cv": ShuffleSplit(2, test_size=0.3, random_state=0), "scoring": "mae"},
         lambda p: {"n_features_to_select": 6},
@@ -118,7 +120,7 @@ def test_gaps_and_weights(shape, family, chunks):
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("pilot", ["ridge", "lasso"])
 @pytest.mark.parametrize(
-    ("shape", "family"), [(WIDE, "gaussian"), (WIDE, "binomial"), (NARROW, "binomial")]
+    ("shape", "family"), [(WIDE, "gaussian"), ((160, 1500), "binomial"), (NARROW, "binomial")]
 )
 def test_adaptive_lasso(shape, family, pilot):
     kind = riata.AdaptiveLasso if family == "gaussian" else riata.AdaptiveLassoClassifier

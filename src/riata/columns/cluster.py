@@ -39,11 +39,12 @@ class Clustered(Source):
 
     is_remote = True
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Any, is_draft: bool = False) -> None:
+        """A draft is cut from chunks that the workers hold, and is kept once most of it is read."""
         if np.isnan(array.shape).any():
             array = array.copy().compute_chunk_sizes()
         self.array, self.shape, self.dtype = array, array.shape, float_type(array.dtype)
-        self._is_held = False
+        self._is_held, self._is_draft = False, is_draft
         self._lock = threading.Lock()
         self._fetched: dict[int, Floats] = {}
 
@@ -88,9 +89,10 @@ class Clustered(Source):
         columns = np.arange(self.shape[1]) if columns is None else columns
         n_pieces = {"columns": self.array.numblocks[0], "rows": self.array.numblocks[1], None: 1}
         held: Ints = np.arange(self.shape[1])
-        if n_pieces[whole] > 1 and 0 < len(columns) < self.shape[1] // 2:
+        if (n_pieces[whole] > 1 or self._is_draft) and 0 < len(columns) < self.shape[1] // 2:
             # Only these columns move, and the chunks that the workers hold stay as they are.
-            array, held = _rechunked(self._cut(None)[:, columns], whole), columns
+            array = self.array if self._is_draft else self._cut(None)
+            array, held = _rechunked(array[:, columns], whole), columns
         else:
             array = self._cut(whole)
         tops, lefts = (np.cumsum([0, *sizes]).tolist() for sizes in array.chunks)
@@ -133,7 +135,7 @@ class Clustered(Source):
         return block
 
     def take_rows(self, rows: Ints) -> "Clustered":
-        return Clustered(self._cut(None)[rows])
+        return Clustered(self._cut(None)[rows], is_draft=True)
 
     @property
     def fits_a_worker(self) -> bool:
@@ -151,6 +153,7 @@ class Clustered(Source):
     def _cut(self, whole: Whole) -> Any:
         """The array in chunks of whole columns or rows, held by the cluster if there is one."""
         with self._lock:
+            self._is_draft = False
             if (array := _rechunked(self.array, whole)) is not self.array:
                 self.array, self._is_held = array, False
             if not self._is_held and active_client() is not None:

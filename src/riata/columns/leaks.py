@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.columns.sampling import draw_rows, take_cells
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
-from riata.runtime.threads import parallel_map
+from riata.columns.sampling import draw_rows, map_cells
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 
 # The share of the target's variation that a leak explains. A measurement can separate classes well
 # in all innocence. Labels or gaps that follow them seldom do, and so need less.
@@ -116,13 +115,14 @@ def _by_blocks(
     X: Matrix, rows: Ints, columns: Ints, measure: Callable[[Floats, Ints], Floats | Bools]
 ) -> Floats:
     """`measure` is given the cells of some columns, as rows, and their numbers."""
-    results = np.empty(len(columns))
+    results, order = np.empty(len(columns)), np.argsort(columns)
 
-    def run(part: slice) -> None:
-        cells = np.ascontiguousarray(take_cells(X, rows, columns[part]).T)
-        results[part] = measure(cells, columns[part])
+    def run(cells: Floats, numbers: Ints) -> Floats | Bools:
+        return measure(np.ascontiguousarray(cells.T), numbers)
 
-    parallel_map(run, blocks(len(columns), max(_BLOCK_CELLS // len(rows), 1)))
+    if len(columns) > 0:
+        width = max(_BLOCK_CELLS // len(rows), 1)
+        results[order] = np.concatenate(map_cells(run, X, rows, columns[order], width))
     return results
 
 

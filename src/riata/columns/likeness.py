@@ -6,13 +6,13 @@ are a mean of squared canonical correlations, and so come from one matrix produc
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from riata.columns.sampling import draw_rows, take_cells
-from riata.runtime.arrays import Floats, Ints, Matrix, blocks
-from riata.runtime.threads import parallel_map
+from riata.columns.sampling import draw_rows, map_cells, take_cells
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 
 NARROW = 128
 """Up to this many columns, all pairs are compared."""
@@ -83,21 +83,27 @@ def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple
     elif len(selected) == 0:
         return among_selected, among_all
     rows = np.sort(draw_rows(rows, min(max(_SAMPLE_CELLS // n_columns, _MIN_ROWS), _MAX_ROWS)))
-    own = _span(take_cells(X, rows, anchors), n_levels[anchors])
+    own = _span(take_cells(X, rows, anchors), n_levels[anchors] > 2)
+    coded = np.flatnonzero(n_levels > 2)
 
-    def compare(part: slice) -> tuple[Ints, Floats]:
-        similarity = _similarity(own, _span(take_cells(X, rows, part), n_levels[part]))
-        itself = np.flatnonzero((part.start <= anchors) & (anchors < part.stop))
-        similarity[anchors[itself] - part.start, itself] = 0
-        for matches, size in (among_selected, len(selected)), (among_all, len(anchors)):
-            if size > 0:
-                best, matches.similarity[part] = _largest(similarity[:, :size])
-                matches.column[part] = anchors[best]
+    def compare(cells: Floats, columns: Ints) -> tuple[NDArray[Any], ...]:
+        similarity = _similarity(own, _span(cells, np.isin(columns, coded)))
+        itself = np.flatnonzero((columns[0] <= anchors) & (anchors <= columns[-1]))
+        similarity[anchors[itself] - columns[0], itself] = 0
         best, values = _largest(similarity.T)
-        return best + part.start, values
+        among = (_largest(similarity[:, :size]) for size in sizes)
+        # These may have to travel, and an anchor's place fits a byte.
+        small = [part for place, value in among for part in (place.astype(np.uint8), value)]
+        return columns[best], values, *small
 
-    found = parallel_map(compare, blocks(n_columns, max(_BLOCK_CELLS // len(rows), NARROW)))
-    others, values = map(np.concatenate, zip(*found, strict=True))
+    # Where all the anchors are selected, one search serves both.
+    sizes = sorted({len(selected), len(anchors)} - {0})
+    width = max(_BLOCK_CELLS // len(rows), NARROW)
+    found = map_cells(compare, X, rows, np.arange(n_columns), width)
+    others, values, *by_size = map(np.concatenate, zip(*found, strict=True))
+    among_all = Matches(anchors[by_size[-2]], by_size[-1].astype(np.float64))
+    if len(selected) > 0:
+        among_selected = Matches(anchors[by_size[0]], by_size[1].astype(np.float64))
     among_all.offer(np.tile(anchors, len(found)), others, values)
     return (
         among_selected.beyond_chance(len(rows), len(selected)),
@@ -107,7 +113,7 @@ def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple
 
 def all_pairs(cells: Floats, n_levels: Ints) -> Floats:
     """How alike each two columns of a small sample are."""
-    span = _span(cells.copy(), n_levels)
+    span = _span(cells.copy(), n_levels > 2)
     similarity = _similarity(span, span).clip(0, 1)
     np.fill_diagonal(similarity, 1)
     return similarity
@@ -130,12 +136,12 @@ def _similarity(anchors: _Span, others: _Span) -> Floats:
     return (total - chance) / (np.minimum.outer(others.ranks, anchors.ranks) - chance)
 
 
-def _span(cells: Floats, n_levels: Ints) -> _Span:
-    coded = np.flatnonzero(n_levels > 2)
+def _span(cells: Floats, is_coded: Bools) -> _Span:
+    coded = np.flatnonzero(is_coded)
     levels = [_level_vectors(cells[:, j]) for j in coded]
-    vectors, sizes = _unit_vectors(cells), np.ones(len(n_levels), np.int64)
+    vectors, sizes = _unit_vectors(cells), np.ones(len(is_coded), np.int64)
     if len(coded) > 0:
-        parts = np.hsplit(vectors, len(n_levels))
+        parts = np.hsplit(vectors, len(is_coded))
         for j, part in zip(coded, levels, strict=True):
             parts[j], sizes[j] = part, part.shape[1]
         vectors = np.hstack(parts)

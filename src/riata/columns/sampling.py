@@ -1,26 +1,13 @@
 """Small samples of X, for what only explains a fit and so must cost next to nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
 
-from riata.columns.sources import Source
-from riata.runtime.arrays import Floats, Ints, Matrix
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """Stands in for a source, on sorted rows and columns that were read from it in one go."""
-
-    shape: tuple[int, int]
-    rows: Ints
-    columns: Ints
-    cells: Floats
-
-    @classmethod
-    def of(cls, X: Source, rows: Ints, columns: Ints) -> "Excerpt":
-        return cls(X.shape, rows, columns, X.take_rows(rows).read(columns))
+from riata.columns.sources import Result, Source, map_columns
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.threads import parallel_map
 
 
 def draw_rows(rows: Ints, size: int) -> Ints:
@@ -28,13 +15,35 @@ def draw_rows(rows: Ints, size: int) -> Ints:
     return rows[np.random.default_rng(0).choice(len(rows), min(size, len(rows)), replace=False)]
 
 
-def take_cells(X: Matrix, rows: Ints, columns: Ints | slice) -> Floats:
+def take_cells(X: Matrix, rows: Ints, columns: Ints) -> Floats:
     """A dense copy, in double precision."""
-    if isinstance(X, Excerpt):
-        wanted = np.arange(X.shape[1])[columns]
-        cells = X.cells[np.ix_(X.rows.searchsorted(rows), X.columns.searchsorted(wanted))]
+    if isinstance(X, Source):
+        distinct, places = np.unique(rows, return_inverse=True)
+        cells = X.take_rows(distinct).read(columns)[places]
     elif sp.issparse(X):
         cells = X[:, columns][rows].toarray()
+    elif len(columns) > 0 and (np.diff(columns) == 1).all():
+        cells = X[rows, columns[0] : columns[-1] + 1]
     else:
-        cells = X[rows, columns] if isinstance(columns, slice) else X[rows[:, None], columns]
+        cells = X[rows[:, None], columns]
     return np.asarray(cells, np.float64)
+
+
+def map_cells(
+    function: Callable[[Floats, Ints], Result], X: Matrix, rows: Ints, columns: Ints, width: int
+) -> list[Result]:
+    """`function(cells, their columns)` over the sorted `columns`, `width` at a time.
+
+    It runs where the cells lie, which may be in another process.
+    """
+    if isinstance(X, Source):
+        distinct, rows = np.unique(rows, return_inverse=True)
+        X = X.take_rows(distinct)
+
+    def on_block(block: Matrix, places: Ints, numbers: Ints) -> list[Result]:
+        return parallel_map(
+            lambda part: function(take_cells(block, rows, places[part]), numbers[part]),
+            blocks(len(places), width),
+        )
+
+    return [result for some in map_columns(on_block, X, columns) for result in some]

@@ -7,8 +7,6 @@ import numpy as np
 
 from riata.columns.leaks import find_leaks
 from riata.columns.likeness import NARROW, Matches, find_matches
-from riata.columns.sampling import Excerpt, draw_rows
-from riata.columns.sources import Source
 from riata.dependence.neighbors import Neighborhood
 from riata.estimators.frames import Schema
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
@@ -20,7 +18,6 @@ NEAR = 0.1
 
 _MAX_OUTPUTS = 8
 _MAX_UNSCREENED = 1024
-_ROWS_FROM_A_SOURCE = 8192
 
 
 @dataclass(frozen=True)
@@ -72,16 +69,12 @@ def find_reasons(
             n_gaps[j] = np.count_nonzero(data.X[:, j] == gap_codes[j])
 
     numbers, others = _suspects((n_levels > 2) | (n_gaps > 0), selected, relevance)
-    X = data.X
-    if isinstance(X, Source):
-        rows = np.sort(draw_rows(rows, _ROWS_FROM_A_SOURCE))
-        X = Excerpt.of(X, rows, np.union1d(numbers, others))
-    stand_in, nearest = _look_alikes(X, n_levels, rows, selected, measured)
+    stand_in, nearest = _look_alikes(data.X, n_levels, rows, selected, measured)
     value_leak, gap_leak = np.zeros((2, n_columns), bool)
     for output, _ in zip(data.outputs, range(_MAX_OUTPUTS), strict=False):
         independent = rows if data.groups is None else _independent(rows, data.groups, output)
         by_values, by_gaps = find_leaks(
-            X, gap_codes, independent, output, data.has_classes, numbers, others
+            data.X, gap_codes, independent, output, data.has_classes, numbers, others
         )
         value_leak[by_values], gap_leak[by_gaps] = True, True
     return Reasons(stand_in, nearest, n_gaps, value_leak, gap_leak)

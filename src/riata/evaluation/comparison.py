@@ -9,6 +9,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from riata.columns.cluster import Clustered, active_client, is_dask
 from riata.estimators.frames import read_features
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.smooth_inputs import read_splits, read_task
@@ -23,11 +24,10 @@ from riata.estimators.validation import (
 from riata.evaluation.adapters import name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
 from riata.evaluation.rows import Rows
-from riata.evaluation.trial import ALL, RANDOM, Outcome, Trials
+from riata.evaluation.trial import ALL, RANDOM, Outcome, Seeded, Trials
 from riata.glm.families import Gaussian
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Ints
-from riata.runtime.progress import steps
 
 _MIN_ROWS = 10
 _USUAL_SIZES = (1, 2, 3, 5, 10, 20, 30, 40, 50)
@@ -53,7 +53,8 @@ def compare(
 ) -> Any:
     """Score selectors by how well a model on their top m features predicts held-out rows.
 
-    Encoding, filling, selection, scaling and tuning all happen within each training set.
+    Encoding, filling, selection, scaling and tuning all happen within each training set. If X is a
+    Dask array and there is a client, its workers share the splits, and each needs room for X.
 
     Parameters
     ----------
@@ -80,7 +81,8 @@ def compare(
     per_split : bool
         Return each split's figures in place of their means.
     progress : bool, optional
-        Show a progress bar. By default only at a terminal or in a notebook.
+        Show a progress bar. By default only at a terminal or in a notebook. A cluster has Dask's
+        dashboard in its place.
     n_jobs : int
         Threads for the kernel models. Selectors and other models keep their own setting.
     random_state : int
@@ -102,7 +104,8 @@ def compare(
     for name in named.keys() & ({ALL, RANDOM} if baselines else set()):
         raise ValueError(f"{name!r} is the name of a baseline. Give the selector another.")
     names, library = column_names(X), frame_library(X)
-    matrix, schema = read_features(X, accept_sparse=True, min_rows=_MIN_ROWS)
+    spreads = is_dask(X) and active_client() is not None
+    matrix, schema = read_features(X, accept_sparse=True, min_rows=_MIN_ROWS, stream=spreads)
     has_gaps = bool(profile_features(matrix, names).n_gaps.any())
     frame = nw.from_native(X, eager_only=True) if schema.levels else None
     if frame is not None and schema.identifier.any():  # some of the rows might not show it
@@ -122,11 +125,11 @@ def compare(
     splits = _draw_splits(cv, n_splits, response, codes, rng)
     data = Rows(matrix, target, codes, schema.n_levels, has_gaps, frame)
     trials = Trials(data, taken, named, sizes, read_model(model, taken), baselines, n_jobs)
-    outcomes = []
-    with steps("Splits", len(splits)) as step:
-        for split in _shown(splits, progress):
-            outcomes.append(trials.run(split, int(rng.integers(2**31))))
-            step()
+    seeded = [(split, int(rng.integers(2**31))) for split in splits]
+    if isinstance(matrix, Clustered):
+        outcomes = trials.run_on(matrix, seeded)
+    else:
+        outcomes = [trials.run(*each) for each in _shown(seeded, progress)]
     for warning in trials.warned.values():
         warnings.warn(warning, stacklevel=2)
 
@@ -164,7 +167,7 @@ def _draw_splits(
     return splits[:n_splits]
 
 
-def _shown(splits: list[Split], progress: bool | None) -> Iterable[Split]:
+def _shown(splits: list[Seeded], progress: bool | None) -> Iterable[Seeded]:
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     if not progress:

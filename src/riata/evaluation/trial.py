@@ -1,19 +1,22 @@
 """One split of a comparison: select on the training rows, and score on the others."""
 
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from riata.columns.cluster import Clustered
 from riata.columns.sources import dense_columns
 from riata.estimators.kernel_model import KernelModel
 from riata.estimators.task import Task
+from riata.estimators.validation import check_matrix
 from riata.evaluation.adapters import Choice, choose, fit_copy
 from riata.evaluation.measures import correlation, redundancy_rate
 from riata.evaluation.rows import Encoder, Rows, input_for
@@ -23,6 +26,10 @@ from riata.runtime.errors import RiataWarning
 from riata.runtime.threads import parallel, parallel_map
 
 ALL, RANDOM = "all features", "random features"
+Seeded = tuple[Split, int]
+
+# A worker's threads would share the warning filters, and spoil each other's timings.
+_one_split_at_a_time = threading.Lock()
 
 
 class Outcome(NamedTuple):
@@ -81,6 +88,19 @@ class Trials:
             )
             for name, choice in choices
         ]
+
+    def run_on(self, X: Clustered, splits: list[Seeded]) -> list[list[Outcome]]:
+        """`run` for each split, on the workers that hold X."""
+        found = X.spread(replace(self, data=self.data._replace(X=None))._run_with, splits)
+        for _, warned in found:
+            self.warned = warned | self.warned
+        return [outcomes for outcomes, _ in found]
+
+    def _run_with(self, X: Any, split: Seeded) -> tuple[list[Outcome], dict[str, Warning]]:
+        data = self.data._replace(X=check_matrix(X, accept_sparse=True))
+        own = replace(self, data=data, warned={})
+        with _one_split_at_a_time:
+            return own.run(*split), own.warned
 
     def _score(self, columns: Ints, train: Rows, test: Rows, seed: int) -> dict[str, float]:
         has_classes = self.task == "classification"

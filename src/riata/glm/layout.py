@@ -7,12 +7,12 @@ are levels, and two levels are penalised exactly as one 0/1 column is.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from riata.columns.profile import ColumnProfile
 from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True)

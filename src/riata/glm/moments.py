@@ -8,7 +8,6 @@ A gap adds nothing to those sums, and is counted apart. A filled column is affin
 of its gaps, so the same sums serve whichever value a training set fills them with.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from riata.columns.sources import ByColumn, Source, column_sums
 from riata.glm.problem import Problem
 from riata.glm.sums import PowerSums, ProductSums
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lazy import cached_property
 
 _MAX_PRODUCT_COLUMNS = 5000
 _PRODUCT_MEMORY = 1 << 30

@@ -1,7 +1,6 @@
 """A validated fitting problem, and the solutions that the engine returns for it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from riata.columns.profile import ColumnProfile
 from riata.glm.families import Family, Gaussian
 from riata.glm.layout import Layout
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.lazy import cached_property
 
 MANY_LEVELS = 400
 

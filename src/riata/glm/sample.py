@@ -5,7 +5,6 @@ set. The response and the loss are scaled too, so that one tolerance suits all d
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from riata.glm.moments import Moments
 from riata.glm.pools import Pool, ProductPool, RowPool
 from riata.glm.problem import Problem, Solutions, count_features
 from riata.runtime.arrays import Bools, Floats, Ints, positions_in
+from riata.runtime.lazy import cached_property
 from riata.solvers.penalty import Penalty
 
 

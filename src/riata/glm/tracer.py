@@ -7,7 +7,6 @@ Alphas that fail the check are solved again on the new pool, and checked with th
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
 from riata.glm.working_set import WorkingSet
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lazy import cached_property
 from riata.solvers.penalty import entry_alphas
 
 # Given the deviances and feature counts so far: how many models to keep, or None to go on.

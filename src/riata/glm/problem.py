@@ -170,5 +170,5 @@ class Solutions:
 
 def count_features(layout: Layout | None, columns: Ints, coef: Floats) -> Ints:
     """In each model of `coef`, which is (models, outputs, those columns)."""
-    used = coef.any(axis=1)
+    used = np.asarray(coef.any(axis=1))
     return np.count_nonzero(used, axis=1) if layout is None else layout.count(columns, used)

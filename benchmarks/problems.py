@@ -53,7 +53,7 @@ def awkward(
     rng = np.random.default_rng([seed, n, p])
     X = rng.standard_normal((n, p)) if np.isinf(tails) else rng.standard_t(tails, (n, p))
     X = standardized(np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.standard_normal((n, 1)))
-    true = rng.choice(p, min(12, p // 2), replace=False)
+    true = rng.choice(p, min(12, p // 2, n // 30), replace=False)
     # Bounded, since a count or a time is the exponential of their sum.
     y = _response(X[:, true].clip(-4, 4), family, rng, n_outputs)
     return Problem(X, y, family, true_features=tuple(true.tolist()))

@@ -5,6 +5,7 @@ Work is split into blocks that do not depend on the number of threads, so neithe
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,32 +23,53 @@ from riata.runtime.progress import steps
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# The helper threads of the current fit and their number. Inside a mapped call there are none.
+# The helper threads of the current fit, and its `n_jobs`. Inside a mapped call there are none.
 _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
 
 
-class _SingleThreadedBlas:
-    """BLAS's thread count is global, so concurrent fits share one limit: the last one lifts it."""
+class _Fits:
+    """The threads that are inside a fit.
+
+    BLAS's thread count is global, so they share one limit on it, and the last to leave lifts it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._depths: Counter[int] = Counter()
         self._limit: Any = None
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_other_threads,
+            )
+
+    def __len__(self) -> int:
+        return len(self._depths)
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._users == 0:
+            if not self._depths:
                 self._limit = _blas_libraries().limit(limits=1)
-            self._users += 1
+            self._depths[threading.get_ident()] += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limit.restore_original_limits()
+            self._leave(Counter([threading.get_ident()]))
+
+    def _leave(self, depths: Counter[int]) -> None:
+        self._depths = self._depths - depths
+        if depths and not self._depths:
+            self._limit.restore_original_limits()
+
+    def _forget_other_threads(self) -> None:
+        others = self._depths.copy()
+        del others[threading.get_ident()]
+        self._leave(others)
+        self._lock.release()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+_fits = _Fits()
 
 
 @cache
@@ -78,8 +100,8 @@ def thread_count(n_jobs: int | None) -> int:
 def parallel(n_jobs: int | None) -> Iterator[None]:
     """Let `parallel_map` use `n_jobs` threads, the caller's included, within this block."""
     n_helpers = thread_count(n_jobs) - 1
-    with _single_threaded_blas, ThreadPoolExecutor(max(n_helpers, 1)) as pool:
-        token = _helpers.set((pool, n_helpers) if n_helpers else None)
+    with _fits, ThreadPoolExecutor(max(n_helpers, 1)) as pool:
+        token = _helpers.set((pool, n_jobs) if n_jobs and n_helpers else None)
         try:
             yield
         finally:
@@ -112,8 +134,10 @@ def parallel_map(
             for _ in queue:  # after an error or Ctrl-C, no thread starts another task
                 pass
 
-    pool, n_helpers = helpers
-    futures = [pool.submit(drain) for _ in range(min(n_helpers, len(tasks) - 1))]
+    pool, n_jobs = helpers
+    # Fits that run at once share the cores, unless they were given a number of threads.
+    n_threads = n_jobs if n_jobs > 0 else thread_count(n_jobs) // len(_fits)
+    futures = [pool.submit(drain) for _ in range(min(n_threads, len(tasks)) - 1)]
     token = _helpers.set(None)
     try:
         drain()

@@ -1,12 +1,9 @@
 """Sweeps of coordinate descent, with Anderson extrapolation and a rule for stopping."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import overload
 
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compiled import OPTIONS, kernel, strict_kernel
+from riata.runtime.compiled import chosen_by_type, kernel, strict_kernel
 from riata.solvers.anderson import mixture
 from riata.solvers.bundle import Bundle, sweep_bundle
 from riata.solvers.design import Design
@@ -20,18 +17,10 @@ _FULL_SWEEP_EVERY = 8
 _MOST_AMPLIFICATION = 1e4
 
 
-def _sweep(
-    design: Design, penalty: Penalty, lane: Lane | Bundle, stride: int, visit_all: bool
-) -> None:
-    raise NotImplementedError("This is for use inside kernels.")
-
-
-@overload(_sweep, jit_options=OPTIONS, strict=False)
-def _(design: Any, penalty: Any, lane: Any, stride: Any, visit_all: Any) -> Any:
-    sweep: Any = sweep_groups if lane.instance_class is Lane else sweep_bundle
-    return lambda design, penalty, lane, stride, visit_all: sweep(
-        design, penalty, lane, stride, visit_all
-    )
+_sweep = chosen_by_type(
+    lambda design, penalty, lane, *_: sweep_groups if lane.instance_class is Lane else sweep_bundle,
+    inline=False,
+)
 
 
 @kernel

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from riata.runtime.arrays import Floats, Ints, blocks
-from riata.runtime.compiled import INLINED_OPTIONS, inlined
+from riata.runtime.compiled import chosen_by_type, inlined
 from riata.runtime.simd import aligned, load, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
@@ -60,15 +59,9 @@ def root_design(hessian: Floats) -> DenseDesign:
 
 def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels that compiles to one of the two, by the type of its design."""
-
-    def chosen(*args: Any) -> Any:
-        raise NotImplementedError("This is for use inside kernels.")
-
-    @overload(chosen, jit_options=INLINED_OPTIONS, strict=False)
-    def _(design: Any, *args: Any) -> Any:
-        return dense if design.instance_class is DenseDesign else sparse
-
-    return chosen
+    return chosen_by_type(
+        lambda design, *_: dense if design.instance_class is DenseDesign else sparse, inline=True
+    )
 
 
 # The chunks of column j.

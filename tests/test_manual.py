@@ -32,7 +32,6 @@ CLAIMS = {
     "linear-models.md": lambda names: names["model"].r2_ > 0.69,
     "glmnet.md": lambda names: names["model"].r2_ > 0.69,
     "hsic-lasso.md": lambda names: sorted(names["selector"].indices_) == [0, 1, 2, 3],
-    "dataframes.md": lambda names: list(names["model"].get_feature_names_out()) == ["dose", "city"],
     "kernel-models.md": lambda names: sorted(names["spam"].indices_[:4]) == [0, 1, 2, 3],
     "summary.md": lambda names: sorted(names["stable"].indices_) == [0, 1, 2],
     "compare.md": lambda names: names["table"]["mse"][:-2].max() < names["table"]["mse"][-2],

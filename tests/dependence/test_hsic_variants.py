@@ -12,6 +12,7 @@ from riata.dependence import relevance
 from riata.dependence.features import FeatureKernels
 from riata.dependence.target import numeric_target
 from riata.estimators import hsic_variants
+from riata.evaluation.generators import make_data1
 
 
 def related_columns(n_rows, n_columns, seed=0):
@@ -101,3 +102,13 @@ def test_ckta_says_when_it_stops_short(monkeypatch):
     model = CKTA(2).fit(X, y)
     assert any("short of 0" in note for note in model.notes_)
     assert_array_equal(model.indices_, HSICLasso(4).fit(X, y).indices_[:2])
+
+
+@pytest.mark.parametrize("Selector", [HSICLasso, NOCCOLasso, CKTA])
+def test_the_only_device_is_the_cpu(Selector):
+    X, y, _ = make_data1(100, 8)
+    on_cpu = Selector(3, device="cpu").fit(X, y)
+    np.testing.assert_array_equal(on_cpu.scores_, Selector(3).fit(X, y).scores_)
+    for device in "cuda", "CPU", None:
+        with pytest.raises(ValueError, match=f"CPU only.*got {device!r}"):
+            Selector(3, device=device).fit(X, y)

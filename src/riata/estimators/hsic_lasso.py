@@ -50,6 +50,8 @@ class HSICLasso(DependenceSelector):
     robust : bool
         Clip far outliers in X and take normal scores of a numeric target. False solves
         pyHSICLasso's exact problem.
+    device : {"auto", "cpu"}
+        Both are the CPU: this version of riata runs on nothing else.
     width, output_width : float
         The widths of the Gaussian kernels on a feature and on the target, in standard deviations.
     output_kernel : {"auto", "gaussian", "delta"}
@@ -87,6 +89,7 @@ class HSICLasso(DependenceSelector):
         n_features_to_select: int | str = "auto",
         task: str = "auto",
         robust: bool = True,
+        device: str = "auto",
         *,
         width: float = 1.0,
         output_kernel: str = "auto",
@@ -96,6 +99,7 @@ class HSICLasso(DependenceSelector):
         self.n_features_to_select = n_features_to_select
         self.task = task
         self.robust = robust
+        self.device = device
         self.width = width
         self.output_kernel = output_kernel
         self.output_width = output_width
@@ -200,6 +204,11 @@ class HSICLasso(DependenceSelector):
     def _check_options(self) -> None:
         super()._check_options()
         check_flag("robust", self.robust)
+        if not isinstance(self.device, str) or self.device not in ("auto", "cpu"):
+            raise ValueError(
+                "This version of riata runs on the CPU only, so device must be 'auto' or 'cpu'; "
+                f"got {self.device!r}."
+            )
         check_width("width", self.width)
         check_choice("output_kernel", self.output_kernel, ("auto", "gaussian", "delta"))
         check_width("output_width", self.output_width)

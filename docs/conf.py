@@ -10,7 +10,7 @@ html_theme = "furo"
 html_title = project
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 html_static_path, html_css_files = ["site/style.css"], ["style.css"]
-smartquotes = False  # a quoted option must be fit to paste
+smartquotes_action = "D"  # dashes only: a quoted option must be fit to paste
 myst_heading_anchors = 3  # so that links to headings work as they do in the repository
 
 default_role = "py:obj"  # in a docstring, `Lasso` is a link

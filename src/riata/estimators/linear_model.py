@@ -71,8 +71,9 @@ class LinearModel(Selector):
     ) -> Self:
         """Fit the path and choose a model on it.
 
-        `offset` is added to the linear predictor. Rows with one label in `groups` are never on both
-        sides of a split. Each of the `strata` of a Cox model has its own baseline hazard.
+        A `sample_weight` of 0 deletes a row, and whole numbers count as repeated rows. `offset` is
+        added to the linear predictor. Rows with one label in `groups` are never on both sides of a
+        split. Each of the `strata` of a Cox model has its own baseline hazard.
         """
         family, plan = self._read_family(), self._read_plan()
         X, names = self._start_fit(X, y, min_rows=2)

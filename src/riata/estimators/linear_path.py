@@ -36,6 +36,7 @@ class Path(PlottablePath):
     Attributes
     ----------
     alphas : ndarray
+        The penalties, largest first.
     coef : sparse array
         (n_alphas, n_features), or (n_alphas, n_outputs, n_features) for several outputs. A
         category has an entry for each of its levels.
@@ -50,6 +51,7 @@ class Path(PlottablePath):
     kkt_violation : ndarray
         How far each model is from optimal: its largest subgradient, on the standardised scale.
     feature_names : list of str or None
+        The columns' names, if X had any.
     feature_scale : ndarray
         What standardises each entry of `coef`.
     notes : list of str
@@ -182,8 +184,24 @@ def fit_path(
 ) -> Path:
     """Fit a Lasso, elastic net or ridge path, in any family.
 
-    The arguments are those of `Lasso` and its `fit`. For the binomial and multinomial families y
-    holds labels, and the outputs follow their sorted order.
+    Nothing is tuned. The other parameters are those of `Lasso`.
+
+    Parameters
+    ----------
+    X : array, dataframe or sparse matrix
+        A row for each sample.
+    y : array
+        For the binomial and multinomial families it holds labels, and the outputs follow their
+        sorted order.
+    family : "gaussian", "binomial", "multinomial", "poisson", "gamma", "cox" or a Family
+        The distribution of y.
+    sample_weight, offset, strata : array, optional
+        As in `Lasso.fit`.
+
+    Returns
+    -------
+    Path
+        The model at each alpha.
     """
     messages: list[str] = []
     grid = read_grid(alphas, alpha_min_ratio, max_features)

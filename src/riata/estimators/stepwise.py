@@ -49,6 +49,8 @@ class KernelStepwise(DependenceSelector):
         Each column's normalised HSIC with the target, from 0 to 1.
     p_values_, q_values_ : ndarray
         Of that dependence. They are marginal, so a selected column can have large ones.
+    nearest_ : ndarray
+        Of the columns that are not selected, the five with the smallest p-values.
     task_ : str
         The task that was taken.
     classes_ : ndarray

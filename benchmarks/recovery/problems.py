@@ -12,8 +12,8 @@ def paper(make, n, rng):
     return make(n, random_state=rng)
 
 
-def friedman(rng):
-    X = rng.random((100, 500))
+def friedman(n, rng):
+    X = rng.random((n, 500))
     a, b, c, d, e = X[:, :5].T
     y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
     return X, y + rng.standard_normal(len(X)), np.arange(5)
@@ -22,6 +22,23 @@ def friedman(rng):
 def sign_of_product(rng):
     X = rng.standard_normal((200, 1000))
     return X, np.sign(X[:, 0] * X[:, 1]), np.arange(2)
+
+
+def octants(rng):
+    """Eight classes, from the signs of three blurred columns."""
+    X = rng.standard_normal((300, 300))
+    return X, (X[:, :3] + 0.2 * rng.standard_normal((300, 3)) > 0) @ [1, 2, 4], np.arange(3)
+
+
+def rare_class(rng):
+    X = rng.standard_normal((500, 300))
+    return X, X[:, 0] + X[:, 1] + 0.3 * rng.standard_normal(500) > 2.2, np.arange(2)
+
+
+def uneven_noise(rng):
+    """One column sets the mean, another the spread, and half of the rest are rarely 1."""
+    X = np.hstack([rng.standard_normal((300, 150)), rng.random((300, 150)) < 0.03])
+    return X, 2 * X[:, 0] + np.exp(X[:, 1]) * rng.standard_normal(300), np.arange(2)
 
 
 def decoys(rng):
@@ -71,10 +88,20 @@ TUNED = {
     "Data2, 100 x 1000": partial(paper, riata.make_data2, 100),
     "Data1, 60 x 256": partial(paper, riata.make_data1, 60),
     "Data2, 60 x 1000": partial(paper, riata.make_data2, 60),
-    "Friedman #1, 100 x 500": friedman,
+    "Friedman #1, 100 x 500": partial(friedman, 100),
     "sign(x0 x1), 200 x 1000": sign_of_product,
 }
 """KernelStepwise's constants were set on these, with seeds under `FIRST_SEED`."""
+EASY = {
+    "Data1, 200 x 256": partial(paper, riata.make_data1, 200),
+    "Data2, 200 x 1000": partial(paper, riata.make_data2, 200),
+    "Friedman #1, 200 x 500": partial(friedman, 200),
+    "sign(x0 x1), 200 x 1000": sign_of_product,
+    "eight classes, 300 x 300": octants,
+    "a class of 6%, 500 x 300": rare_class,
+    "uneven noise, 300 x 300": uneven_noise,
+}
+"""For the stopping rule, which was also set on these."""
 HELD_OUT = {
     "decoys, 200 x 500": decoys,
     "chain, 150 x 800": chain,

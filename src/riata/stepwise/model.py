@@ -77,10 +77,7 @@ class Model:
         self._root, self._log_det, self._covariance = root, log_det, root.T @ root
         self.errors = response.values - (self._coef * scale).T @ rows
         """The weighted outputs less their fitted values."""
-        self.evidence, self.fit = (
-            self._evidence(log_det, log_scatter),
-            self._evidence(0, log_scatter),
-        )
+        self.evidence = self._evidence(log_det, log_scatter)
         self._remainders: dict[tuple[Term, ...], _Remainder] = {}
 
     @cached_property

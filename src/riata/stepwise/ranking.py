@@ -27,11 +27,6 @@ class Step(NamedTuple):
     def gain(self) -> float:
         return self.after.evidence - self.before.evidence
 
-    @property
-    def fit(self) -> float:
-        """The gain before the charge for the model's flexibility."""
-        return self.after.fit - self.before.fit
-
 
 def steps_to(search: Search, model: Model) -> list[Step]:
     steps = []
@@ -64,14 +59,22 @@ def overstatement(step: Step) -> float:
     residuals = step.before.residuals
     push = residuals - step.before.scaled(step.after.errors)
     agreement, size = np.vdot(push, residuals), np.vdot(push, push)
-    if agreement <= 0 or step.fit <= 0:
+    if agreement <= 0 or step.gain <= 0:
         return 0.0
     normal_rate = agreement**2 / (2 * size)
     tilts = _TILTS * (agreement / size)
     rate = np.max(tilts * agreement - _log_moments(push, residuals, tilts))
-    left_out = step.after.scaled(step.after.left_out_errors()[0])
-    unevenness = np.square((push * left_out).sum(axis=0)).sum() / size / np.mean(left_out**2)
-    return step.fit * (1 - min(rate / normal_rate, 1 / max(unevenness, 1)))
+    return step.gain * (1 - min(rate / normal_rate, 1 / max(_unevenness(step), 1)))
+
+
+def _unevenness(step: Step) -> float:
+    """The variance of the errors where the step pushes, over their mean variance.
+
+    Each row is left out, or its own error would steer the push on it.
+    """
+    before, after = (model.left_out_errors()[0] for model in step)
+    push, errors = step.after.scaled(before - after), step.after.scaled(after)
+    return np.square((push * errors).sum(axis=0)).sum() / np.vdot(push, push) / np.mean(errors**2)
 
 
 def _log_moments(push: Floats, residuals: Floats, tilts: Floats) -> Floats:

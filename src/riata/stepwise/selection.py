@@ -138,6 +138,11 @@ class _Explorer:
             found = self.explore(rescaled(found.model, target), costs)
             if set(found.model.columns) == known:
                 break
+        if 0 < len(found.model.columns) < self.most and self.columns.n_rows <= _MAX_POOL_ROWS:
+            # The scale that evens out the noise can bend a weak additive effect out of sight.
+            plain = self.explore(rescaled(found.model, target, warp=False), costs)
+            if set(plain.model.columns) > set(found.model.columns):
+                return plain
         return found
 
     def spread_columns(self, found: _Found) -> list[int]:

@@ -18,11 +18,12 @@ _FREEDOM = 4.0
 _WEIGHT_STEPS = 2
 
 
-def rescaled(model: Model, outputs: Floats) -> Model:
-    """The terms of `model` on the best scale of each of `outputs`, with wild rows weighted down."""
+def rescaled(model: Model, outputs: Floats, *, warp: bool = True) -> Model:
+    """The terms of `model` with wild rows weighted down, on each output's best scale or its own."""
     clipped = outputs.copy()
     standardise(clipped, 1.0, winsorise=True)
-    best = [max(_fits(model, values), key=lambda fit: fit[0]) for values in clipped]
+    fits = (_fits(model, values) for values in clipped)
+    best = [max(each, key=lambda fit: fit[0]) if warp else next(each) for each in fits]
     weights = np.min([weights for _, _, weights in best], axis=0)
     response = numeric_response(np.array([warped for _, warped, _ in best]), weights)
     return Model(model.factors, response, model.amplitudes)

@@ -122,6 +122,12 @@ def _other_selector_cases(data: Path, seed: int) -> Iterator[Case]:
     tall = partial(problems.nonlinear, 10_000, 1000, seed)
     for name, problem in ("TOX-171", real["TOX-171"]), ("10000x1000", tall):
         yield Case(f"mrmr-{name}", "mrmr", problem, 100, "fast-select mrmr-selection", n_select=50)
+    for n, p, target, tools in (
+        (200, 5000, 2, "pyHSICLasso-block pyHSICLasso-exact"),
+        (10_000, 1000, 10, "pyHSICLasso-block"),
+    ):
+        problem = partial(problems.nonlinear, n, p, seed)
+        yield Case(f"stepwise-{n}x{p}", "stepwise", problem, target, tools, n_select=10)
     for task, target, tools in (
         ("nocco", 1 / 3, "riata-plain riata-hsic"),
         ("fvm", 1 / 3, "riata-hsic"),

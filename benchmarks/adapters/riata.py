@@ -9,6 +9,7 @@ SELECTORS = {
     "ckta": "CKTA",
     "fvm": "FVM",
     "mrmr": "MRMR",
+    "stepwise": "KernelStepwise",
 }
 
 

@@ -83,7 +83,7 @@ class KernelStepwise(DependenceSelector):
             duplicate_of = kernels.duplicates(profile)
             eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
             self._measure_relevance(kernels, outputs)
-            found = self._search(Columns(kernels, eligible, profile.n_gaps > 0), outputs)
+            found = self._search(Columns(kernels, eligible, profile.n_gaps[eligible] > 0), outputs)
         scores = np.zeros(X.shape[1])
         scores[eligible[found.columns]] = found.shares
         self.n_supported_ = found.n_supported

@@ -1,14 +1,18 @@
 """The columns of X as the search sees them: a few kernels for each, and a sketch of them all."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
 
+from riata.columns.sources import map_columns
 from riata.dependence.factors import column_factors
 from riata.dependence.features import FeatureKernels
-from riata.runtime.arrays import Bools, Floats, Ints, blocks
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.threads import parallel_map
 
 Result = TypeVar("Result")
@@ -23,7 +27,7 @@ MAX_LEVELS = 64
 _SKEWED = 1.0
 _GAP_DISTANCE = 5.5
 _BLOCK_CELLS = 2**17
-_CACHED_BYTES = 2**28
+_KEPT_BYTES = 2**28
 
 
 class Sketch(NamedTuple):
@@ -44,26 +48,43 @@ class Sketch(NamedTuple):
 
 
 class Columns:
-    """The eligible columns of X, numbered from 0."""
+    """The eligible columns of X, numbered from 0, as `has_gaps` is."""
 
     def __init__(self, kernels: FeatureKernels, eligible: Ints, has_gaps: Bools) -> None:
-        self._kernels, self._in_X, self._has_gaps = kernels, eligible, has_gaps[eligible]
+        self._kernels, self._in_X, self._has_gaps = kernels, eligible, has_gaps
         self._coded = kernels.is_coded(eligible)
         self.n_rows, self.count = kernels.X.shape[0], len(eligible)
-        self._blocks = blocks(self.count, max(_BLOCK_CELLS // self.n_rows, 16))
-        self._sketches: dict[int, Sketch] = {}
+        self._n_kept = min(_KEPT_BYTES // (4 * N_WAVES * self.n_rows), self.count)
 
     def map_sketches(self, function: Callable[[Sketch], Result]) -> list[Result]:
-        """Apply `function` to the sketch of each block of columns, in order."""
-        n_cached = _CACHED_BYTES // (4 * N_WAVES * self.n_rows)
+        """Apply `function` to the sketch of each block of columns, in order.
 
-        def apply(part: slice) -> Result:
-            sketch = self._sketches.get(part.start) or self.sketch(np.arange(part.start, part.stop))
-            if part.stop <= n_cached:
-                self._sketches[part.start] = sketch
-            return function(sketch)
+        It may run in another process, so it must not hold X or a model.
+        """
+        return parallel_map(function, self._kept) + self._map(function, self._in_X[self._n_kept :])
 
-        return parallel_map(apply, self._blocks)
+    @cached_property
+    def _kept(self) -> list[Sketch]:
+        return self._map(lambda sketch: sketch, self._in_X[: self._n_kept])
+
+    def _map(self, function: Callable[[Sketch], Result], wanted: Ints) -> list[Result]:
+        """Sketch these columns of X afresh, each block where it lies."""
+        if len(wanted) == 0:
+            return []
+        whole, in_X, has_gaps = replace(self._kernels, X=None), self._in_X, self._has_gaps
+
+        def on_block(block: Matrix, places: Ints, numbers: Ints) -> list[Result]:
+            own, n_levels = np.searchsorted(in_X, numbers), np.zeros(block.shape[1], np.int64)
+            n_levels[places] = 0 if whole.n_levels is None else whole.n_levels[numbers]
+            local = Columns(replace(whole, X=block, n_levels=n_levels), places, has_gaps[own])
+
+            def apply(part: slice) -> Result:
+                sketch = local.sketch(np.arange(part.start, part.stop))
+                return function(sketch._replace(owner=own[sketch.owner]))
+
+            return parallel_map(apply, blocks(len(own), max(_BLOCK_CELLS // local.n_rows, 16)))
+
+        return list(chain.from_iterable(map_columns(on_block, self._kernels.X, wanted)))
 
     def sketch(self, columns: Ints) -> Sketch:
         numeric, coded = columns[~self._coded[columns]], columns[self._coded[columns]]

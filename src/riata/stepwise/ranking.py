@@ -6,11 +6,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from riata.runtime.arrays import Floats
+from riata.stepwise.columns import MEDIUM
 from riata.stepwise.model import Model
 from riata.stepwise.search import Search
 
 _TILTS = 0.7 ** np.arange(10)
 _MAX_PUSHES, _MAX_DRAWS = 512, 256
+_CLEAR_GAIN, _CLEAR_SHARE = 5.0, 0.01
 
 
 class Step(NamedTuple):
@@ -98,6 +100,22 @@ def _thinned(rows: Floats, count: int) -> tuple[Floats, Floats]:
     rest = order[half:][np.argsort(rows[0, order[half:]], kind="stable")]
     evenly = rest[((np.arange(half) + 0.5) * len(rest) / half).astype(np.int64)]
     return rows[:, np.r_[order[:half], evenly]], np.repeat([1, len(rest) / half], half)
+
+
+def interactions(model: Model) -> list[list[int]]:
+    """The columns of each product that fits clearly better than their sum.
+
+    With many rows, a slightly wrong scale of y is enough to favour a product.
+    """
+    found = []
+    for product in (term for term in model.amplitudes if len(term) > 1):
+        terms = {((j, max(shape, MEDIUM)),): model.amplitudes[product] for j, shape in product}
+        terms |= {term: size for term, size in model.amplitudes.items() if term != product}
+        added = Model(model.factors, model.response, terms)
+        share = np.mean(added.errors**2) - np.mean(model.errors**2)
+        if model.evidence - added.evidence > _CLEAR_GAIN and share > _CLEAR_SHARE:
+            found.append([column for column, _ in product])
+    return found
 
 
 def shares(gains: list[float], n_values: int) -> Floats:

@@ -9,7 +9,7 @@ from riata.runtime.arrays import Bools, Floats, Ints
 from riata.stepwise.columns import MEDIUM, Columns
 from riata.stepwise.model import Model
 from riata.stepwise.pairs import pair_limit
-from riata.stepwise.ranking import shares, steps_to, supported
+from riata.stepwise.ranking import interactions, shares, steps_to, supported
 from riata.stepwise.response import class_response, rank_response
 from riata.stepwise.search import Search
 from riata.stepwise.terms import Factors
@@ -76,12 +76,12 @@ def select(columns: Columns, target: Floats, most: int, *, exactly: bool) -> Sel
     n_known = len(set(order) & set(found.model.columns))
     order[n_known:n_known], gains[n_known:n_known] = spread, [0.0] * len(spread)
     order = order[:most]
-    products = [[j for j in order if j in dict(term)] for term in found.model.amplitudes]
+    products = [tuple(j for j in order if j in product) for product in interactions(found.model)]
     return Selection(
         np.array(order, np.int64),
         shares(gains, response.values.size)[:most],
         min(n_known + len(spread), most),
-        [product for product in products if len(product) > 1],
+        [list(product) for product in dict.fromkeys(products) if len(product) > 1],
         spread,
         pair_limit(columns.n_rows, len(response.values)),
     )

@@ -3,6 +3,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
+from riata.columns.sources import Source
 from riata.tables.files import read_table
 
 X = np.arange(12.0).reshape(4, 3) ** 2
@@ -66,13 +67,13 @@ def test_gaps_and_categories(save):
 
 
 def test_a_large_npy_file_stays_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr("riata.tables.array_table._MOST_CELLS_LOADED", 5)
+    monkeypatch.setattr("riata.tables.limits.MOST_CELLS_HELD", 3)
     np.save(tmp_path / "x.npy", X.astype(np.int8))
     table = read_table(tmp_path / "x.npy", transpose=True)
-    assert isinstance(table.matrix(table.features), np.memmap)
-    assert np.array_equal(table.matrix(table.features), X.T)
+    assert isinstance(table.stream(table.features).X, Source)
+    assert np.array_equal(table.stream(table.features).X, X.T)
     table.keep_rows(np.array([0, 2]))
-    assert np.array_equal(table.matrix(["x1", "x3"]), X.T[[0, 2]][:, [1, 3]])
+    assert np.array_equal(table.stream(["x1", "x3"]).X, X.T[[0, 2]][:, [1, 3]])
 
 
 def test_scipys_own_sparse_file(tmp_path):

@@ -82,6 +82,7 @@ def select(
     as_json: options.Json = False,
     output: options.Output = None,
     report: options.Report = None,
+    scheduler: options.Scheduler = None,
     covariate: Annotated[
         Texts, column("Adjust for a column, such as a batch. Repeatable.", _HSIC)
     ] = None,
@@ -127,10 +128,12 @@ def select(
         request = Request(**given)
         request.check_destinations()
         _import_polars()
+        from riata.cli.cluster import connected
         from riata.cli.output import summarise, write_table
         from riata.cli.selection import run
 
-        answer = run(request)
+        with connected(scheduler) as client:  # before the time is spent on the file
+            answer = run(request, client)
         if output:
             write_table(summarise(answer), output)
         if report:
@@ -170,6 +173,7 @@ def compare(
     as_json: options.Json = False,
     output: options.Output = None,
     report: options.Report = None,
+    scheduler: options.Scheduler = None,
     samples: options.Samples = None,
     id: options.Id = None,
     transpose: options.Transpose = False,
@@ -181,16 +185,16 @@ def compare(
     """Score several methods by how well their features predict held-out rows."""
     given = {name: value for name, value in locals().items() if value is not None}
     with _reporting_bad_input():
-        # Any method that takes --groups would do here.
-        data = Request(
-            method=Method.SPAM, **{n: v for n, v in given.items() if n not in _OWN_TO_COMPARE}
-        )
+        # The default method takes every option that a comparison shares with `select`.
+        data = Request(**{n: v for n, v in given.items() if n not in _OWN_TO_COMPARE})
         data.check_destinations()
         request = Comparison(data, method or _COMPARED, k or (), splits, seed, boosting)
         _import_polars()
+        from riata.cli.cluster import connected
         from riata.cli.comparison import run
 
-        standings = run(request)
+        with connected(scheduler) as client:
+            standings = run(request, client)
         if report:
             from riata.cli.report import write_standings
 

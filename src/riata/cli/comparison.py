@@ -1,17 +1,24 @@
 """`riata compare`: from a checked request to its table."""
 
+from functools import partial
+from typing import Any
+
 import riata
 from riata.cli.answer import Standings
+from riata.cli.cluster import run_on
 from riata.cli.loading import load
 from riata.cli.methods import selector_for
 from riata.cli.output import write_table
 from riata.cli.request import Comparison, Task
 from riata.cli.rewording import fitting
+from riata.runtime.arrays import Matrix
+from riata.runtime.messages import quote_names
 
 
-def run(request: Comparison) -> Standings:
-    loaded = load(request.data)
-    X, y, table, _ = loaded
+def run(request: Comparison, client: Any) -> Standings:
+    """`client` is that of --scheduler, or None."""
+    loaded = load(request.data, streams=False)
+    X, y, table = loaded.X, loaded.y, loaded.table
 
     from riata.estimators.smooth_inputs import read_task  # a fault in the file need not wait
 
@@ -23,11 +30,11 @@ def run(request: Comparison) -> Standings:
             taken = "numbers" if is_numeric else f"{y.to_series().n_unique()} classes"
             notes.append(f"The target was taken as {taken} (--task {task}).")
         model = "boosting" if request.boosting else "kernel"
-        results = riata.compare(
+        compare = partial(
+            riata.compare,
             {str(method): selector_for(method, task) for method in request.methods},
-            X,
-            y,
-            list(request.sizes) or None,
+            y=y,
+            n_features=list(request.sizes) or None,
             n_splits=request.splits,
             model=model,
             task=str(task),
@@ -35,9 +42,23 @@ def run(request: Comparison) -> Standings:
             random_state=request.seed,
             progress=False,  # the command has a bar of its own
         )
+        results = compare(X) if client is None else run_on(client, _as_numbers(X), compare)
     if request.data.output:
         write_table(results, request.data.output)
     warned = [*table.warnings, *warned]
     n_samples, n_features = X.shape
     facts = task, y.columns, n_samples, n_features, request.splits, model
     return Standings(*facts, results.to_dicts(), [*notes, *warned], set(warned))
+
+
+def _as_numbers(X: Matrix) -> Matrix:
+    from riata.estimators.frames import read_features
+
+    matrix, schema = read_features(X, accept_sparse=True)
+    if schema.levels:
+        listed = quote_names([X.columns[j] for j in schema.levels])
+        raise ValueError(
+            f"A comparison on a cluster takes no categories, such as {listed}. Leave out "
+            "--scheduler, or --drop them."
+        )
+    return matrix

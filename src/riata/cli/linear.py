@@ -15,7 +15,7 @@ from riata.tables.table import Table
 
 
 def prepare_linear(loaded: Loaded, request: Request) -> Job:
-    _, y, table, roles = loaded
+    y, table, roles = loaded.y, loaded.table, loaded.roles
     notes: list[str] = []
     family = request.stated_family or _pick_family(y, table, request, notes)
     if request.offset and (family == Family.MULTINOMIAL or len(roles.of["target"]) > 1):

@@ -1,7 +1,7 @@
 """From a request's files to its features and its target."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,37 +14,35 @@ from riata.runtime.messages import quote_names
 from riata.tables import cells
 from riata.tables.files import options_of, read_table
 from riata.tables.joining import join
-from riata.tables.table import Table
+from riata.tables.table import Streamed, Table
+
+if TYPE_CHECKING:
+    from riata.estimators.frames import Schema
 
 
 class Loaded(NamedTuple):
     X: Matrix
-    """A Polars dataframe, a sparse matrix, or a large array that may be on disk."""
+    """A Polars dataframe, a sparse matrix, an array, or a `Source` that stays on disk."""
     y: pl.DataFrame
     table: Table
     roles: Roles
-
-    @property
-    def dense_X(self) -> Matrix:
-        if isinstance(self.X, pl.DataFrame | np.ndarray):
-            return self.X
-        from riata.tables.array_table import to_dense
-
-        return to_dense(self.X)
+    schema: "Schema | None"
+    """How a source's text and dates became numbers."""
 
     @property
     def groups(self) -> Matrix | None:
         return next((self.table.labels(name).to_numpy() for name in self.roles.of["groups"]), None)
 
 
-def load(request: Request) -> Loaded:
+def load(request: Request, streams: bool) -> Loaded:
     with showing_progress("Reading"):
         table, key = _read_files(request)
         roles = assign_roles(table, request, key)
         _leave_out_incomplete_rows(table, roles)
         y = _read_target(table, roles, request)
-        X = table.matrix(roles.features, set(roles.of["categorical"]).intersection(roles.features))
-    return Loaded(X, y, table, roles)
+        wanted = roles.features, set(roles.of["categorical"]).intersection(roles.features)
+        X, schema = table.stream(*wanted) if streams else Streamed(table.matrix(*wanted))
+    return Loaded(X, y, table, roles, schema)
 
 
 def _read_files(request: Request) -> tuple[Table, str | None]:

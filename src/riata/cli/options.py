@@ -44,6 +44,7 @@ Output = Annotated[
 Report = Annotated[
     Path | None, option("Save the answer and its plots as one web page.", metavar="FILE.html")
 ]
+Scheduler = Annotated[Text, option("Do the work on this Dask cluster.", None, "ADDRESS")]
 Samples = Annotated[
     Path | None, option("A second file, with the target or covariates by sample.", _FILES, "FILE")
 ]

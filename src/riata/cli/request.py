@@ -25,6 +25,8 @@ class Method(StrEnum):
 
 LINEAR = (Method.LASSO, Method.ADAPTIVE_LASSO, Method.ELASTIC_NET, Method.RIDGE)
 KERNEL = (Method.HSIC, Method.NOCCO, Method.CKTA)
+STREAMING = tuple(method for method in Method if method != Method.SPAM)
+"""These take X that is sparse, on disk or on a cluster."""
 
 
 class Task(StrEnum):
@@ -67,6 +69,7 @@ _METHODS_OF = {
     **dict.fromkeys(("alpha", "folds", "seed"), (*LINEAR, Method.SPAM)),
     "groups": (*LINEAR, Method.SPAM, *KERNEL),
     **dict.fromkeys(("family", "keep", "weights", "offset", "time", "event", "strata"), LINEAR),
+    "scheduler": STREAMING,
     "l1_ratio": (Method.ELASTIC_NET,),
     "pilot": (Method.ADAPTIVE_LASSO,),
 }
@@ -108,6 +111,7 @@ class Request:
     strata: str | None = None
     output: Path | None = None
     report: Path | None = None
+    scheduler: str | None = None
     samples: Path | None = None
     id: str | None = None
     transpose: bool = False

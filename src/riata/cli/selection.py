@@ -1,16 +1,22 @@
 """`riata select`: from a checked request to its answer."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 import riata
 from riata.cli.answer import Answer
+from riata.cli.cluster import run_on
 from riata.cli.explanation import explain
 from riata.cli.loading import Loaded, load, read_covariates
 from riata.cli.methods import Job, selector_for
-from riata.cli.request import LINEAR, Request
+from riata.cli.request import LINEAR, STREAMING, Request
 from riata.cli.rewording import fitting, reword
 from riata.tables.files import options_of
 
@@ -18,30 +24,25 @@ _LONG_TEXT_BYTES = 50_000_000
 _NEED_A_LOOK = ("Likely leak", "Text that is mostly numerals")
 
 
-def run(request: Request) -> Answer:
-    loaded = _load_while_importing(request) if _is_long_text(request.file) else load(request)
+def run(request: Request, client: Any) -> Answer:
+    """`client` is that of --scheduler, or None."""
+    read = partial(load, request, streams=request.method in STREAMING)
+    loaded = _read_while_importing(read) if _is_long_text(request.file) else read()
 
     # A fault in a small file need not wait for scikit-learn.
-    from sklearn.utils import get_tags
-
     from riata.cli.linear import add_coefficients, prepare_linear
 
     is_linear = request.method in LINEAR
     with fitting(loaded) as warned:
         job = (prepare_linear if is_linear else _prepare_nonlinear)(loaded, request)
-        selector = job.selector
-        if request.stability:
-            selector = riata.StabilitySelection(selector, random_state=request.seed or 0)
-        selector._given_names = loaded.roles.features
-        X = loaded.X if get_tags(selector).input_tags.sparse else loaded.dense_X
-        selector.fit(X, job.y, **job.row_data)
+        selector = _fit(job, loaded, request, client)
 
     answer = Answer(
         request.method,
         selector.task_,
         loaded.y.columns,
-        X.shape[0],
-        X.shape[1],
+        loaded.X.shape[0],
+        loaded.X.shape[1],
         [],
         [*job.notes, *selector.notes_],
         estimator=selector,
@@ -62,16 +63,35 @@ def run(request: Request) -> Answer:
     return answer
 
 
+def _fit(job: Job, loaded: Loaded, request: Request, client: Any) -> Any:
+    from riata.estimators.frames import read_features
+    from riata.tables.array_table import to_dense
+
+    selector, X, schema = job.selector, loaded.X, loaded.schema
+    if client is not None and isinstance(X, pl.DataFrame):
+        X, schema = read_features(X)
+    if request.stability:
+        selector = riata.StabilitySelection(selector, random_state=request.seed or 0)
+    selector._given_names = loaded.roles.features
+    selector._given_schema = job.selector._given_schema = schema
+    fit = partial(selector.fit, y=job.y, **job.row_data)
+    if client is None:
+        fit(X if request.method in STREAMING else to_dense(X))
+    else:
+        run_on(client, X, fit)
+    return selector
+
+
 def _is_long_text(path: Path) -> bool:
     """Other readers import SciPy, which two threads must not do at once."""
     is_text = "encoding" in options_of(path)
     return is_text and os.path.isfile(path) and path.stat().st_size > _LONG_TEXT_BYTES
 
 
-def _load_while_importing(request: Request) -> Loaded:
+def _read_while_importing(read: Callable[[], Loaded]) -> Loaded:
     """Importing uses one core, and parsing does not hold the GIL."""
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(load, request)
+        loading = pool.submit(read)
         import_module("riata.cli.linear")
         return loading.result()
 

@@ -137,6 +137,12 @@ class Clustered(Source):
     def take_rows(self, rows: Ints) -> "Clustered":
         return Clustered(self._cut(None)[rows], is_draft=True)
 
+    def take_columns(self, columns: Ints, levels: Floats | None = None) -> "Clustered":
+        array: Any = self._cut(None)[:, columns]
+        if levels is not None:
+            array = np.where(np.isnan(levels), array, array == levels)
+        return Clustered(array)
+
     @property
     def fits_a_worker(self) -> bool:
         return self.array.nbytes <= _MOST_FOR_EACH_WORKER
@@ -165,8 +171,13 @@ def _rechunked(array: Any, whole: Whole) -> Any:
     axis = {"columns": 0, "rows": 1, None: None}[whole]
     if axis is None or array.numblocks[axis] == 1:
         return array
-    n_chunks = max(array.nbytes // _CHUNK_BYTES + 1, _MIN_CHUNKS)
-    return array.rechunk({axis: -1, 1 - axis: -(-array.shape[1 - axis] // n_chunks)})
+    return array.rechunk({axis: -1, 1 - axis: chunk_size(array.shape, array.dtype, 1 - axis)})
+
+
+def chunk_size(shape: tuple[int, int], dtype: np.dtype[Any], axis: int) -> int:
+    """How many whole rows (axis 0) or columns (1) make a chunk."""
+    n_chunks = max(shape[0] * shape[1] * dtype.itemsize // _CHUNK_BYTES + 1, _MIN_CHUNKS)
+    return -(-shape[axis] // n_chunks)
 
 
 def _as_range(numbers: Ints) -> Ints | range:

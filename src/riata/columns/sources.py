@@ -76,6 +76,10 @@ class Source(ABC):
     def take_rows(self, rows: Ints) -> "Source":
         """Nothing is read yet."""
 
+    @abstractmethod
+    def take_columns(self, columns: Ints, levels: Floats | None = None) -> "Source":
+        """Where `levels` is not NaN, the new column is 1 if the old one has that value, else 0."""
+
     def read_shared(self, columns: Ints) -> tuple[Floats, Ints]:
         """At least these columns, and which, in order. Calls in lockstep are read as one."""
         return together(self._read_union, columns, cost=1)
@@ -151,6 +155,9 @@ class Stored(Source):
     def take_rows(self, rows: Ints) -> "Stored":
         return Stored(self._array, rows if self._rows is None else self._rows[rows])
 
+    def take_columns(self, columns: Ints, levels: Floats | None = None) -> "Stored":
+        return _Derived(self, columns, levels)
+
     def _block(self, rows: slice, columns: Ints) -> Floats:
         is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
         array = self._array[:, columns[0] : columns[-1] + 1] if is_run else self._array
@@ -180,6 +187,25 @@ class Stored(Source):
         else:
             parallel_map(copy_columns, blocks(shape[1], _COPY_CELLS // len(array) + 1))
         return block
+
+
+class _Derived(Stored):
+    """What `take_columns` makes of a stored array, a block at a time."""
+
+    def __init__(self, origin: Stored, columns: Ints, levels: Floats | None) -> None:
+        self._origin, self._columns, self._levels = origin, columns, levels
+        self.shape, self.dtype = (len(origin), len(columns)), origin.dtype
+        self._by_row = origin._by_row
+
+    def take_rows(self, rows: Ints) -> "Stored":
+        return _Derived(self._origin.take_rows(rows), self._columns, self._levels)
+
+    def _block(self, rows: slice, columns: Ints) -> Floats:
+        block = self._origin._block(rows, self._columns[columns])
+        if self._levels is None or np.isnan(levels := self._levels[columns]).all():
+            return block
+        block = block if block.flags.owndata else block.copy(order="K")
+        return np.equal(block, levels, out=block, where=~np.isnan(levels))
 
 
 def float_type(stored: np.dtype[Any]) -> np.dtype[Any]:

@@ -1,13 +1,18 @@
 """Columns reduced to a byte a cell: the number of the bin that the cell falls in."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from riata.columns import sources
+from riata.columns.sources import Source
 from riata.dependence.categories import by_frequency
 from riata.dependence.features import gather_columns
-from riata.runtime.arrays import Bools, Floats, Ints, blocks
+from riata.runtime import scratch
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import aligned
 from riata.runtime.threads import parallel_map
@@ -44,16 +49,17 @@ class BinnedColumns:
 
 
 def bin_columns(
-    X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
+    X: Matrix, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
 ) -> BinnedColumns:
     """Cut each column into bins of equal frequency. Equal values share their mean rank.
 
     With `keep_levels`, a column of at most `n_bins` values gets a bin for each. A category
-    gets a bin for each level, and a gap one more bin.
+    gets a bin for each level, and a gap one more bin. Without it, such columns get one bin.
     """
+    if isinstance(X, Source):
+        return _bin_source(X, n_bins, keep_levels, mixed)
     n_rows, n_columns = X.shape
-    panels: Any = aligned((-(-n_columns // PANEL), n_rows, PANEL), np.uint8)
-    panels[-1] = 0
+    panels = _empty_panels(X)
     used = np.empty(n_columns, np.int64)
     at_once = max(_GATHER_CELLS // n_rows // _WORD, 1) * _WORD
 
@@ -64,7 +70,9 @@ def bin_columns(
             special = {}
             if mixed is not None:
                 for k in np.flatnonzero(mixed.irregular[columns]):
-                    special[columns[k]] = _mixed_bins(values[k], n_bins, mixed.coded[columns[k]])
+                    if keep_levels:
+                        j = columns[k]
+                        special[j] = _mixed_bins(values[k], n_bins, mixed.coded[j])
                     values[k] = 0
             edges, used[columns] = _edges(values, n_bins, keep_levels)
             _write_bins(values, edges, used[columns], first // _WORD, panels.view(np.uint64))
@@ -73,6 +81,40 @@ def bin_columns(
 
     parallel_map(cut, blocks(n_columns, PANEL * max(at_once // PANEL, 1)))
     return BinnedColumns(panels, used)
+
+
+def _empty_panels(X: Matrix) -> Any:
+    """Where X is not an array in memory, a byte for each of its cells may not fit either."""
+    shape = -(-X.shape[1] // PANEL), X.shape[0], PANEL
+    if not isinstance(X, np.ndarray) and math.prod(shape) > scratch.MOST_BYTES_IN_MEMORY:
+        return scratch.scratch_array(shape, np.uint8)
+    panels = aligned(shape, np.uint8)
+    panels[-1] = 0
+    return panels
+
+
+def _bin_source(X: Source, n_bins: int, keep_levels: bool, mixed: Mixed | None) -> BinnedColumns:
+    """Each block is binned where it lies. Only some blocks' bins are on their way at once."""
+    n_rows, n_columns = X.shape
+    panels, used = _empty_panels(X), np.empty(n_columns, np.int64)
+    bin_block = partial(_bin_block, n_bins, keep_levels, mixed)
+    for part in blocks(n_columns, sources.BLOCK_BYTES // 2 // n_rows + 1):
+        for own, binned in X.map(bin_block, "columns", np.arange(part.start, part.stop)):
+            used[own] = binned.n_bins
+            for panel, lanes in zip(binned.panels, blocks(len(own), PANEL), strict=True):
+                (at, lane), width = divmod(own[lanes.start], PANEL), lanes.stop - lanes.start
+                fit = min(width, PANEL - lane)
+                panels[at, :, lane : lane + fit] = panel[:, :fit]
+                if fit < width:
+                    panels[at + 1, :, : width - fit] = panel[:, fit:width]
+    return BinnedColumns(panels, used)
+
+
+def _bin_block(
+    n_bins: int, keep_levels: bool, mixed: Mixed | None, block: Floats, _: slice, columns: Ints
+) -> tuple[Ints, BinnedColumns]:
+    mixed = mixed and Mixed(mixed.coded[columns], mixed.irregular[columns])
+    return columns, bin_columns(block, n_bins, keep_levels=keep_levels, mixed=mixed)
 
 
 def _mixed_bins(cells: Floats, n_bins: int, coded: bool) -> Ints:

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from scipy.special import entr, ndtr, ndtri
 
 from riata.dependence.binning import PANEL, Mixed, bin_columns
-from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import aligned, broadcast, load, splat, store
 from riata.runtime.threads import parallel_map
@@ -32,12 +32,12 @@ class Information(ABC):
     """The columns of X, ready to be measured against any variable."""
 
     def __init__(
-        self, X: Floats, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
+        self, X: Matrix, n_bins: int, *, keep_levels: bool, mixed: Mixed | None = None
     ) -> None:
         self.n_bins, self._keep_levels = n_bins, keep_levels
         self.binned = bin_columns(X, n_bins, keep_levels=keep_levels, mixed=mixed)
         self._n_rows, self._n_columns = X.shape
-        self.entropy = self._joint_entropy_with_classes(np.zeros(len(X), np.int64))
+        self.entropy = self._joint_entropy_with_classes(np.zeros(X.shape[0], np.int64))
 
     def with_column(self, j: int) -> Floats:
         return self._with_bins(self.binned.column(j))
@@ -73,10 +73,12 @@ class Information(ABC):
 class CountedInformation(Information):
     """From the table of counts of two variables' bins."""
 
-    def __init__(self, X: Floats, n_bins: int, mixed: Mixed | None = None) -> None:
+    def __init__(self, X: Matrix, n_bins: int, mixed: Mixed | None = None) -> None:
         # Whole numbers add up alike in any order, so tables with the same counts tie exactly.
         self._unit = 2.0**-56
-        self._terms = np.rint(entr(np.arange(len(X) + 1) / len(X)) / self._unit).astype(np.int64)
+        self._terms = np.rint(entr(np.arange(X.shape[0] + 1) / X.shape[0]) / self._unit).astype(
+            np.int64
+        )
         super().__init__(X, n_bins, keep_levels=True, mixed=mixed)
 
     def _with_bins(self, bins: Ints) -> Floats:
@@ -107,13 +109,11 @@ class CountedInformation(Information):
 class ParzenInformation(Information):
     """From a density that puts a Gaussian window, of Scott's width, on each row's normal scores."""
 
-    def __init__(self, X: Floats, mixed: Mixed | None = None) -> None:
-        if mixed is not None:  # no window fits a level or a gap
-            X = np.where(mixed.irregular, 0, X)
+    def __init__(self, X: Matrix, mixed: Mixed | None = None) -> None:
         scores = ndtri((np.arange(PARZEN_RANKS) + 0.5) / PARZEN_RANKS)
         edges = np.r_[-np.inf, PARZEN_EDGES, np.inf]
-        self._windows = np.diff(ndtr((edges - scores[:, None]) * len(X) ** (1 / 6)))
-        super().__init__(X, PARZEN_RANKS, keep_levels=False)
+        self._windows = np.diff(ndtr((edges - scores[:, None]) * X.shape[0] ** (1 / 6)))
+        super().__init__(X, PARZEN_RANKS, keep_levels=False, mixed=mixed)
 
     def _with_bins(self, bins: Ints) -> Floats:
         weights = self._windows[bins] / self._n_rows

@@ -19,6 +19,8 @@ class Estimator(BaseEstimator):
     """Whether the fit can take X as a `Source`."""
     _given_names: list[str] | None = None
     """For an X that cannot carry its columns' names, such as a sparse matrix from a file."""
+    _given_schema: Schema | None = None
+    """For an X whose columns of other kinds are numbers already, such as a large file's."""
 
     def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
         """Validate X, remember its names, and return it with them."""
@@ -39,6 +41,7 @@ class Estimator(BaseEstimator):
         matrix, self._schema = read_features(
             X, accept_sparse=sparse, min_rows=min_rows, stream=self._streams
         )
+        self._schema = self._given_schema or self._schema
         self.notes_ += self._schema.notes
         return matrix, self._names
 
@@ -65,6 +68,12 @@ class Estimator(BaseEstimator):
     def _warn(self, message: str) -> None:
         self.notes_.append(message)
         warnings.warn(message, RiataWarning, stacklevel=3)
+
+    def __sklearn_clone__(self) -> Any:
+        copy = super().__sklearn_clone__()
+        if self._given_schema is not None:
+            copy._given_schema = self._given_schema
+        return copy
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
+from riata.columns.sources import Source
 from riata.estimators.frames import Schema
 from riata.estimators.validation import profile_features
 from riata.glm.gaps import gap_weights
@@ -33,6 +34,10 @@ def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
         return X
     layout, n_rows = layout_of(n_levels), len(X)
     shape = n_rows, len(layout.feature_of)
+    if isinstance(X, Source):
+        own = layout.feature_of
+        levels = np.where(n_levels[own] > 0, np.arange(len(own)) - layout.starts[own], np.nan)
+        return X.take_columns(own, levels)
     is_narrow = shape[1] <= _MOST_WIDENING * len(n_levels) or n_rows * shape[1] <= _FEW_CELLS
     if is_narrow and n_levels.max() <= _MOST_DENSE_LEVELS:
         design = np.empty(shape, order="F")

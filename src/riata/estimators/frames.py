@@ -40,6 +40,16 @@ class Schema:
     """How the columns that could be read in two ways were read."""
     dates: list[int] = field(default_factory=list)
 
+    @classmethod
+    def side_by_side(cls, parts: list["Schema"]) -> "Schema":
+        whole, first = cls(np.concatenate([part.identifier for part in parts])), 0
+        for part in parts:
+            whole.levels.update({first + j: levels for j, levels in part.levels.items()})
+            whole.notes.extend(part.notes)
+            whole.dates.extend(first + j for j in part.dates)
+            first += len(part.identifier)
+        return whole
+
     @property
     def n_levels(self) -> Ints:
         """0 for a column of numbers."""

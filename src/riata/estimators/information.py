@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from riata.columns.likeness import NARROW
 from riata.columns.profile import ColumnProfile
+from riata.columns.sources import dense_columns
 from riata.dependence.binning import MAX_BINS, Mixed
 from riata.dependence.counted_tests import CountTest, informative_columns
 from riata.dependence.fair_information import FairInformation
@@ -23,14 +25,14 @@ from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
 from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.validation import check_choice, check_count, column_label, profile_features
 from riata.estimators.variables import Variable
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.threads import parallel
 
 
 class _InformationSelector(DependenceSelector):
     information: str
     bins: int | str
-    _takes_mixed = True
+    _takes_mixed = _streams = True
 
     def fit(self, X: Any, y: Any) -> Any:
         """Select columns of `X` for `y`, which has one column or several."""
@@ -38,7 +40,7 @@ class _InformationSelector(DependenceSelector):
         X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
-            outputs = self._read_outputs(y, len(X))
+            outputs = self._read_outputs(y, X.shape[0])
             information = self._measure(X, profile, outputs)
             targets, worth = self._measure_relevance(information, outputs, profile.constant)
             kernels = FeatureKernels(X, width=1.0, robust=True, n_levels=self._schema.n_levels)
@@ -108,12 +110,12 @@ class _InformationSelector(DependenceSelector):
             raise ValueError(f"bins has no part in information={self.information!r}.")
 
     def _measure(
-        self, X: Floats, profile: ColumnProfile, outputs: list[Variable]
+        self, X: Matrix, profile: ColumnProfile, outputs: list[Variable]
     ) -> FairInformation:
         coded = self._schema.n_levels > 0
         irregular = coded | (profile.n_gaps > 0)
         mixed = Mixed(coded, irregular) if irregular.any() else None
-        n_bins = int(max(np.ceil(np.log2(len(X)) / 2), 2) if self.bins == "auto" else self.bins)
+        n_bins = int(max(np.ceil(np.log2(X.shape[0]) / 2), 2) if self.bins == "auto" else self.bins)
         if self.information == "counts":
             counted = self._count_values(X, mixed, outputs)
         else:
@@ -122,22 +124,28 @@ class _InformationSelector(DependenceSelector):
         return FairInformation(plain, counted, mixed, n_bins)
 
     def _count_values(
-        self, X: Floats, mixed: Mixed | None, outputs: list[Variable]
+        self, X: Matrix, mixed: Mixed | None, outputs: list[Variable]
     ) -> CountedInformation:
         # Values that hardly repeat would seem to tell everything about any other variable.
-        most = min(MAX_BINS, max(len(X) // 2, 2))
+        most = min(MAX_BINS, max(X.shape[0] // 2, 2))
         counted = CountedInformation(X, most, mixed)
-        full = np.flatnonzero((counted.binned.n_bins >= most) & (self._schema.n_levels == 0))
-        suspects = {f"{column_label(self._names, j)} of X": X[:, j] for j in full.tolist()}
-        if self.task_ == "regression":
-            suspects |= {output.label: output.values for output in outputs}
-        for label, values in suspects.items():
+        full = np.flatnonzero(
+            (counted.binned.n_bins >= most) & (self._schema.n_levels == 0)
+        ).tolist()
+        columns = ((f"{column_label(self._names, j)} of X", dense_columns(X, [j])) for j in full)
+        targets = [(output.label, output.values) for output in outputs]
+        for label, values in chain(columns, targets * (self.task_ == "regression")):
             if (size := len(np.unique(values))) > most:
                 raise ValueError(
                     f"There are {size} different values in {label}, and information='counts' "
-                    f"takes at most {most} for {len(X)} rows. Use information='bins'."
+                    f"takes at most {most} for {X.shape[0]} rows. Use information='bins'."
                 )
         return counted
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class MRMR(_InformationSelector):

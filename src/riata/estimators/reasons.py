@@ -7,6 +7,7 @@ import numpy as np
 
 from riata.columns.leaks import find_leaks
 from riata.columns.likeness import NARROW, Matches, find_matches
+from riata.columns.sources import dense_columns
 from riata.dependence.neighbors import Neighborhood
 from riata.estimators.frames import Schema
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
@@ -66,7 +67,7 @@ def find_reasons(
     for j, levels in schema.levels.items():
         if levels[-1] is None:
             gap_codes[j] = len(levels) - 1
-            n_gaps[j] = np.count_nonzero(data.X[:, j] == gap_codes[j])
+            n_gaps[j] = np.count_nonzero(dense_columns(data.X, [j]) == gap_codes[j])
 
     numbers, others = _suspects((n_levels > 2) | (n_gaps > 0), selected, relevance)
     stand_in, nearest = _look_alikes(data.X, n_levels, rows, selected, measured)

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 
-from riata.estimators.frames import read_features
+from riata.columns.sources import Source, dense_columns
+from riata.estimators.frames import Schema, read_features
 from riata.estimators.validation import column_names, unmasked
 from riata.estimators.variables import read_variables
 from riata.report.results import inner
@@ -65,6 +66,9 @@ def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) ->
         raise ValueError("X must have the columns that the selector was fitted on, in that order.")
     if isinstance(frame, nw.DataFrame):
         return [_read_series(frame[:, j], names[j]) for j in columns]
+    if isinstance(X, Source):
+        read = zip(columns, dense_columns(X, columns).T, strict=True)
+        return [_decoded(names[j], values, selector._schema, j) for j, values in read]
     if sp.issparse(X):
         block = (X if X.format == "csr" else X.tocsc())[:, columns].toarray()
     else:
@@ -75,14 +79,16 @@ def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) ->
 
 def _read_series(series: nw.Series[Any], name: str) -> Column:
     matrix, schema = read_features(series.alias("x").to_frame().to_native())
-    values = matrix[:, 0].astype(np.float64)
-    if levels := schema.levels.get(0):
+    column = _decoded(name, matrix[:, 0].astype(np.float64), schema, 0)
+    return replace(column, levels=["false", "true"]) if series.dtype == nw.Boolean else column
+
+
+def _decoded(name: str, values: Floats, schema: Schema, j: int) -> Column:
+    if levels := schema.levels.get(j):
         if levels[-1] is None:
-            values[values == len(levels) - 1] = np.nan
+            values = np.where(values == len(levels) - 1, np.nan, values)
         return Column(name, values, [level for level in levels if level is not None])
-    if series.dtype == nw.Boolean:
-        return Column(name, values, ["false", "true"])
-    return Column(name, values, is_date=bool(schema.dates))
+    return Column(name, values, is_date=j in schema.dates)
 
 
 def read_target(selector: Any, y: Any, n_rows: int, output: int) -> Target:

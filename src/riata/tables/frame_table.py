@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from riata.runtime.arrays import Matrix
 from riata.tables import cells, kinds
 from riata.tables.batches import stack_text
 from riata.tables.table import Table
@@ -15,7 +14,7 @@ _AS_LABELS = ", or give the column to --categorical or --drop"
 
 
 class FrameTable(Table):
-    def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
+    def frame(self, names: Sequence[str], categorical: Collection[str] = ()) -> pl.DataFrame:
         columns = [self._columns[name] for name in names]
         for name, column in zip(names, columns, strict=True):
             if column.dtype.is_nested() or column.dtype == pl.Binary:

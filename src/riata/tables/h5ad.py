@@ -9,11 +9,9 @@ import polars as pl
 from riata.runtime.arrays import Matrix
 from riata.tables import cells
 from riata.tables.array_table import ArrayTable
-from riata.tables.limits import check_fits, check_table_fits
+from riata.tables.backed import Backed
+from riata.tables.limits import is_large
 from riata.tables.options import Options
-
-# A value and its index, as stored, by columns, and as the fit's own copy.
-_BYTES_A_STORED_VALUE = 28
 
 
 def read_h5ad(path: Path, _: Options) -> ArrayTable:
@@ -29,13 +27,14 @@ def read_h5ad(path: Path, _: Options) -> ArrayTable:
             if "X" not in file:
                 raise ValueError("The file has no matrix X. Copy a layer to X and save it again.")
             obs, var = read_elem(file["obs"]), read_elem(file["var"])
-            if isinstance(file["X"], h5py.Group):
-                n_stored = file["X/data"].size
-                check_fits(n_stored * _BYTES_A_STORED_VALUE, f"A matrix of {n_stored:,} non-zeros")
-                X = read_elem(file["X"])
-            else:
-                X = _read_dense(path, file["X"])
-    except (OSError, KeyError) as error:
+            stored = file["X"]
+            X: Matrix = Backed(path, stored)
+            # There is no offset if the matrix is compressed or in chunks.
+            if not X.is_sparse and (offset := stored.id.get_offset()) is not None:
+                X = np.memmap(path, stored.dtype, "r", offset, stored.shape)
+            elif not is_large(X.n_stored):
+                X = read_elem(stored)
+    except (OSError, KeyError, AttributeError) as error:
         raise ValueError(f"The file is damaged, or is not an AnnData file: {error}.") from error
     if X.shape != (len(obs), len(var)):
         raise ValueError(f"The file is damaged: X has shape {X.shape}, unlike obs and var.")
@@ -44,14 +43,6 @@ def read_h5ad(path: Path, _: Options) -> ArrayTable:
     taken = set(features)
     others = {f"obs.{n}" if n in taken else n: _to_series(column) for n, column in obs.items()}
     return ArrayTable(X, features, others, [], pl.Series([str(name) for name in obs.index]))
-
-
-def _read_dense(path: Path, stored: Any) -> Matrix:
-    offset = stored.id.get_offset()  # None if the matrix is compressed or in chunks
-    if offset is not None:
-        return np.memmap(path, stored.dtype, "r", offset, stored.shape)
-    check_table_fits(stored.size)
-    return stored[()]
 
 
 def _to_series(column: Any) -> pl.Series:

@@ -4,7 +4,13 @@ from pathlib import Path
 
 # A cell is held three times over as a float: as read, as the estimators' matrix, and in the fit.
 BYTES_A_CELL = 24
+# A table with more cells is streamed, by the methods that can.
+MOST_CELLS_HELD = 2**25
 _ALWAYS_FITS = 50_000_000
+AS_ANOTHER_FORMAT = "Use fewer rows or columns, or save it as Parquet or .npy, which are streamed"
+BY_ANOTHER_METHOD = (
+    "Use fewer rows or columns, or `riata select` with a method that streams the file: any but spam"
+)
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -17,12 +23,12 @@ def check_fits(n_bytes: float, what: str, remedy: str = "Use fewer rows or colum
         )
 
 
-def check_table_fits(n_cells: float) -> None:
-    check_fits(
-        n_cells * BYTES_A_CELL,
-        f"A table of {n_cells / 1e6:,.0f} million cells",
-        "Use fewer rows or columns, or save it as a .npy file, which is read from disk",
-    )
+def is_large(n_cells: int) -> bool:
+    return n_cells > MOST_CELLS_HELD
+
+
+def check_table_fits(n_cells: float, remedy: str = AS_ANOTHER_FORMAT) -> None:
+    check_fits(n_cells * BYTES_A_CELL, f"A table of {n_cells / 1e6:,.0f} million cells", remedy)
 
 
 def free_memory() -> int:

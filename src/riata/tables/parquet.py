@@ -1,51 +1,122 @@
-"""Parquet files, whose columns keep their types."""
+"""Parquet files, whose columns keep their types. A large one is read a few columns at a time."""
 
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from riata.runtime.arrays import Ints
 from riata.tables import cells, kinds
 from riata.tables.batches import map_text
 from riata.tables.frame_table import FrameTable
-from riata.tables.limits import check_table_fits
+from riata.tables.limits import BY_ANOTHER_METHOD, check_table_fits, is_large
 from riata.tables.options import Options
-from riata.tables.table import ROW_PLACE, check_unique, fold_name
+from riata.tables.table import ROW_PLACE, Streamed, Table, check_unique, fold_name
 from riata.tables.transposed import turn
 
 _PANDAS_INDEX = "__index_level_0__"
+# A float32 holds each value of these, and the code of each category.
+_NARROW = (pl.Float32, pl.Int8, pl.Int16, pl.UInt8, pl.UInt16, pl.Boolean, pl.Categorical, pl.Enum)
 
 
-def read_parquet(path: Path, options: Options) -> FrameTable:
-    with path.open("rb") as file:  # given a name, Polars would expand * and [ ] in it
-        try:
-            stored = pl.scan_parquet(file)
-            check_table_fits(
-                stored.select(pl.len()).collect().item() * len(stored.collect_schema())
-            )
-            frame = stored.collect()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise ValueError(f"The file is damaged, or is not a Parquet file: {error}.") from error
-    if frame.is_empty():
-        raise ValueError("The file has no rows of data.")
-    names, rows = [name.strip() for name in frame.columns], np.arange(frame.height)
-    check_unique(names)
-    columns = dict(zip(names, map_text(frame.get_columns(), cells.clean), strict=True))
+def read_parquet(path: Path, options: Options) -> Table:
+    file = _File(path)
+    n_cells = file.n_rows * len(file.types)
+    if is_large(n_cells) and not options.transpose:
+        return ParquetTable(file, options)
+    check_table_fits(n_cells, "Use fewer rows or columns, and a row for each sample")
+    if not options.transpose:
+        table = ParquetTable(file, options)
+        return table.part(table.names)
+    columns = file.read(list(file.types))
     row_names = columns.pop(_PANDAS_INDEX, None)
-    notes: list[str] = []
+    if row_names is None:  # pandas stores a named index last
+        text = (name for name, column in columns.items() if not column.dtype.is_numeric())
+        row_names = columns.pop(next(text, next(iter(columns))))
+    return turn(
+        cells.to_text(row_names), columns, np.arange(file.n_rows), ROW_PLACE, ".", options, []
+    )
 
-    if options.transpose:
-        if row_names is None:  # pandas stores a named index last
-            text = (name for name, column in columns.items() if not column.dtype.is_numeric())
-            row_names = columns.pop(next(text, names[0]))
-        return turn(cells.to_text(row_names), columns, rows, ROW_PLACE, ".", options, notes)
 
-    as_text = {fold_name(name) for name in options.text_columns}
-    chosen = [n for n, c in columns.items() if c.dtype == pl.String and fold_name(n) not in as_text]
-    if options.names_samples and names[0] in chosen:
-        chosen.remove(names[0])
-    read, _ = kinds.read_numbers([columns[name] for name in chosen], chosen, ".", notes)
-    columns.update(zip(chosen, read, strict=True))
-    table = FrameTable(columns, pl.Series(rows), ROW_PLACE, notes)
-    table.row_names = row_names
-    return table
+class _File:
+    def __init__(self, path: Path) -> None:
+        path.open("rb").close()  # Polars would read a folder, and has its own words for no file
+        with _explaining():
+            self._scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+            schema = self._scan.collect_schema()
+            self.n_rows: int = self._scan.select(pl.len()).collect().item()
+        if self.n_rows == 0 or len(schema) == 0:
+            raise ValueError("The file has no rows of data.")
+        names = [name.strip() for name in schema]
+        check_unique(names)
+        self.types = dict(zip(names, schema.dtypes(), strict=True))
+        self._position = {name: j for j, name in enumerate(names)}
+
+    def read(self, names: Sequence[str]) -> dict[str, pl.Series]:
+        scan = self._scan
+        if list(names) != list(self.types):
+            scan = scan.select(pl.nth([self._position[name] for name in names]))
+        with _explaining():
+            columns = scan.collect().get_columns()
+        return dict(zip(names, map_text(columns, cells.clean), strict=True))
+
+
+class ParquetTable(Table):
+    """It holds only the columns that were asked for one by one."""
+
+    def __init__(self, file: _File, options: Options) -> None:
+        self._file, self._rows = file, np.arange(file.n_rows)
+        super().__init__({}, pl.Series(self._rows), ROW_PLACE, [])
+        self.names = [name for name in file.types if name != _PANDAS_INDEX]
+        self.features = list(self.names)
+        if _PANDAS_INDEX in file.types:
+            self.row_names = file.read([_PANDAS_INDEX])[_PANDAS_INDEX]
+        as_text = {fold_name(name) for name in options.text_columns}
+        self._may_hold_numbers = {
+            name
+            for name in self.names[options.names_samples :]
+            if file.types[name] == pl.String and fold_name(name) not in as_text
+        }
+
+    def part(self, names: Sequence[str]) -> FrameTable:
+        """Some columns in memory. What is noted of them is noted here."""
+        columns = self._file.read(names)
+        chosen = [name for name in names if name in self._may_hold_numbers]
+        read, _ = kinds.read_numbers([columns[name] for name in chosen], chosen, ".", self.notes)
+        columns.update(zip(chosen, read, strict=True))
+        part = FrameTable(columns, pl.Series(np.arange(self._file.n_rows)), self._place, self.notes)
+        if not np.array_equal(self._rows, np.arange(self._file.n_rows)):
+            part.keep_rows(self._rows)
+        part.row_names, part.warnings = self.row_names, self.warnings
+        return part
+
+    def frame(self, names: Sequence[str], categorical: Collection[str] = ()) -> pl.DataFrame:
+        check_table_fits(self._file.n_rows * len(names), BY_ANOTHER_METHOD)
+        return self.part(names).frame(names, categorical)
+
+    def stream(self, names: Sequence[str], categorical: Collection[str] = ()) -> Streamed:
+        if not is_large(self._file.n_rows * len(names)):
+            return super().stream(names, categorical)
+        from riata.tables.large import copy_by_columns  # slow to load
+
+        is_narrow = all(type(self._file.types[name]) in _NARROW for name in names)
+        return copy_by_columns(self, names, categorical, np.float32 if is_narrow else np.float64)
+
+    def column(self, name: str) -> pl.Series:
+        if name not in self._columns and name not in self._joined:
+            self._columns[name] = self.part([name]).column(name)
+        return super().column(name)
+
+    def keep_rows(self, rows: Ints) -> None:
+        super().keep_rows(rows)
+        self._rows = self._rows[rows]
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ValueError(f"The file is damaged, or is not a Parquet file: {error}.") from error

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
-from typing import NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import polars as pl
 
@@ -13,7 +13,16 @@ from riata.runtime.arrays import Ints, Matrix
 from riata.runtime.messages import quote_names
 from riata.tables import cells, kinds
 
+if TYPE_CHECKING:
+    from riata.estimators.frames import Schema
+
 ROW_PLACE = "row {} (counting from 0)"
+
+
+class Streamed(NamedTuple):
+    X: Matrix
+    schema: "Schema | None" = None
+    """How the columns became numbers, if X is no dataframe and they were not all numbers."""
 
 
 def fold_name(name: str) -> str:
@@ -68,8 +77,16 @@ class Table(ABC):
         return len(self._places)
 
     @abstractmethod
+    def frame(self, names: Sequence[str], categorical: Collection[str] = ()) -> pl.DataFrame:
+        """Feature columns."""
+
     def matrix(self, names: Sequence[str], categorical: Collection[str] = ()) -> Matrix:
-        """Feature columns: a Polars dataframe, or a sparse or memory-mapped matrix if stored so."""
+        """Feature columns in memory: `frame`, or an array or sparse matrix if stored as one."""
+        return self.frame(names, categorical)
+
+    def stream(self, names: Sequence[str], categorical: Collection[str] = ()) -> Streamed:
+        """As `matrix`, but many cells stay on disk, as a `Source` or a sparse matrix."""
+        return Streamed(self.matrix(names, categorical))
 
     def column(self, name: str) -> pl.Series:
         """One column as stored."""

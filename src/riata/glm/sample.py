@@ -98,9 +98,9 @@ class Sample:
             if self.offset is not None:
                 self.first_intercept = self.first_intercept - self.offset @ self.weights
         self.y = y
-        weights = self.weights if problem.is_gaussian else self.weights / self._loss_unit
+        self.loss_weights = self.weights if problem.is_gaussian else self.weights / self._loss_unit
         strata = None if problem.strata is None else problem.strata[self.rows]
-        self.likelihood = family.bind(y, weights, strata)
+        self.likelihood = family.bind(y, self.loss_weights, strata)
 
     def penalty(self, l1_ratio: float) -> Penalty:
         """The penalty on all (output, column) pairs, the intercepts' included."""
@@ -158,9 +158,9 @@ class Sample:
         n_columns = len(self.spread)
         divisors = np.r_[self.scale[:-1], self.unit]
         second = second / divisors / divisors[:, None]
-        gram = np.pad(second[:n_columns, :n_columns], (0, 1))
-        gram[-1, -1] = 1
-        correlations = np.pad(second[n_columns:, :n_columns], ((0, 0), (0, 1)))
+        gram, correlations = (np.zeros((n, n_columns + 1)) for n in (n_columns + 1, len(self.y)))
+        gram[:-1, :-1], gram[-1, -1] = second[:n_columns, :n_columns], 1
+        correlations[:, :-1] = second[n_columns:, :n_columns]
         return gram, correlations, 0.5 * second.diagonal()[n_columns:].sum()
 
     def release(self) -> None:

@@ -16,6 +16,7 @@ from riata.glm.ridge import MAX_RANK, RidgeSpectrum
 from riata.glm.row_space import RowSpace
 from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
+from riata.glm.small import SmallPath
 from riata.glm.working_set import WorkingSet
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lazy import cached_property
@@ -33,20 +34,31 @@ class Tracer:
     """Each call of `trace` goes on from where the one before ended."""
 
     def __init__(self, sample: Sample, screen: Screen) -> None:
-        """Fit the null model: the intercept and the unpenalised columns."""
         self.sample, self._screen = sample, screen
-        free = sample.usable[np.r_[sample.problem.factors, 0][sample.usable] == 0]
-        intercept = free[free == len(sample.spread)]
-        coef = np.tile(sample.first_intercept[:, None], len(intercept))
-        self._null = self.refit(intercept, coef)
-        self.null_deviance = float(sample.deviance(self._null.loss)[0])
-        """With the intercept and the offset alone."""
-        if len(free) > len(intercept):
-            coef = np.zeros((len(coef), len(free)))
-            coef[:, len(free) - len(intercept) :] = self._null.coef[0]
-            self._null = self.refit(free, coef)
+        self._free = sample.usable[np.append(sample.problem.factors, 0)[sample.usable] == 0]
+        """The unpenalised columns, with the intercept."""
+        self._small = SmallPath(sample) if SmallPath.suits(sample) else None
         self._latest: Solutions | None = None
         self._started: tuple[WorkingSet, Points] | None = None
+
+    @cached_property
+    def _intercept_only(self) -> Lanes:
+        intercept = self._free[self._free == len(self.sample.spread)]
+        return self.refit(intercept, np.tile(self.sample.first_intercept[:, None], len(intercept)))
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """With the intercept and the offset alone."""
+        return float(self.sample.deviance(self._intercept_only.loss)[0])
+
+    @cached_property
+    def _null(self) -> Lanes:
+        """The fit on the unpenalised columns."""
+        start = self._intercept_only
+        n_more = len(self._free) - len(start.columns)
+        if n_more == 0:
+            return start
+        return self.refit(self._free, np.pad(start.coef[0], ((0, 0), (n_more, 0))))
 
     def refit(self, columns: Ints, coef: Floats) -> Lanes:
         """The unpenalised fit on these columns, starting from `coef`."""
@@ -83,7 +95,7 @@ class Tracer:
         sample, problem = self.sample, self.sample.problem
         most = MANY_LEVELS if problem.has_many_levels else MAX_RANK
         fits = min(len(sample.rows), len(sample.usable)) <= most
-        penalises = len(sample.usable) > len(self._null.columns)
+        penalises = len(sample.usable) > len(self._free)
         return problem.l1_ratio == 0 and not problem.is_bounded and fits and penalises
 
     @cached_property
@@ -111,6 +123,8 @@ class Tracer:
             lanes = self._row_space.solve(alphas)
             n_kept = None if stop is None else stop(sample.deviance(lanes.loss), counts)
             solutions = sample.to_solutions(lanes.take(np.arange(len(alphas))[:n_kept]))
+        elif (small := self._solve_small(alphas, stop)) is not None:
+            solutions = sample.to_solutions(small)
         else:
             solutions = self._follow(alphas, stop)
         if len(solutions) > 0:
@@ -118,6 +132,17 @@ class Tracer:
         self._started = None  # the pool may be as large as X, and each fold has one
         sample.release()
         return solutions
+
+    def _solve_small(self, alphas: Floats, stop: StopRule | None) -> Lanes | None:
+        if self._small is None:
+            return None
+        sample, lanes = self.sample, self._small.solve(alphas)
+        n_kept = None if stop is None else stop(sample.deviance(lanes.loss), sample.count(lanes))
+        if len(lanes.alphas) < len(alphas):
+            self._small = None
+            if n_kept is None:
+                return None
+        return lanes.take(np.arange(len(lanes.alphas))[:n_kept])
 
     def _follow(self, alphas: Floats, stop: StopRule | None) -> Solutions:
         sample, latest = self.sample, self._latest

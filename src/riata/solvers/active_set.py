@@ -26,7 +26,7 @@ _TIE = 1e-11
 _N_SPARE_ROWS = 96
 
 
-class _Free(NamedTuple):
+class FreeSet(NamedTuple):
     """The free variables and their Cholesky factor.
 
     Lanes differ in a few variables, which leave and come back again and again. The rows of those
@@ -41,19 +41,19 @@ class _Free(NamedTuple):
     spare_lengths: Ints
 
 
+def empty_free_set(shape: tuple[int, ...]) -> FreeSet:
+    variables, is_free = np.empty(shape[0], np.int64), np.zeros(shape[0], bool)
+    spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
+    labels = np.zeros((2, len(spare_rows)), np.int64)
+    return FreeSet(aligned(shape), variables, is_free, spare_rows, *labels)
+
+
 class ActiveSet:
     """A solver that keeps its factor for as long as the Hessian only gains rows and columns."""
 
     def __init__(self) -> None:
-        self._free = self._allocate((0, 0))
+        self._free = empty_free_set((0, 0))
         self._size = 0
-
-    @staticmethod
-    def _allocate(shape: tuple[int, ...]) -> _Free:
-        variables, is_free = np.empty(shape[0], np.int64), np.zeros(shape[0], bool)
-        spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
-        labels = np.zeros((2, len(spare_rows)), np.int64)
-        return _Free(aligned(shape), variables, is_free, spare_rows, *labels)
 
     @property
     def free(self) -> Ints:
@@ -80,13 +80,13 @@ class ActiveSet:
         lanes share one anchor a, each starts from the solution of the one before.
         """
         if len(self._free.factor) < anchors.shape[1]:
-            old, self._free = self._free, self._allocate(hessian.shape)
+            old, self._free = self._free, empty_free_set(hessian.shape)
             self._set(old.variables[: self._size], old.factor[: self._size, : self._size])
         if self._size == 0:
             self._factorise(hessian, penalty, anchors)
         result = anchors.copy()
         problem = hessian, penalty, alphas, result, gradients
-        self._size = _minimise_lanes(*problem, shared_anchor, self._free, self._size)
+        self._size = minimise_lanes(*problem, shared_anchor, self._free, self._size)
         return result
 
     def _factorise(self, hessian: Floats, penalty: Penalty, anchors: Floats) -> None:
@@ -117,19 +117,20 @@ def submatrix(hessian: Floats, free: Ints) -> Floats:
 
 
 @kernel
-def _minimise_lanes(
+def minimise_lanes(
     hessian: Floats,
     penalty: Penalty,
     alphas: Floats,
     coefs: Floats,
     gradients: Floats,
     shared_anchor: bool,
-    free: _Free,
+    free: FreeSet,
     size: int,
 ) -> int:
     n = coefs.shape[1]
     is_free = free.is_free
-    is_free.fill(False)
+    for i in range(len(is_free)):
+        is_free[i] = False
     for position in range(size):
         is_free[free.variables[position]] = True
     gradient, sign, before = np.empty(n), np.empty(n), np.empty(n)
@@ -171,7 +172,7 @@ def _descend(
     x: Floats,
     gradient: Floats,
     sign: Floats,
-    free: _Free,
+    free: FreeSet,
     size: int,
 ) -> int:
     """Move to the minimum over the free variables, fixing each that stands in the way."""
@@ -241,13 +242,14 @@ def _release_violators(
     x: Floats,
     gradient: Floats,
     sign: Floats,
-    free: _Free,
+    free: FreeSet,
     size: int,
 ) -> int:
     """Free the worst violators. Among correlated ones, most would only be fixed again."""
     _, weight, _, lower, upper = penalty
-    excess = np.zeros(len(x))
+    excess = np.empty(len(x))
     for i in range(len(x)):
+        excess[i] = 0.0
         if free.is_free[i]:
             continue
         pull = alpha * weight[i]
@@ -258,8 +260,11 @@ def _release_violators(
             excess[i] = abs(unblocked(gradient[i] + pull * sign[i], x[i], lower[i], upper[i]))
         excess[i] -= _TIE * pull + 1e-15
     for _ in range(8 + size // 4):
-        worst = int(np.argmax(excess))
-        if excess[worst] <= 0:
+        worst, most = 0, 0.0
+        for i in range(len(x)):
+            if excess[i] > most:
+                worst, most = i, excess[i]
+        if most == 0:
             break
         excess[worst] = 0.0
         size = _release(hessian, free, size, worst)
@@ -267,7 +272,7 @@ def _release_violators(
 
 
 @kernel
-def _release(hessian: Floats, free: _Free, size: int, i: int) -> int:
+def _release(hessian: Floats, free: FreeSet, size: int, i: int) -> int:
     row, products, n_solved = free.factor[size], hessian[i], 0
     for slot in range(len(free.spare_rows)):
         if free.spare_variables[slot] == i and free.spare_lengths[slot] > 0:
@@ -283,11 +288,13 @@ def _release(hessian: Floats, free: _Free, size: int, i: int) -> int:
 
 
 @kernel
-def _fix(free: _Free, size: int, position: int) -> int:
+def _fix(free: FreeSet, size: int, position: int) -> int:
     i, lengths = free.variables[position], free.spare_lengths
-    for slot in range(len(lengths)):
-        lengths[slot] = min(lengths[slot], position)
-    slot = int(np.argmin(lengths))
+    slot = 0
+    for other in range(len(lengths)):
+        lengths[other] = min(lengths[other], position)
+        if lengths[other] < lengths[slot]:
+            slot = other
     free.spare_variables[slot], lengths[slot] = i, position
     for earlier in range(position):
         free.spare_rows[slot, earlier] = free.factor[position, earlier]

@@ -25,7 +25,7 @@ class Binomial(FusedFamily):
     name = "binomial"
 
     def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return run_elementwise(_logistic, y, eta)
+        return run_elementwise(logistic_terms, y, eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         odds = np.exp(-np.abs(eta))
@@ -88,7 +88,7 @@ class _CompetingClasses(IndependentRows):
 
 
 @kernel
-def _logistic(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
+def logistic_terms(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
     for lane in range(len(eta)):
         for i in range(len(y)):
             value = eta[lane, i]

@@ -63,7 +63,7 @@ class Poisson(_LogLink):
         _refuse(self, y, y < 0, "0 or more")
 
     def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return run_elementwise(_poisson, y, eta)
+        return run_elementwise(poisson_terms, y, eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return np.exp(np.minimum(eta, 300))  # as far as the loss goes
@@ -99,7 +99,7 @@ def _refuse(family: Family, y: Floats, outside: Bools, allowed: str) -> None:
 
 
 @kernel
-def _poisson(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
+def poisson_terms(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
     log_y = _logarithms(y)
     for lane in range(len(eta)):
         for i in range(len(y)):

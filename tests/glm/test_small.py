@@ -1,0 +1,47 @@
+"""Small problems have a solver of their own. It and the general ones check each other."""
+
+import numpy as np
+import pytest
+from glm.problems import (
+    assert_optimal_path,
+    assert_same_models,
+    fit_path,
+    make_problem,
+    path_coefficients,
+    with_weights_and_offset,
+)
+
+from riata.glm import small
+from riata.glm.tracer import Tracer
+
+CHANGES = {
+    "plain": {},
+    "elastic net": {"l1_ratio": 0.3},
+    "no intercept": {"fit_intercept": False, "standardize": False},
+    "unpenalised": {"penalty_factor": np.r_[0, 0, np.inf, np.linspace(0.5, 3, 9)]},
+    "bounds": {"bounds": (np.full(12, -0.1), np.full(12, 0.2))},
+}
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("change", CHANGES)
+def test_both_solvers_give_one_path(family, change, monkeypatch):
+    problem = with_weights_and_offset(make_problem(family, 200, 12)).but(**CHANGES[change])
+    with monkeypatch.context() as patch:
+        patch.delattr(Tracer, "_follow")
+        path = fit_path(problem, alphas=20)
+    monkeypatch.setattr(small, "MOST_COLUMNS", 0)
+    general = fit_path(problem, alphas=20)
+    assert_optimal_path(problem, path)
+    assert_optimal_path(problem, general)
+    np.testing.assert_array_equal(path.n_features, general.n_features)
+    np.testing.assert_allclose(path.deviance_ratio, general.deviance_ratio, atol=1e-8)
+    assert_same_models(problem, path_coefficients(path), path_coefficients(general), slack=0.01)
+
+
+def test_the_general_solvers_take_over_where_it_fails(monkeypatch):
+    problem, solve = make_problem("binomial", 200, 12), small.SmallPath.solve
+    monkeypatch.setattr(small.SmallPath, "solve", lambda self, alphas: solve(self, alphas[:3]))
+    path = fit_path(problem, alphas=10, alpha_min_ratio=0.01)
+    assert len(path.alphas) == 10
+    assert_optimal_path(problem, path)

@@ -92,7 +92,7 @@ class Moments:
                 sums = np.r_[kept, ones].T
         sums /= sums[-1, -1]
         shift = sums[-1, :-1]
-        origin = np.r_[self._problem.profile.origin, self._response[0]]
+        origin = np.append(self._problem.profile.origin, self._response[0])
         return Products(origin + shift, sums[:-1, :-1] - np.outer(shift, shift))
 
     def _as_parts(self, rows: Ints) -> Floats | None:

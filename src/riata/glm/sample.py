@@ -42,12 +42,12 @@ class Sample:
         self.weights = problem.weights[rows] / problem.weights[rows].sum()
         self._moments, self.use_products = moments, moments.use_products
         mean, self.spread = moments.mean_and_scale(rows)
-        self.mean = np.r_[mean, 0]
+        self.mean = np.append(mean, 0)
         """Also what stands in a column's gaps."""
         self._centred = problem.fit_intercept or problem.family.name == "cox"
         self.centre = self.mean if self._centred else np.zeros(len(self.mean))
         self._scale_columns()
-        usable = np.r_[(self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept]
+        usable = np.append((self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept)
         self.usable = np.flatnonzero(usable)
         self.n_free = round(np.sum(usable[:-1] * self.degrees)) + problem.fit_intercept
         """The coefficients of one output, less the spare level of each category."""
@@ -65,7 +65,7 @@ class Sample:
             # The norm of a group in original units stays a norm only under one common divisor.
             spread = np.sqrt(np.bincount(groups, spread**2) / np.bincount(groups))[groups]
         divisors = np.where(spread > 0, spread, 1)
-        self.scale = np.r_[divisors * own_unit, 1]
+        self.scale = np.append(divisors * own_unit, 1)
         if np.array_equal(self.scale[:-1], self.spread):  # each fold has these, and X may be wide
             self.spread = self.scale[:-1]
         self.per_unit = 1.0 if self.problem.standardize else np.r_[1 / divisors, 1]
@@ -105,12 +105,12 @@ class Sample:
     def penalty(self, l1_ratio: float) -> Penalty:
         """The penalty on all (output, column) pairs, the intercepts' included."""
         problem, n_outputs = self.problem, self.problem.n_outputs
-        factors = np.r_[np.where(np.isfinite(problem.factors), problem.factors, 1), 0]
+        factors = np.append(np.where(np.isfinite(problem.factors), problem.factors, 1), 0)
         weight = l1_ratio * factors * self.per_unit / self._l1_unit
         ridge = (1 - l1_ratio) * factors * self.per_unit**2 / self.ridge_unit
         group_of = np.arange(len(factors))
         if problem.feature_groups is not None and l1_ratio > 0:
-            group_of = np.r_[problem.feature_groups, problem.feature_groups.max() + 1]
+            group_of = np.append(problem.feature_groups, problem.feature_groups.max() + 1)
             sizes = np.bincount(group_of, np.r_[np.isfinite(problem.factors) * self.degrees, 1])
             weight = np.bincount(group_of, weight) / np.bincount(group_of) * np.sqrt(sizes)
         if problem.family.grouped and l1_ratio > 0:
@@ -128,9 +128,8 @@ class Sample:
         if not self.problem.is_bounded:
             return self.problem.no_bounds
         to_own = self.scale / self.unit[:, None]
-        return np.r_[self.problem.lower, -np.inf] * to_own, np.r_[
-            self.problem.upper, np.inf
-        ] * to_own
+        lower, upper = np.append(self.problem.lower, -np.inf), np.append(self.problem.upper, np.inf)
+        return lower * to_own, upper * to_own
 
     def variables(self, columns: Ints) -> Ints:
         """Where the coefficients of these columns stand among all (output, column) pairs."""
@@ -156,7 +155,7 @@ class Sample:
         if not self.problem.fit_intercept:
             second = second + np.outer(mean, mean)
         n_columns = len(self.spread)
-        divisors = np.r_[self.scale[:-1], self.unit]
+        divisors = np.append(self.scale[:-1], self.unit)
         second = second / divisors / divisors[:, None]
         gram, correlations = (np.zeros((n, n_columns + 1)) for n in (n_columns + 1, len(self.y)))
         gram[:-1, :-1], gram[-1, -1] = second[:n_columns, :n_columns], 1
@@ -208,7 +207,7 @@ class Sample:
         coef, columns = solutions.coef[index], solutions.columns
         intercept = solutions.intercept[index] - self.shift + coef @ self.centre[columns]
         own = np.c_[coef * self.scale[columns], intercept] / self.unit[:, None]
-        columns = np.r_[columns, len(self.spread)]
+        columns = np.append(columns, len(self.spread))
         used = own.any(axis=0)
         groups = self.problem.feature_groups
         labels = np.arange(len(self.scale)) if groups is None else np.r_[groups, -1]

@@ -114,7 +114,7 @@ def _squared_error(products: Products, solutions: Solutions) -> Floats:
     """From the rows' cross-products, without reading X."""
     mean, covariance = products
     n_models, n_outputs, _ = solutions.coef.shape
-    used = np.r_[solutions.columns, len(mean) - n_outputs + np.arange(n_outputs)]
+    used = np.append(solutions.columns, np.arange(len(mean) - n_outputs, len(mean)))
     minus_y = np.broadcast_to(-np.eye(n_outputs), (n_models, n_outputs, n_outputs))
     contrasts = np.concatenate([solutions.coef, minus_y], axis=2).reshape(-1, len(used))
     variance = np.einsum("ij,ij->i", contrasts @ covariance[used][:, used], contrasts)

@@ -18,7 +18,7 @@ from riata.glm.working_set import MIN_POOL
 from riata.runtime.arrays import Ints, blocks
 from riata.runtime.lockstep import lockstep_map
 from riata.runtime.progress import steps
-from riata.runtime.threads import parallel_map
+from riata.runtime.threads import parallel, parallel_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,6 +30,8 @@ Fold = tuple[Problem, Split]
 
 # Bytes for the folds that are under way at one time, where X is large.
 _FOLD_MEMORY = 1 << 29
+# With no more columns a fold is mostly the interpreter's work, and threads only wait for it.
+_FEW_COLUMNS = 30
 
 
 class Workspace:
@@ -58,6 +60,9 @@ class Workspace:
             at_once = max(_FOLD_MEMORY // self._fold_bytes(n_features), 1)
         elif sp.issparse(X) and 12 * X.nnz > _FOLD_MEMORY:  # a pool may be much of X
             at_once = 1
+        elif self.moments.use_products and X.shape[1] <= _FEW_COLUMNS:
+            with parallel(1):
+                return parallel_map(function, folds, "Folds")
         else:
             return parallel_map(function, folds, "Folds")
         n_groups = -(-len(folds) // at_once)

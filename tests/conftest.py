@@ -1,5 +1,8 @@
-"""Property-based tests draw the same examples on every run and every machine."""
+"""Tests draw the same examples, and see the same output, on every run and every machine."""
 
+import math
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 # No deadline, since the first call of a kernel compiles it.
@@ -11,3 +14,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("riata")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_note_of_compilation():
+    """Which test meets an empty cache is a matter of chance."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("riata.cli.progress._QUIET_COMPILING", math.inf)
+        yield

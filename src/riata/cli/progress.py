@@ -1,7 +1,9 @@
-"""One line on standard error that shows long work going on. Only a terminal gets it."""
+"""What standard error shows while long work goes on."""
 
+import math
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,11 +11,17 @@ from riata.cli import terminal
 from riata.runtime.progress import watched
 
 _QUIET_SECONDS = 1.0
+_QUIET_COMPILING = 0.75
+_COMPILING = "Compiling for this machine. Later runs skip this wait."
+_COMPILING_EACH_TIME = (
+    "Compiling for this machine. No cache folder can be written to, so every run will. "
+    "Set NUMBA_CACHE_DIR to one that can."
+)
 
 
 @contextmanager
 def showing_progress(doing: str) -> Iterator[None]:
-    """The bar fills for loops that report their steps, and pulses in between."""
+    """A bar at a terminal. It fills for loops that report their steps, and pulses in between."""
     if not sys.stderr.isatty():
         yield
         return
@@ -53,21 +61,24 @@ def showing_progress(doing: str) -> Iterator[None]:
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    """At a terminal, say once why a first run is slow."""
+    """Say once why a first run is slow. Input that is refused at once gets its error alone."""
     from numba.core import event
 
     class Announcer(event.Listener):
-        pending = sys.stderr.isatty()
+        message: str | None = None
+        due = math.inf
 
-        def on_start(self, _: object) -> None:
-            if self.pending:
-                self.pending = False
-                terminal.print_message(
-                    "Note", "Compiling for this machine. Later runs skip this wait."
-                )
+        def on_start(self, compilation: event.Event) -> None:
+            if self.message is None:
+                is_kept = compilation.data["dispatcher"].stats.cache_path is not None
+                self.message = _COMPILING if is_kept else _COMPILING_EACH_TIME
+                self.due = time.monotonic() + _QUIET_COMPILING
+            self.on_end(compilation)
 
-        def on_end(self, _: object) -> None:
-            pass
+        def on_end(self, _: event.Event) -> None:
+            if self.message and time.monotonic() >= self.due:
+                self.due = math.inf
+                terminal.print_message("Note", self.message)
 
     with event.install_listener("numba:compile", Announcer()):
         yield

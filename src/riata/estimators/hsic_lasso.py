@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -34,6 +34,7 @@ from riata.estimators.validation import (
 )
 from riata.estimators.variables import Variable
 from riata.runtime.arrays import Floats, Matrix
+from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel
 
 

@@ -1,7 +1,6 @@
 """`fit_path` and the path that it returns."""
 
 import warnings
-from functools import cached_property
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -25,6 +24,7 @@ from riata.glm.scoring import linear_predictors
 from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.runtime.errors import RiataWarning
+from riata.runtime.lazy import cached_property
 from riata.runtime.messages import quote_names
 from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel

@@ -1,6 +1,5 @@
 """Stepwise selection by a joint kernel model, as a scikit-learn selector."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from riata.estimators.hsic_inputs import joint_classes, target_kernel
 from riata.estimators.validation import profile_features
 from riata.estimators.variables import Variable
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel
 from riata.stepwise.columns import MAX_LEVELS, Columns
 from riata.stepwise.selection import Selection, select

@@ -5,13 +5,13 @@ have covariance (I + Z'Z) times that of the noise, which is profiled out. Only I
 so time is linear in the rows of X.
 """
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lazy import cached_property
 from riata.stepwise.response import Response
 from riata.stepwise.terms import Factors, Term
 

@@ -1,11 +1,11 @@
 """A floating search: add the best column, tidy the terms, drop columns that no longer pay."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from riata.runtime.arrays import Floats
+from riata.runtime.lazy import cached_property
 from riata.stepwise import moves
 from riata.stepwise.columns import Columns
 from riata.stepwise.model import Change, Model

@@ -95,7 +95,7 @@ class KernelStepwise(DependenceSelector):
         return self
 
     @cached_property
-    def p_values_(self) -> Floats:  # type: ignore[override]
+    def p_values_(self) -> Floats:
         """Worked out when first asked for, so that a fit does not wait for them."""
         check_is_fitted(self)
         return self._significance.p_values()

@@ -118,6 +118,31 @@ def test_noise_selects_nothing_and_groups_keep_it_so():
     assert grouped == 0 < leaky
 
 
+def test_chance_in_the_folds_selects_no_noise_for_classes():
+    n_passed_the_folds = 0
+    for seed in range(12):
+        X, y = np.random.default_rng(seed).standard_normal((40, 12)), np.arange(40) % 2
+        if len((tests := riata.HSICLasso().fit(X, y)).indices_) > 0:
+            continue  # as in one run of 40
+        model = riata.SpAM(alphas=8).fit(X, y)
+        mean, se = model.cv_results_["mean"], model.cv_results_["se"]
+        n_passed_the_folds += mean[0] > mean.min() + se[mean.argmin()]
+        assert len(model.indices_) == 0
+        np.testing.assert_allclose(model.predict_proba(X), 0.5)
+        nearest = tests.nearest_[0]
+        assert any("Nothing" in note and f"needed: 'x{nearest}'" in note for note in model.notes_)
+    assert n_passed_the_folds > 0
+
+
+def test_many_weak_features_count_if_they_predict_well_together():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((500, 120))
+    y = X.sum(axis=1) + rng.standard_normal(500)
+    X = X[:, riata.HSICLasso().fit(X, y).p_values_ > 1e-3]
+    assert len(riata.HSICLasso().fit(X, y).indices_) == 0
+    assert len(riata.SpAM(n_basis=1, alphas=10).fit(X, y).indices_) > X.shape[1] / 2
+
+
 def test_wild_cells_do_not_hide_the_true_features():
     X, y, true = riata.make_data1(200, 40)
     X[17, 1] = y[40] = 1e6

@@ -128,17 +128,8 @@ class DependenceSelector(Selector):
         if n_eligible == 0:
             return
         if n_selected == 0:
-            names = self._feature_names()
-            nearest = ", ".join(
-                f"{quote_names([names[j]])} (p={self.p_values_[j]:.2g})"
-                for j in self.nearest_[:_NEAREST_IN_NOTE]
-            )
-            bar = f", where p below {FALSE_ALARM / n_eligible:.2g} is needed" if by_p_value else ""
-            self.notes_.append(
-                "Nothing is selected: no column depends on y more than the best of "
-                f"{n_eligible} might by chance. The nearest{bar}: {nearest}. Ask for a number of "
-                "features to rank them regardless."
-            )
+            nearest = name_nearest(self._feature_names(), self.nearest_, self.p_values_)
+            self.notes_.append(nothing_note(n_eligible, nearest, by_p_value))
         elif n_selected >= MAX_FEATURES:
             self.notes_.append(
                 f"Selected {n_selected} features, the most that 'auto' takes. Ask for a larger "
@@ -171,6 +162,23 @@ class DependenceSelector(Selector):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def name_nearest(names: list[str], ranked: Ints, p_values: Floats) -> str:
+    """The first few of the `ranked` columns, for a note."""
+    return ", ".join(
+        f"{quote_names([names[j]])} (p={p_values[j]:.2g})" for j in ranked[:_NEAREST_IN_NOTE]
+    )
+
+
+def nothing_note(n_eligible: int, nearest: str, by_p_value: bool = True) -> str:
+    """Why "auto" selected nothing."""
+    bar = f", where p below {FALSE_ALARM / n_eligible:.2g} is needed" if by_p_value else ""
+    return (
+        f"Nothing is selected: no column depends on y more than the best of {n_eligible} might by "
+        f"chance. The nearest{bar}: {nearest}. Ask for a number of features to rank them "
+        "regardless."
+    )
 
 
 def check_classes(outputs: list[Variable], remedy: str) -> Ints:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from riata.columns.profile import find_duplicates
 from riata.estimators.additive import AdditiveDesign
+from riata.estimators.chance import against_chance
 from riata.estimators.encoding import GAP_LEVEL, gap_notes
 from riata.estimators.frames import UNSEEN
 from riata.estimators.linear_inputs import read_model_size
@@ -68,7 +69,8 @@ class SpAM(Selector):
     task : {"auto", "regression", "classification"}
         Classes get a logistic or multinomial model.
     alpha : float, "1se" or "min"
-        The penalty, or the rule that chooses it by cross-validation.
+        The penalty, or the rule that chooses it by cross-validation. "1se" also selects nothing
+        unless the model or some column is clearly beyond chance.
     n_basis : int
         The degrees of freedom of each curve, a natural cubic spline. 1 is a straight line.
     alphas : int or array
@@ -154,9 +156,13 @@ class SpAM(Selector):
             workspace = Workspace(problem, splits)
             folds = [(problem, split) for split in splits]
             tuned = tune(workspace, workspace.tracer(problem), plan, folds)
+            subjects = None if groups is None else read_codes(groups, "groups", len(X))[0]
+            data = Fitted(X, n_gaps, problem.outcomes, problem.has_classes, groups=subjects)
+            if splits and plan.rule == "1se":
+                eligible = ~constant & (duplicate_of < 0)
+                tuned = against_chance(tuned, data, self._schema, eligible, names, self.notes_)
         self._set_selection(self._keep_model(tuned, design), constant, duplicate_of)
-        subjects = None if groups is None else read_codes(groups, "groups", len(X))[0]
-        self._explain(Fitted(X, n_gaps, problem.outcomes, problem.has_classes, groups=subjects))
+        self._explain(data)
         self._note_smaller_model(plan.n_features)
         return self
 

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 import riata
 from benchmarks.cases import PAPER_SETS
 from benchmarks.problems import labelled
-from benchmarks.recovery.problems import EASY, FIRST_SEED, HELD_OUT, TUNED, shuffled
+from benchmarks.recovery.problems import EASY, FIRST_SEED, HELD_OUT, SHAPES, TUNED, shuffled
 from benchmarks.significance.problems import COLUMNS, TARGETS, table
 
 Table = Iterator[list[str]]
@@ -41,6 +41,10 @@ def _top_of_more(make, X, y, count):
     return make(count + 10).fit(X, y).indices_[:count]
 
 
+def _by_lasso(X, y, count):
+    return riata.Lasso(alpha="min").fit(X, y).indices_[:count]
+
+
 def _by_trees(X, y, count):
     forest = ExtraTreesClassifier if y.dtype.kind == "i" else ExtraTreesRegressor
     importances = forest(n_jobs=-1, random_state=0).fit(X, y).feature_importances_
@@ -53,6 +57,8 @@ METHODS = {
     "mRMR": partial(_selected, riata.MRMR),
     "mRMR, Parzen": partial(_selected, partial(riata.MRMR, information="parzen")),
     "extra trees": _by_trees,
+    "SpAM": partial(_top_of_more, riata.SpAM),
+    "Lasso": _by_lasso,
 }
 
 
@@ -63,7 +69,13 @@ def tuned(settings: Settings) -> Table:
 
 def held_out(settings: Settings) -> Table:
     """The share of the true features found, given their number, with its standard error."""
-    return _recovery(HELD_OUT, list(METHODS), settings)
+    methods = ["KernelStepwise", "HSIC Lasso", "mRMR", "mRMR, Parzen", "extra trees"]
+    return _recovery(HELD_OUT, methods, settings)
+
+
+def shapes(settings: Settings) -> Table:
+    """The share of the true features found, given their number, with its standard error."""
+    return _recovery(SHAPES, ["Lasso", "SpAM", "mRMR", "HSIC Lasso", "KernelStepwise"], settings)
 
 
 def _recovery(problems, methods: list[str], settings: Settings) -> Table:
@@ -129,6 +141,7 @@ def _mean_and_error(values) -> str:
 EXPERIMENTS = {
     "tuned": tuned,
     "held-out": held_out,
+    "shapes": shapes,
     "easy": easy,
     "noise": noise,
     "prediction": prediction,

@@ -41,6 +41,11 @@ def uneven_noise(rng):
     return X, 2 * X[:, 0] + np.exp(X[:, 1]) * rng.standard_normal(300), np.arange(2)
 
 
+def many_lines(rng):
+    X = rng.standard_normal((150, 500))
+    return X, X[:, :20].sum(axis=1) + 2 * rng.standard_normal(150), np.arange(20)
+
+
 def decoys(rng):
     """Each true column has four decoys with a correlation of 0.8."""
     X = rng.standard_normal((200, 500))
@@ -110,6 +115,13 @@ HELD_OUT = {
     "four classes, 250 x 500": four_classes,
 }
 """Never tune on these: whoever does must replace them."""
+SHAPES = {
+    "20 straight lines, 150 x 500": many_lines,
+    "4 curves (Data1), 150 x 256": partial(paper, riata.make_data1, 150),
+    "a product and a curve (Data2), 150 x 1000": partial(paper, riata.make_data2, 150),
+    "a pair only (sign), 200 x 1000": sign_of_product,
+}
+"""To show what each kind of method cannot see."""
 FIRST_SEED = 50_000
 
 

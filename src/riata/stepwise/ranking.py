@@ -9,6 +9,7 @@ from riata.runtime.arrays import Floats
 from riata.stepwise.columns import MEDIUM
 from riata.stepwise.model import Model
 from riata.stepwise.search import Search
+from riata.stepwise.terms import term_of
 
 _TILTS = 0.7 ** np.arange(10)
 _MAX_PUSHES, _MAX_DRAWS = 512, 256
@@ -109,7 +110,8 @@ def interactions(model: Model) -> list[list[int]]:
     """
     found = []
     for product in (term for term in model.amplitudes if len(term) > 1):
-        terms = {((j, max(shape, MEDIUM)),): model.amplitudes[product] for j, shape in product}
+        parts = (term_of({column: max(shape, MEDIUM)}) for column, shape in product)
+        terms = dict.fromkeys(parts, model.amplitudes[product])
         terms |= {term: size for term, size in model.amplitudes.items() if term != product}
         added = Model(model.factors, model.response, terms)
         share = np.mean(added.errors**2) - np.mean(model.errors**2)

@@ -157,8 +157,11 @@ def loss_gradient(problem, eta):
     """The derivative of half the mean deviance by each entry of `eta`."""
     weights = problem.weights / problem.weights.sum()
     if problem.is_cox:
-        risk = weights * np.exp(eta[:, 0])
-        expected = sum(w * share * risk / (share @ risk) for *_, w, share in risk_sets(problem))
+        with np.errstate(divide="ignore"):
+            terms = [
+                (w, np.log(share * weights) + eta[:, 0]) for *_, w, share in risk_sets(problem)
+            ]
+        expected = sum(w * softmax(logs) for w, logs in terms)
         return as_columns(expected / problem.weights.sum() - weights * problem.y[:, -1])
     y, mu = targets(problem, eta), mean(problem, eta)
     return weights[:, None] * (1 - y / mu if problem.family == "gamma" else mu - y)

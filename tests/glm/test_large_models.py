@@ -109,3 +109,15 @@ def test_the_number_of_threads_changes_nothing(family):
     problem = problem.but(X=sp.csc_array(problem.X))
     one, several = (fit_path(problem, n_jobs=n_jobs, **GRID).coef.toarray() for n_jobs in (1, 3))
     assert_array_equal(one, several)
+
+
+@pytest.mark.parametrize("n_strata", [1, 2])
+def test_cox_with_risks_whose_squares_underflow(n_strata):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 3))
+    X[:, 0] = np.arange(120)  # it orders the deaths perfectly
+    y = np.c_[200 - X[:, 0], rng.random(120) < 0.8]
+    problem = Problem(X, y, "cox", strata=np.arange(120) % n_strata)
+    path = fit_path(problem, alphas=np.geomspace(0.5, 1e-6, 30))
+    assert np.ptp(X @ path.coef.toarray()[-1]) > 600
+    assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 1e-8

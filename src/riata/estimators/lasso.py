@@ -129,7 +129,7 @@ class Lasso(RegressorMixin, LinearModel):
             counted = response.weights > 0
             strata = None if response.strata is None else response.strata[counted]
             rows = response.family.bind(response.y[:, counted], response.weights[counted], strata)
-            self._baseline = Baseline(*rows.baseline_hazard(eta[0]), float(eta.max()))
+            self._baseline = Baseline(*rows.baseline_hazard(eta[0]))
             self._stratum_names = response.stratum_names
 
     def predict(self, X: Any, offset: Any = None) -> Floats:

@@ -11,6 +11,9 @@ from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
 from riata.solvers.coordinate import RowCurvature
 
+# Predictors within this of the largest can share one unit: the square of a risk is still a number.
+_WIDEST_RANGE = 300
+
 
 @dataclass(frozen=True)
 class Cox(Family):
@@ -55,6 +58,15 @@ class _RiskSets(NamedTuple):
     term_weights: Floats
 
 
+class _Risks(NamedTuple):
+    """Weighted relative risks. Each slot has its own unit, so that none of them underflows."""
+
+    of_rows: Floats  # in the unit of the slot that the row leaves in
+    log_units: Floats  # per slot
+    carry: Floats  # per slot: the next one's unit in its own; 0 at the end of a stratum
+    late: Floats  # per late row: the unit of the slot it leaves in, in that of the one it enters
+
+
 class PartialLikelihood:
     """Half the Cox deviance of some rows."""
 
@@ -97,7 +109,8 @@ class PartialLikelihood:
 
     def curvature(self, eta: Floats) -> Curvature:
         sets = self._sets
-        risk, denominators = self._risks(eta[0])
+        risks = _relative_risks(sets, np.ascontiguousarray(eta[0]))
+        denominators = _denominators(sets, risks)
         # The terms of one slot differ in their fraction f of the tied events, so they add up to
         # one term at the mean f and one for the variance of f.
         strength = sets.term_weights / denominators**2
@@ -109,7 +122,7 @@ class PartialLikelihood:
         return Curvature(
             self.diagonal(eta),
             np.ones((1, 1, 1)),
-            lambda columns: _risk_set_means(sets, risk, *factors, columns),
+            lambda columns: _risk_set_means(sets, risks, *factors, columns),
         )
 
     def diagonal(self, eta: Floats) -> Floats:
@@ -120,39 +133,68 @@ class PartialLikelihood:
         return RowCurvature(self.evaluate(eta)[1] + self._sets.event_weights)
 
     def baseline_hazard(self, eta: Floats) -> tuple[Ints, Floats, Floats]:
-        """Each event time's stratum, time and hazard, for a row whose eta is the largest given."""
-        steps = self._by_slot(self._sets.term_weights / self._risks(eta)[1])
+        """Each event time's stratum, time and log hazard, for a row whose eta is 0."""
+        risks = _relative_risks(self._sets, np.ascontiguousarray(eta))
+        steps = self._by_slot(self._sets.term_weights / _denominators(self._sets, risks))
         real = ~self._sets.is_empty
-        return self._strata[real], self._times[real], steps[real]
-
-    def _risks(self, eta: Floats) -> tuple[Floats, Floats]:
-        risk = self._sets.weights * np.exp(np.maximum(eta - eta.max(), -300))
-        return risk, _denominators(self._sets, risk)
+        return self._strata[real], self._times[real], np.log(steps[real]) - risks.log_units[real]
 
     def _by_slot(self, per_term: Floats) -> Floats:
         return np.bincount(self._sets.term_slots, per_term, len(self._sets.is_empty)).astype(float)
 
 
 @kernel
-def _risk_sums(sets: _RiskSets, values: Floats, at_risk: Floats, tied: Floats) -> None:
+def _relative_risks(sets: _RiskSets, eta: Floats) -> _Risks:
+    top, bottom, n_slots = -np.inf, np.inf, len(sets.is_empty)
+    for i in range(len(eta)):
+        top, bottom = max(top, eta[i]), min(bottom, eta[i])
+    risk, log_units = np.empty(len(eta)), np.empty(n_slots)
+    carry, late = np.empty(n_slots), np.empty(len(sets.late_rows))
+    for slot in range(n_slots):
+        log_units[slot] = top if top - bottom <= _WIDEST_RANGE else bottom
+        carry[slot] = slot + 1 < n_slots and not sets.is_empty[slot + 1]
+    if top - bottom <= _WIDEST_RANGE:
+        late.fill(1.0)
+        for i in range(len(eta)):
+            risk[i] = sets.weights[i] * exp(eta[i] - top)
+        return _Risks(risk, log_units, carry, late)
+
+    for i in range(len(eta)):
+        if sets.weights[i] > 0:
+            log_units[sets.leaves[i]] = max(log_units[sets.leaves[i]], eta[i])
+    for slot in range(n_slots - 2, -1, -1):
+        if carry[slot] > 0:
+            log_units[slot] = max(log_units[slot], log_units[slot + 1])
+            carry[slot] = np.exp(log_units[slot + 1] - log_units[slot])
+    for i in range(len(eta)):
+        risk[i] = sets.weights[i] * np.exp(min(eta[i] - log_units[sets.leaves[i]], 0.0))
+    for place, i in enumerate(sets.late_rows):
+        late[place] = np.exp(log_units[sets.leaves[i]] - log_units[sets.enters[i]])
+    return _Risks(risk, log_units, carry, late)
+
+
+@kernel
+def _risk_sums(
+    sets: _RiskSets, risks: _Risks, values: Floats, at_risk: Floats, tied: Floats
+) -> None:
     """Sum a value per row over each slot's risk set, and over its events."""
     at_risk[:], tied[:] = 0.0, 0.0
     for i in range(len(values)):
         at_risk[sets.leaves[i]] += values[i]
-    for i in sets.late_rows:
-        at_risk[sets.enters[i]] -= values[i]
+    for place, i in enumerate(sets.late_rows):
+        at_risk[sets.enters[i]] -= values[i] * risks.late[place]
     for i in sets.event_rows:
         tied[sets.leaves[i]] += values[i]
     running = 0.0
     for slot in range(len(at_risk) - 1, -1, -1):
-        running = 0.0 if sets.is_empty[slot] else running + at_risk[slot]
+        running = running * risks.carry[slot] + at_risk[slot]
         at_risk[slot] = running
 
 
 @kernel
-def _denominators(sets: _RiskSets, risk: Floats) -> Floats:
+def _denominators(sets: _RiskSets, risks: _Risks) -> Floats:
     at_risk, tied = np.empty(len(sets.is_empty)), np.empty(len(sets.is_empty))
-    _risk_sums(sets, risk, at_risk, tied)
+    _risk_sums(sets, risks, risks.of_rows, at_risk, tied)
     result = np.empty(len(sets.term_slots))
     for term, slot in enumerate(sets.term_slots):
         # Subtracting late entries can round a risk set to less than its own events.
@@ -164,16 +206,12 @@ def _denominators(sets: _RiskSets, risk: Floats) -> Floats:
 def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
     losses = np.empty(len(eta))
     hazard, relief = np.empty(len(sets.is_empty)), np.empty(len(sets.is_empty))
-    risk = np.empty(eta.shape[2])
     for lane in range(len(eta)):
         predictor, slope = eta[lane, 0], gradient[lane, 0]
-        top, loss = -np.inf, 0.0
-        for i in range(len(risk)):
-            top = max(top, predictor[i])
-        for i in range(len(risk)):
-            risk[i] = sets.weights[i] * exp(predictor[i] - top)
-            loss -= sets.event_weights[i] * (predictor[i] - top)
-        steps = _denominators(sets, risk)
+        risks, loss = _relative_risks(sets, predictor), 0.0
+        risk, steps = risks.of_rows, _denominators(sets, risks)
+        for i in sets.event_rows:
+            loss -= sets.event_weights[i] * (predictor[i] - risks.log_units[sets.leaves[i]])
         for term in range(len(steps)):
             loss += sets.term_weights[term] * log(steps[term])
             steps[term] = sets.term_weights[term] / steps[term]
@@ -185,12 +223,12 @@ def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
             relief[slot] += sets.term_fractions[term] * steps[term]
         running = 0.0
         for slot in range(len(hazard)):
-            running = 0.0 if sets.is_empty[slot] else running + hazard[slot]
-            hazard[slot] = running
+            hazard[slot] += running
+            running = hazard[slot] * risks.carry[slot]
         for i in range(len(risk)):
             slope[i] = risk[i] * hazard[sets.leaves[i]]
-        for i in sets.late_rows:
-            slope[i] -= risk[i] * hazard[sets.enters[i]]
+        for place, i in enumerate(sets.late_rows):
+            slope[i] -= risk[i] * risks.late[place] * hazard[sets.enters[i]]
         for i in sets.event_rows:
             slope[i] -= risk[i] * relief[sets.leaves[i]] + sets.event_weights[i]
     return losses
@@ -199,7 +237,7 @@ def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
 @kernel
 def _risk_set_means(
     sets: _RiskSets,
-    risk: Floats,
+    risks: _Risks,
     scale: Floats,
     fraction: Floats,
     tie_slots: Ints,
@@ -207,12 +245,13 @@ def _risk_set_means(
     columns: Floats,
 ) -> Floats:
     result = np.empty((len(columns), len(scale) + len(tie_slots)))
+    risk = risks.of_rows
     values, tied = np.empty(len(risk)), np.empty(len(scale))
     for j in range(len(columns)):
         for i in range(len(risk)):
             values[i] = risk[i] * columns[j, i]
         row = result[j, : len(scale)]
-        _risk_sums(sets, values, row, tied)
+        _risk_sums(sets, risks, values, row, tied)
         for slot in range(len(scale)):
             row[slot] = scale[slot] * (row[slot] - fraction[slot] * tied[slot])
         for tie, slot in enumerate(tie_slots):

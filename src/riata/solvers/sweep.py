@@ -69,9 +69,15 @@ def sweep_groups(
         _minimise_group(groups, penalty, lane, g, tied, weight, np.sqrt(squares))
         for c in range(size):
             j = groups.columns[_at(first + c)]
+            shift = 0.0
+            if tied and len(lane.shares) > 0 and penalty.upper[j] == np.inf == -penalty.lower[j]:
+                # The loss is blind to what all classes share, and the norm is least without it.
+                # The assumed curvature is not, so steps alone would take for ever to remove it.
+                for k in range(n_outputs):
+                    shift += work[_RESULT, _at(k * size + c)] / n_outputs
             for k in range(n_outputs):
                 i = _at(k * size + c)
-                x[_at(k * n_columns + j)] = work[_RESULT, i]
+                x[_at(k * n_columns + j)] = work[_RESULT, i] - shift
                 work[_SCRATCH, k] = work[_RESULT, i] - work[_X, i]
             _move(design, lane, j)
 

@@ -21,6 +21,8 @@ from riata.runtime.lazy import cached_property
 
 _MAX_PRODUCT_COLUMNS = 5000
 _PRODUCT_MEMORY = 1 << 30
+# A path on a sparse row costs about as much as this many products of its cells, zeros included.
+_SPARSE_PRODUCTS = 30_000
 # A variance this far below the second moment that it came from is rounding.
 _NO_VARIANCE = 1e-14
 
@@ -43,12 +45,13 @@ class Moments:
         self._sizes = np.array([len(part) for part in self._parts])
         n_rows, n_columns = problem.X.shape
         memory = 8 * len(self._parts) * (n_columns + len(problem.gappy)) ** 2
-        self.use_products = (
-            problem.is_gaussian
-            and not sp.issparse(problem.X)
-            and n_columns <= min(n_rows, _MAX_PRODUCT_COLUMNS)
-            and memory <= max(problem.X.nbytes, _PRODUCT_MEMORY)
-        )
+        if sp.issparse(problem.X):
+            pays = n_columns**2 <= _SPARSE_PRODUCTS * len(self._parts)
+            pays &= not problem.has_many_levels
+        else:
+            pays = memory <= max(problem.X.nbytes, _PRODUCT_MEMORY)
+        is_tall = n_columns <= min(n_rows, _MAX_PRODUCT_COLUMNS)
+        self.use_products = problem.is_gaussian and is_tall and pays
         """Whether the cross-products can stand in for the rows."""
         if self.use_products:
             self._part_products = sums = self._sum_products(self._parts)

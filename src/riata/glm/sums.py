@@ -1,6 +1,7 @@
 """The sums behind `Moments`, over sorted sets of rows, for all of X or for one block of it."""
 
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from riata.runtime.threads import parallel_map
 
 _MIN_TASKS = 8
 _COPY_CELLS = 1 << 23
+_DENSE_CELLS = 1 << 22
 
 
 class PowerSums(NamedTuple):
@@ -64,8 +66,11 @@ class ProductSums(NamedTuple):
     def of_block(self, block: Floats, rows: slice, _: Any) -> Floats:
         return self.of(block, rows.start)
 
-    def of(self, X: Floats, top: int) -> Floats:
+    def of(self, X: Matrix, top: int) -> Floats:
         """X begins at row `top`."""
+        if sp.issparse(X):
+            X, strips = X.tocsr(), blocks(X.shape[0], _DENSE_CELLS // X.shape[1] + 1)
+            return reduce(iadd, (self.of(X[rows].toarray(), top + rows.start) for rows in strips))
         X, row_sets, own = (
             read_only(X),
             _within(self.row_sets, top, len(X)),

@@ -25,6 +25,8 @@ _FEW_VALUES = 10
 # The values looked at before a column of a million names is passed over.
 _GLANCE = 64
 _GLANCE_ROWS = 4096
+# Python codes this many cells in less time than it takes to start a dataframe's queries.
+_FEW_ROWS = 2000
 _MAX_NUMBERINGS = 3
 
 
@@ -38,19 +40,26 @@ class Coded:
 
     @classmethod
     def of(cls, column: nw.Series[Any], label: str) -> "Coded":
-        if column.dtype.is_nested():
-            raise ValueError(f"Each cell must be one value, but {label} holds {column.dtype}.")
+        dtype = column.dtype
+        if dtype.is_nested():
+            raise ValueError(f"Each cell must be one value, but {label} holds {dtype}.")
         if column.implementation.is_pandas_like():
             try:
                 codes, values = column.to_native().factorize()
             except TypeError as error:
                 raise ValueError(f"Each cell of {label} must be one value: {error}.") from error
             return cls(np.asarray(codes), values.tolist())
-        if column.dtype in (nw.Categorical, nw.Enum):
+        is_text = dtype in (nw.Categorical, nw.Enum, nw.String)
+        if is_text and len(column) <= _FEW_ROWS:
+            cells = column.to_list()
+            words = sorted(set(cells) - {None})
+            place = dict(zip([None, *words], range(-1, len(words)), strict=True))
+            return cls(np.fromiter(map(place.get, cells), np.int64, len(cells)), words)
+        if is_text:
             column = column.cast(nw.String)
-        elif column.dtype.is_float():
+        elif dtype.is_float():
             column = column.fill_nan(None)
-        is_text = column.dtype == nw.String and column.implementation.is_polars()
+        is_text &= column.implementation.is_polars()
         if is_text and column[:_GLANCE_ROWS].n_unique() < _GLANCE_ROWS / 2:
             words = sorted(column.unique().drop_nulls().to_list())  # faster than ranking the rows
             coded = column.cast(nw.Enum(words)).to_native().to_physical().to_numpy()
@@ -85,8 +94,10 @@ def read_column(column: nw.Series[Any], label: str) -> Floats | Coded:
     if (numbers := _by_type(column)) is not None:
         return numbers
     coded = Coded.of(column, label)
-    glance = [_number(value) is not None for value in coded.values[:: _stride(coded)]]
-    if column.dtype in (nw.Categorical, nw.Enum) or (_stride(coded) > 1 and np.mean(glance) < 0.5):
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return coded
+    glance = coded.values[:: _stride(coded)]
+    if _stride(coded) > 1 and np.mean([_number(value) is not None for value in glance]) < 0.5:
         return coded
 
     parsed = [_number(value) for value in coded.values]
@@ -151,9 +162,11 @@ def _stride(coded: Coded) -> int:
 
 
 def _by_type(column: nw.Series[Any]) -> Floats | None:
-    if column.dtype == nw.Duration:
+    if not (dtype := column.dtype).is_temporal():
+        return None
+    if dtype == nw.Duration:
         microseconds = column.dt.total_microseconds()
-    elif column.dtype in (nw.Date, nw.Datetime):
+    elif dtype in (nw.Date, nw.Datetime):
         microseconds = column.dt.timestamp("us")
     else:
         return None

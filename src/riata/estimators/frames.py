@@ -66,8 +66,9 @@ class Schema:
             return read_features(X, accept_sparse=accept_sparse, stream=stream)[0]
         special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
         matrix = _plain_columns(frame, special, min_rows=1)
+        keys = frame.columns  # `frame[:, j]` would list them anew for each column
         for j in special:
-            column, label = _series(frame, int(j)), f"{column_label(names, j)} of X"
+            column, label = _series(frame, keys[j]), f"{column_label(names, j)} of X"
             if j in self.levels:
                 matrix[:, j] = Coded.of(column, label).positions_in(self.levels[j], UNSEEN)
             elif not self.identifier[j]:
@@ -93,12 +94,13 @@ def read_features(
     special = _not_plain(frame)
     matrix = _plain_columns(frame, special, min_rows)
     schema = Schema(np.zeros(len(names), bool))
-    numerals = []
+    numerals, keys = [], frame.columns
     for j in special:
-        column = read_column(_series(frame, j), f"{column_label(names, j)} of X")
+        series = _series(frame, keys[j])
+        column = read_column(series, f"{column_label(names, j)} of X")
         if not isinstance(column, Coded):
             matrix[:, j] = column
-            schema.dates.extend([j] * holds_dates(frame[:, j], column))
+            schema.dates.extend([j] * holds_dates(series, column))
         elif column.names_rows:
             schema.identifier[j] = True
         else:
@@ -112,7 +114,7 @@ def read_features(
         )
 
     numbering = numbering_columns(matrix, names, lambda j: frame[:, j].dtype.is_integer())
-    numbering = [j for j in numbering if j not in special]
+    numbering = sorted(set(numbering) - set(special))
     if numbering:
         matrix = matrix if special else matrix.copy(order="K")  # it may be the caller's memory
         matrix[:, numbering], schema.identifier[numbering] = 0, True
@@ -147,18 +149,18 @@ def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _series(frame: nw.DataFrame[Any], j: int) -> nw.Series[Any]:
+def _series(frame: nw.DataFrame[Any], name: str) -> nw.Series[Any]:
     """Without its name, as Polars takes one like "^a$" for a pattern."""
-    return frame[:, j].alias("column")
+    return frame.get_column(name).alias("column")
 
 
 def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:
     """The columns that are not of a numeric or boolean type."""
     # Translating the type of each of 20,000 columns would take longer than a fit.
     types = list(getattr(frame.to_native(), "dtypes", range(frame.shape[1])))
-    plain = {}
+    plain, keys = {}, frame.columns
     for kind, j in dict(zip(types, range(len(types)), strict=True)).items():
-        dtype = frame[:, j].dtype
+        dtype = frame.get_column(keys[j]).dtype
         plain[kind] = dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
     return [] if all(plain.values()) else [j for j, kind in enumerate(types) if not plain[kind]]
 

@@ -115,7 +115,7 @@ def recovery(options):
 
 
 def cost(options):
-    """The least time of a fit, in milliseconds."""
+    """The least processor time of a fit, in milliseconds."""
     row("shape", "10 features", "auto", "10 features and p-values")
     for shape in (100, 20), (200, 5000), (60, 20_000), (10_000, 1000), (1_000_000, 20):
         X, y, _ = make_data1(*shape)
@@ -127,9 +127,9 @@ def cost(options):
         least = np.full(len(calls), np.inf)
         for _ in range(max(min(10**7 // X.size, 30), 2)):
             for k, call in enumerate(calls):
-                start = time.perf_counter()
+                start = time.process_time()
                 call()
-                least[k] = min(least[k], time.perf_counter() - start)
+                least[k] = min(least[k], time.process_time() - start)
         row(shape, *(f"{1000 * seconds:.1f}" for seconds in least))
 
 

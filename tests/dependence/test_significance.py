@@ -272,3 +272,19 @@ def test_few_rows_give_no_false_certainty(rng, n, extra):
 def test_another_word_for_the_number_is_refused(k):
     with pytest.raises(ValueError, match="n_features_to_select"):
         HSICLasso(k).fit(*make_data1(30, 5)[:2])
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_p_values_are_those_of_plain_shuffling(rng, classes):
+    n, n_shuffles = 60, 20_000
+    y = np.arange(n) % 3 if classes else rng.normal(size=n)
+    drift = rng.normal(size=(n, 8)) + np.linspace(0, 0.5, 8) * y[:, None]
+    X = np.c_[drift, np.exp(drift), np.round(drift)]
+    L = dense.unit((dense.delta_kernel if classes else dense.gaussian_kernel)(y)).reshape(n, n)
+    K = np.array([dense.unit(dense.gaussian_kernel(x)) for x in X.T])
+    orders = (rng.permutation(n) for _ in range(n_shuffles))
+    observed = K @ L.ravel()
+    counted = sum(K @ L[order][:, order].ravel() >= observed for order in orders) / n_shuffles
+    p_values = HSICLasso(robust=False).fit(X, y).p_values_
+    assert counted.min() < 0.01 < 0.2 < counted.max()
+    assert (np.abs(p_values - counted) < 0.2 * counted + 4 * np.sqrt(p_values / n_shuffles)).all()

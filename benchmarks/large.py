@@ -1,8 +1,9 @@
 """Time and allocated memory on X that lies on disk or is sparse, at full size and at a tenth.
 
-    python -m benchmarks.large FOLDER [--only REGEX] [--methods hsic lasso logistic]
+    python -m benchmarks.large FOLDER [--only REGEX]
 
-The inputs take 14 GB in FOLDER, and are made on the first run.
+REGEX is searched in names such as "wide-lasso". The inputs take 14 GB in FOLDER, and are made on the
+first run. The tenth is timed three times, and its median counts.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import re
 import time
 import tracemalloc
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -33,6 +35,14 @@ TRUE = [3, 141, 592, 653, 897]
 DENSITY = 0.05
 
 
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The most allocated at once."""
+    n_found: int
+
+
 def load(folder: Path, n_rows: int, n_columns: int, order: str):
     """Normal float32 cells, or counts in a CSR matrix, and a target made of five columns."""
     rng = np.random.default_rng(0)
@@ -52,43 +62,45 @@ def load(folder: Path, n_rows: int, n_columns: int, order: str):
             rng.standard_normal(dtype=np.float32, out=cells[start : start + 2**24])
         X.flush()
     X = sp.load_npz(path) if order == "sparse" else np.load(path, mmap_mode="r")
+    X.sum()  # both sizes then start from the page cache
     causes = X[:, TRUE].toarray() if order == "sparse" else np.asarray(X[:, TRUE])
     return X, (causes / causes.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(
         size=n_rows
     )
 
 
-def measure(fit, X, y) -> tuple[float, float, int]:
-    """Seconds, the most megabytes allocated at once, and how many true columns were found."""
+def measure(fit, X, y) -> Run:
     tracemalloc.start()
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     model = fit(X, y)
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak / 1e6, len(set(TRUE) & set(model.indices_))
+    return Run(seconds, cpu_seconds, peak / 1e6, len(set(TRUE) & set(model.indices_)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default="")
-    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
+    parser.add_argument("--only", default="hsic|lasso")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    print("| X | method | time | allocated | found | time over a tenth's |\n" + "|---" * 6 + "|")
+    print("| case | X | time | allocated | found | time over a tenth's | the same in CPU time |")
+    print("|---" * 7 + "|")
     for name, (*shape, axis, order) in SHAPES.items():
-        if not re.search(options.only, name):
+        methods = [method for method in METHODS if re.search(options.only, f"{name}-{method}")]
+        if not methods:
             continue
         tenth = [size // 10 if k == axis else size for k, size in enumerate(shape)]
         small, large = load(options.folder, *tenth, order), load(options.folder, *shape, order)
-        for method in options.methods:
+        for method in methods:
             fit = METHODS[method]
-            fit(*small)  # compiles
-            short, (seconds, peak, found) = measure(fit, *small)[0], measure(fit, *large)
+            short = sorted(measure(fit, *small) for _ in range(3))[1]  # the first compiles
+            run = measure(fit, *large)
             print(
-                f"| {shape[0]:,} x {shape[1]:,}{' sparse' * (order == 'sparse')} | {method} "
-                f"| {seconds:.1f} s | {peak:.0f} MB | {found} of {len(TRUE)} "
-                f"| {seconds / short:.1f} |",
+                f"| {name}-{method} | {shape[0]:,} x {shape[1]:,} | {run.seconds:.1f} s "
+                f"| {run.megabytes:.0f} MB | {run.n_found} of {len(TRUE)} "
+                f"| {run.seconds / short.seconds:.1f} | {run.cpu_seconds / short.cpu_seconds:.1f} |",
                 flush=True,
             )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
 
 import riata
 from riata.columns import cluster
@@ -31,8 +32,17 @@ def assert_same(model, expected):
     np.testing.assert_allclose(model.scores_, expected.scores_, atol=1e-4)
 
 
-def test_hsic_lasso_fetches_only_its_working_set(client, monkeypatch):
-    X, y = make(200, 3000)
+@pytest.mark.parametrize(
+    ("model", "shape", "chunks", "most"),
+    [
+        (riata.HSICLasso(6), (200, 3000), (200, 500), 300),
+        (riata.Lasso(cv=3, alphas=20, alpha_min_ratio=0.1), (200, 12_000), (200, 4000), 3000),
+        (riata.Lasso(), (3000, 200), (1000, 200), 10),
+    ],
+    ids=["hsic", "wide lasso", "tall lasso"],
+)
+def test_only_the_working_set_is_fetched(client, monkeypatch, model, shape, chunks, most):
+    X, y = make(*shape)
     fetched, read = set(), cluster.Clustered.read
 
     def record(source, columns):
@@ -40,10 +50,11 @@ def test_hsic_lasso_fetches_only_its_working_set(client, monkeypatch):
         return read(source, columns)
 
     monkeypatch.setattr(cluster.Clustered, "read", record)
-    chunked = da.from_array(X, (200, 500))
-    model = riata.HSICLasso(6).fit(chunked, y)
-    assert_same(model, riata.HSICLasso(6).fit(X, y))
-    assert len(fetched) < 300
+    chunked, expected = da.from_array(X, chunks), clone(model).fit(X, y)
+    assert_same(model.fit(chunked, y), expected)
+    assert len(fetched) < most
+    if hasattr(model, "predict"):
+        np.testing.assert_allclose(model.predict(chunked), expected.predict(X), atol=1e-5)
     np.testing.assert_array_equal(model.transform(chunked).compute(), model.transform(X))
 
 
@@ -56,24 +67,42 @@ def test_stability_selection(client, monkeypatch, fits_a_worker):
     np.testing.assert_array_equal(model.fit(da.from_array(X, (300, 25)), y).frequencies_, expected)
 
 
+def test_compare_spreads_its_splits(client, monkeypatch):
+    X, y = make(120, 20)
+    X[17, 5] = 99999
+    arguments = {"y": y, "n_features": 3, "n_splits": 4, "model": LinearRegression()}
+    with pytest.warns(riata.RiataWarning, match="row 17"):
+        expected = riata.compare(riata.Lasso(), X, **arguments)
+    monkeypatch.setattr(riata.Lasso, "fit", None)  # in this process only
+    with pytest.warns(riata.RiataWarning, match="row 17"):
+        table = riata.compare(riata.Lasso(), da.from_array(X, (50, 8)), **arguments)
+    for figure in "mse", "mse_se", "stability":
+        np.testing.assert_allclose(table[figure].to_numpy(), expected[figure].to_numpy())
+
+
 @pytest.mark.parametrize(
-    ("model", "shape", "chunks"),
-    [(riata.HSICLasso(6), (200, 600), (200, 100))],
-    ids=["hsic"],
+    ("model", "shape", "chunks", "fatal_pass"),
+    [
+        (riata.HSICLasso(6), (200, 600), (200, 100), 3),
+        (riata.Lasso(cv=3, alphas=20, alpha_min_ratio=0.1), (200, 1500), (200, 400), 9),
+        (riata.Lasso(), (2000, 30), (400, 30), 3),
+    ],
+    ids=["hsic", "wide lasso", "tall lasso"],
 )
-def test_a_worker_is_killed_in_mid_fit(client, monkeypatch, model, shape, chunks):
+def test_a_worker_is_killed_in_mid_fit(client, monkeypatch, model, shape, chunks, fatal_pass):
     X, y = make(*shape)
     expected = clone(model).fit(X, y)
     client.wait_for_workers(2)
-    calls, run = [], cluster.Clustered.map
+    calls, plan = [], cluster.Clustered._tasks
 
-    def kill_on_third_pass(source, *arguments, **options):
+    def plan_and_kill(source, *arguments):
+        tasks = plan(source, *arguments)
         calls.append(None)
-        if len(calls) == 3:
+        if len(calls) == fatal_pass:
             holder = max(client.has_what().items(), key=lambda held: len(held[1]))[0]
             os.kill(client.run(os.getpid, workers=[holder])[holder], 9)
-        return run(source, *arguments, **options)
+        return tasks
 
-    monkeypatch.setattr(cluster.Clustered, "map", kill_on_third_pass)
+    monkeypatch.setattr(cluster.Clustered, "_tasks", plan_and_kill)
     assert_same(model.fit(da.from_array(X, chunks), y), expected)
-    assert len(calls) > 3
+    assert len(calls) > fatal_pass

@@ -2,8 +2,8 @@
 
     python -m benchmarks.large FOLDER [--only REGEX]
 
-REGEX is searched in names such as "wide-lasso". The inputs take 14 GB in FOLDER, and are made on the
-first run. The tenth is timed three times, and its median counts.
+REGEX is searched in names such as "wide-lasso". The inputs take 14 GB in FOLDER, and are made on
+the first run. The tenth is timed three times, and its median counts.
 """
 
 import argparse
@@ -100,7 +100,8 @@ def main() -> None:
             print(
                 f"| {name}-{method} | {shape[0]:,} x {shape[1]:,} | {run.seconds:.1f} s "
                 f"| {run.megabytes:.0f} MB | {run.n_found} of {len(TRUE)} "
-                f"| {run.seconds / short.seconds:.1f} | {run.cpu_seconds / short.cpu_seconds:.1f} |",
+                f"| {run.seconds / short.seconds:.1f} "
+                f"| {run.cpu_seconds / short.cpu_seconds:.1f} |",
                 flush=True,
             )
 

@@ -94,6 +94,9 @@ def find_duplicates(
     if len(suspects) == 0:
         return duplicate_of
 
+    if 4 * len(suspects) > len(varying) > _TILE_COLUMNS and not sp.issparse(X):
+        suspects = varying  # runs of columns are read faster than a choice of them
+
     # Among many columns some fingerprints meet by chance. More probes tell those apart.
     probes = np.random.default_rng(1).random((3, X.shape[0]))
     probes -= (probes @ rows / rows.sum())[:, None]
@@ -111,7 +114,9 @@ def _marks(
     def mark(part: slice) -> Floats:
         places, own = (numbers[part] for numbers in columns)
         if not has_gaps[own].any():
-            values = X[:, places] if sp.issparse(X) else X[:, places] - mean[own]
+            is_run = places[-1] - places[0] == len(places) - 1
+            values = X[:, places[0] : places[-1] + 1] if is_run else X[:, places]
+            values = values if sp.issparse(X) else values - mean[own]
             return np.abs(values.T @ probes) / scale[own, None]
         values = (dense_columns(X, places) - mean[own]).T
         gaps = np.isnan(values)

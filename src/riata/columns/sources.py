@@ -23,6 +23,9 @@ Whole = Literal["columns", "rows", None]
 
 BLOCK_BYTES = 2**28
 _COPY_CELLS = 2**20
+# A copy of this size stays in the cache, and the allocator uses its pages again for the next.
+_SLAB_BYTES = 24 * 2**20
+_MIN_SLAB_COLUMNS = 512
 
 
 class ByColumn:
@@ -144,7 +147,8 @@ class Stored(Source):
             size = max(n_cells // max(len(columns), 1), 1)
             tiles = [(rows, columns) for rows in blocks(n_rows, size)]
         else:
-            parts = blocks(len(columns), max(n_cells // n_rows, 1))
+            slab = max(_SLAB_BYTES // self.dtype.itemsize // n_rows, _MIN_SLAB_COLUMNS)
+            parts = blocks(len(columns), max(min(n_cells // n_rows, slab), 1))
             tiles = [(slice(0, n_rows), columns[part]) for part in parts]
         for rows, own in tiles if len(columns) > 0 else []:
             yield function(self._block(rows, own), rows, own, *(e.part(own) for e in extras))

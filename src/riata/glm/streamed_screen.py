@@ -132,12 +132,13 @@ def _multiply(
     cells, mean, factor = read_only(block), np.array(units["mean"]), np.array(units["factor"])
     width, run = strip.stop - strip.start, _TILE if block.flags.c_contiguous else 16
     n_bands = min(max(_STRIP // 2 // width, 1), len(block) // _TILE + 1)
-    products = np.zeros((n_bands, 1 + has_gaps, len(residuals), width), np.float32)
+    products = np.empty((n_bands, 1 + has_gaps, len(residuals), width), np.float32)
 
     def add_up(task: tuple[int, slice]) -> None:
         band, part = task
         left, right = strip.start + part.start, strip.start + part.stop
-        tile, total = np.empty((_TILE, right - left), np.float32), products[band, :, :, part].copy()
+        tile = np.empty((_TILE, right - left), np.float32)
+        total = np.zeros((*products.shape[1:3], right - left), np.float32)
         for rows in blocks(len(block), _TILE)[band::n_bands]:
             bounds = rows.start, rows.stop, left, right
             standardise(cells, mean, factor, bounds, run, (rows.start, left), tile)

@@ -83,6 +83,10 @@ class Source(ABC):
     def take_columns(self, columns: Ints, levels: Floats | None = None) -> "Source":
         """Where `levels` is not NaN, the new column is 1 if the old one has that value, else 0."""
 
+    def uncut(self) -> "Source":
+        """As one block, if that copies nothing. For a function that cuts up its block itself."""
+        return self
+
     def read_shared(self, columns: Ints) -> tuple[Floats, Ints]:
         """At least these columns, and which, in order. Calls in lockstep are read as one."""
         return together(self._read_union, columns, cost=1)
@@ -142,16 +146,17 @@ class Stored(Source):
         extras: tuple[ByColumn, ...],
     ) -> Iterator[Result]:
         columns = np.arange(self.shape[1]) if columns is None else columns
+        for rows, own in self._tiles(whole, columns) if len(columns) > 0 else []:
+            which = slice(None) if len(own) == self.shape[1] else own
+            yield function(self._block(rows, own), rows, own, *(e.part(which) for e in extras))
+
+    def _tiles(self, whole: Whole, columns: Ints) -> list[tuple[slice, Ints]]:
         n_rows, n_cells = len(self), BLOCK_BYTES // self.dtype.itemsize
         if whole == "rows" or (whole is None and self._by_row):
-            size = max(n_cells // max(len(columns), 1), 1)
-            tiles = [(rows, columns) for rows in blocks(n_rows, size)]
-        else:
-            slab = max(_SLAB_BYTES // self.dtype.itemsize // n_rows, _MIN_SLAB_COLUMNS)
-            parts = blocks(len(columns), max(min(n_cells // n_rows, slab), 1))
-            tiles = [(slice(0, n_rows), columns[part]) for part in parts]
-        for rows, own in tiles if len(columns) > 0 else []:
-            yield function(self._block(rows, own), rows, own, *(e.part(own) for e in extras))
+            return [(rows, columns) for rows in blocks(n_rows, max(n_cells // len(columns), 1))]
+        slab = max(_SLAB_BYTES // self.dtype.itemsize // n_rows, _MIN_SLAB_COLUMNS)
+        parts = blocks(len(columns), max(min(n_cells // n_rows, slab), 1))
+        return [(slice(0, n_rows), columns[part]) for part in parts]
 
     def read(self, columns: Ints) -> Floats:
         return self._block(slice(0, len(self)), columns)
@@ -161,6 +166,10 @@ class Stored(Source):
 
     def take_columns(self, columns: Ints, levels: Floats | None = None) -> "Stored":
         return _Derived(self, columns, levels)
+
+    def uncut(self) -> "Stored":
+        is_ready = self._array.dtype == self.dtype and self._array.flags.forc
+        return _Uncut(self._array) if is_ready and self._rows is None else self
 
     def _block(self, rows: slice, columns: Ints) -> Floats:
         is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
@@ -204,12 +213,22 @@ class _Derived(Stored):
     def take_rows(self, rows: Ints) -> "Stored":
         return _Derived(self._origin.take_rows(rows), self._columns, self._levels)
 
+    def uncut(self) -> "Stored":
+        return self
+
     def _block(self, rows: slice, columns: Ints) -> Floats:
         block = self._origin._block(rows, self._columns[columns])
         if self._levels is None or np.isnan(levels := self._levels[columns]).all():
             return block
         block = block if block.flags.owndata else block.copy(order="K")
         return np.equal(block, levels, out=block, where=~np.isnan(levels))
+
+
+class _Uncut(Stored):
+    def _tiles(self, whole: Whole, columns: Ints) -> list[tuple[slice, Ints]]:
+        if len(columns) < self.shape[1]:
+            return super()._tiles(whole, columns)
+        return [(slice(0, len(self)), columns)]
 
 
 def float_type(stored: np.dtype[Any]) -> np.dtype[Any]:

@@ -105,8 +105,8 @@ class StreamedScreen(Screen):
 
     def _rank_all(self, requests: list[tuple[_Check, ByColumn]]) -> list[_Finding]:
         checks, gauges = zip(*requests, strict=True)
-        by_block = self._X.map(partial(_rank_block, checks), "columns", None, self._units, *gauges)
-        return _merge(checks, by_block)
+        rank = partial(_rank_block, checks)
+        return _merge(checks, self._X.uncut().map(rank, "columns", None, self._units, *gauges))
 
     def _products(self, residuals: Floats) -> tuple[Floats, Floats | None]:
         products = together(self._multiply_all, residuals, cost=2)
@@ -129,7 +129,9 @@ def _multiply(
     residuals: Floats, has_gaps: bool, block: Floats, strip: slice, units: Arrays
 ) -> Floats:
     """Products with some standardised columns and, after those, with the marks of their gaps."""
-    cells, mean, factor = read_only(block), np.array(units["mean"]), np.array(units["factor"])
+    # From a worker's message arrays come read-only, which would be another compilation.
+    mean, factor = (np.require(units[name], requirements="W") for name in ("mean", "factor"))
+    cells = read_only(block)
     width, run = strip.stop - strip.start, _TILE if block.flags.c_contiguous else 16
     n_bands = min(max(_STRIP // 2 // width, 1), len(block) // _TILE + 1)
     products = np.empty((n_bands, 1 + has_gaps, len(residuals), width), np.float32)

@@ -29,7 +29,7 @@ Split = tuple[Ints, Ints]
 Fold = tuple[Problem, Split]
 
 # Bytes for the folds that are under way at one time, where X is large.
-_FOLD_MEMORY = 1 << 29
+_FOLD_MEMORY = 3 << 28
 # With no more columns a fold is mostly the interpreter's work, and threads only wait for it.
 _FEW_COLUMNS = 30
 

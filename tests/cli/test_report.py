@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import riata
 from riata.cli.app import app
+from riata.cli.report import _verdict
 from riata.cli.terminal import number
 
 NAMES = ["</style><script>alert(1)</script>", "$x_$ & {{7*7}}", "_発現量", '"><img src=x>']
@@ -141,3 +142,13 @@ def test_a_page_that_cannot_be_written_is_refused_before_any_work(run, file, tmp
         assert cause in result.stderr
     assert list(tmp_path.iterdir()) == [file]
     assert file.read_bytes() == before
+
+
+def test_the_verdict_says_when_all_the_features_do_better():
+    methods = ["hsic", "hsic", "lasso", "mrmr", "random features", "all features"]
+    mse = [8.0, 2.8, 3.0, 5.0, 9.0, 0.4]
+    table = pl.DataFrame({"method": methods, "m": [1, 5, 5, 5, 5, 9], "mse": mse, "mse_se": 0.5})
+    assert _verdict(table, "mse") == (
+        "Of the methods, hsic with 5 features scored best, with a mean squared error of 2.800. It "
+        "is within a standard error of lasso. A model on all features did better, with 0.4000."
+    )

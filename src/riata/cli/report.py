@@ -163,19 +163,21 @@ def _treatment(answer: Answer) -> Iterator[str]:
 
 
 def _verdict(table: pl.DataFrame, score: str) -> str:
-    """The best method, and the others, baselines too, that it does not clearly beat."""
+    """The best method, those that it does not clearly beat, and a baseline that clearly wins."""
     loss = -pl.col(score) if score == "accuracy" else pl.col(score)
     ranked = table.with_columns(loss=loss).sort("loss", nulls_last=True, maintain_order=True)
     best = ranked.filter(~pl.col("method").is_in([ALL, RANDOM])).row(0, named=True)
-    close = ranked.filter(
-        pl.col("loss") <= best["loss"] + (best[f"{score}_se"] or 0),
-        pl.col("method") != best["method"],
-    )["method"].unique(maintain_order=True)
+    others = ranked.filter(pl.col("method") != best["method"]).unique(
+        "method", keep="first", maintain_order=True
+    )
+    behind, error = pl.col("loss") - best["loss"], best[f"{score}_se"] or 0
     text = (
-        f"{best['method']} with {best['m']:,} feature{'s' * (best['m'] > 1)} scored best, with "
-        f"{'an accuracy' if score == 'accuracy' else 'a mean squared error'} of "
+        f"Of the methods, {best['method']} with {best['m']:,} feature{'s' * (best['m'] > 1)} "
+        f"scored best, with {'an accuracy' if score == 'accuracy' else 'a mean squared error'} of "
         f"{terminal.number(best[score])}."
     )
-    if len(close) > 0:
-        text += f" It is not a standard error ahead of {', '.join(close)}."
+    if close := others.filter(behind.abs() <= error)["method"].to_list():
+        text += f" It is within a standard error of {', '.join(close)}."
+    for name, value in others.filter(behind < -error)["method", score].rows():
+        text += f" A model on {name} did better, with {terminal.number(value)}."
     return text

@@ -17,6 +17,7 @@ class Estimator(BaseEstimator):
     _takes_mixed = False
     _streams = False
     """Whether the fit can take X as a `Source`."""
+    _warns = True
     _given_names: list[str] | None = None
     """For an X that cannot carry its columns' names, such as a sparse matrix from a file."""
     _given_schema: Schema | None = None
@@ -67,7 +68,8 @@ class Estimator(BaseEstimator):
 
     def _warn(self, message: str) -> None:
         self.notes_.append(message)
-        warnings.warn(message, RiataWarning, stacklevel=3)
+        if self._warns:
+            warnings.warn(message, RiataWarning, stacklevel=3)
 
     def __sklearn_clone__(self) -> Any:
         copy = super().__sklearn_clone__()

@@ -1,6 +1,5 @@
 """What the selectors that measure dependence share: how they read a target, and their notes."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from riata.estimators.task import task_of
 from riata.estimators.validation import check_choice, check_count
 from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lazy import cached_property
 from riata.runtime.messages import quote_names
 
 MIN_ROWS = 3

@@ -45,7 +45,7 @@ class Halves:
         rows = self.split(repeat // 2)[repeat % 2]
         selector = seeded_copy(self.selector, (self.seed + repeat) % 2**32)
         if isinstance(selector, Selector):
-            selector._explains = False
+            selector._explains = selector._warns = False
         row_data = {name: _safe_indexing(data, rows) for name, data in self.row_data.items()}
         try:
             X = (

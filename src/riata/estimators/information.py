@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -26,6 +25,7 @@ from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.validation import check_choice, check_count, column_label, profile_features
 from riata.estimators.variables import Variable
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel
 
 

@@ -1,6 +1,7 @@
 """Stability selection: keep what a selector picks again and again on halves of the rows."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -215,13 +216,15 @@ class StabilitySelection(Selector):
 
     def _select_on(self, halves: Halves) -> list[Ints]:
         repeats = range(self.n_subsamples)
-        # The fit on all the rows has given the warnings that are about the data.
-        with warnings.catch_warnings(action="ignore"):
+        is_own = isinstance(halves.selector, Selector)
+        # The fit on all the rows has given the warnings that are about the data. riata's selectors
+        # are told to be quiet, as Python's filters are shared by all threads.
+        with nullcontext() if is_own else warnings.catch_warnings(action="ignore"):
             if isinstance(X := halves.X, Clustered) and X.fits_a_worker:
                 return X.spread(replace(halves, X=None).select_with, repeats)
-            if isinstance(X, Source) and isinstance(halves.selector, Selector):
+            if isinstance(X, Source) and is_own:
                 halves.selector.set_params(n_jobs=self.n_jobs)  # one half's blocks at a time
-            if isinstance(X, Source) or not isinstance(halves.selector, Selector):
+            if isinstance(X, Source) or not is_own:
                 # Others may start threads of their own, or share one generator, as liblinear does.
                 return [halves.select(repeat) for repeat in repeats]
             with parallel(self.n_jobs):

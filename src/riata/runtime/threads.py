@@ -51,6 +51,7 @@ class _Fits:
         with self._lock:
             if not self._depths:
                 self._limit = _blas_libraries().limit(limits=1)
+                _let_any_thread_set_limits()
             self._depths[threading.get_ident()] += 1
 
     def __exit__(self, *exception: object) -> None:
@@ -61,6 +62,7 @@ class _Fits:
         self._depths = self._depths - depths
         if depths and not self._depths:
             self._limit.restore_original_limits()
+            _let_any_thread_set_limits()
 
     def _forget_other_threads(self) -> None:
         others = self._depths.copy()
@@ -75,6 +77,12 @@ _fits = _Fits()
 @cache
 def _blas_libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _let_any_thread_set_limits() -> None:
+    """threadpoolctl 3.8 heeds only the thread that set a limit, until that thread ends a `with`."""
+    with _blas_libraries().limit(limits=None):
+        pass
 
 
 @cache

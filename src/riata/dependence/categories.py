@@ -29,16 +29,30 @@ def by_frequency(codes: Floats) -> Ints:
 
 
 @kernel
+def _n_levels(codes: Ints) -> int:
+    highest = 0
+    for code in codes:
+        highest = max(highest, code)
+    return highest + 1
+
+
+@kernel
 def _renumber(codes: Ints, limit: int) -> None:
     n = codes.shape[1]
-    for row in codes:
+    for j in range(len(codes)):
+        row = codes[j]
         # Ties go to the level that is met first, so that no level's name matters.
-        keys = np.zeros(row.max() + 1, np.int64)
+        keys = np.zeros(_n_levels(row), np.int64)
         for i in range(n):
             keys[row[i]] -= n if keys[row[i]] else n - i
-        ranks = np.full(len(keys), limit - 1)
+        ranks = np.empty(len(keys), np.int64)
+        for level in range(len(keys)):
+            ranks[level] = limit - 1
         for rank in range(min(limit, len(keys))):
-            level = keys.argmin()
+            level = 0
+            for other in range(len(keys)):
+                if keys[other] < keys[level]:
+                    level = other
             ranks[level], keys[level] = rank, 1
         for i in range(n):
             row[i] = ranks[row[i]]
@@ -60,7 +74,7 @@ def category_factor(codes: Ints, max_rank: int) -> Floats:
 def measure(codes: Ints, panels: Floats, n_target_panels: int, results: Floats) -> None:
     """`relevance.measure` for the rows of `by_frequency`."""
     for j in range(len(codes)):
-        n_levels = codes[j].max() + 1
+        n_levels = _n_levels(codes[j])
         sizes, sums = np.zeros(n_levels), np.zeros((n_levels, len(panels) * LANES))
         for i in range(codes.shape[1]):
             level = codes[j, i]

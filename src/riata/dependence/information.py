@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.special import entr, ndtr, ndtri
 from riata.dependence.binning import PANEL, Mixed, bin_columns
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import inlined, kernel
+from riata.runtime.lazy import cached_property
 from riata.runtime.simd import aligned, broadcast, load, splat, store
 from riata.runtime.threads import parallel_map
 
@@ -157,7 +157,10 @@ def _sum_terms(
     panels: Ints, n_bins: Ints, by_class: Ints, sizes: Ints, terms: Ints, out: Floats
 ) -> None:
     """For each column, the sum of `terms[count]` over its table of counts against the classes."""
-    run = np.empty((n_bins.max() + _BINS_A_PASS, PANEL), np.uint8)
+    most_bins = 0
+    for count in n_bins:
+        most_bins = max(most_bins, count)
+    run = np.empty((most_bins + _BINS_A_PASS, PANEL), np.uint8)
     counts = np.zeros(run.shape, np.uint32)
     left, sums = np.empty(PANEL, np.uint32), np.empty(PANEL, np.int64)
     for k in range(len(panels)):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from riata.columns.sources import map_columns
 from riata.dependence.factors import column_factors
 from riata.dependence.features import FeatureKernels
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
+from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel_map
 
 Result = TypeVar("Result")

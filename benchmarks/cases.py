@@ -168,6 +168,13 @@ def _gaussian_cases(data: Path, seed: int) -> Iterator[Case]:
     yield Case("lasso-cv-tall", "cv", tall, 25, f"sklearn | glmnet adelie-2 {rest}")
     yield Case("lasso-cv-wide", "cv", wide, 6, f"adelie-2 glmnet | sklearn {rest}")
     yield Case("lasso-cv-trim32", "cv", trim32, 6, f"glmnet | adelie-2 sklearn {rest}")
+    for name, task, family in (
+        ("lasso-cv", "cv", "gaussian"),
+        ("binomial-cv", "cv", "binomial"),
+        ("adaptive", "adaptive", "gaussian"),
+    ):
+        boston_sized = partial(problems.correlated, 506, 13, family, seed)
+        yield Case(f"{name}-small", task, boston_sized, 3, "glmnet glmnet-1")
     yield Case("adaptive-tall", "adaptive", tall, 3, "glmnet")
     yield Case("adaptive-wide", "adaptive", wide, 3, "glmnet")
 

@@ -1,6 +1,7 @@
 """Times whole commands, from the start of the process to its answer."""
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -26,10 +27,11 @@ def write_table(path: Path, n_rows: int, n_columns: int) -> None:
     pl.from_numpy(np.c_[X, y], names, orient="row").write_csv(path, float_precision=6)
 
 
-def run_once(command: list[str]) -> tuple[float, float]:
+def run_once(command: list[str], cache: str | None = None) -> tuple[float, float]:
     """Seconds on the clock, and on the processors."""
+    environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True, env=environment)
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -37,6 +39,33 @@ def run_once(command: list[str]) -> tuple[float, float]:
 def print_row(name: str, command: list[str], baseline: list[str], most: float, runs: int) -> None:
     run_once(command)  # fills Numba's cache and the system's
     times = np.min([[run_once(command), run_once(baseline)] for _ in range(runs)], axis=0)
+    print_times(name, times, most)
+
+
+def print_first_run(name: str, command: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as empty_cache:
+        before, first, after = run_once(UNIT), run_once(command, empty_cache), run_once(UNIT)
+    print_times(f"first run of {name}", np.array([first, np.minimum(before, after)]), 15)
+
+
+def print_first_runs(folder: str, methods: list[str]) -> None:
+    """Numbers are the usual case. Text, gaps and several classes compile the most."""
+    numeric, mixed = Path(folder, "numeric.csv"), Path(folder, "mixed.csv")
+    write_table(numeric, *SHAPES["small"])
+    pl.read_csv(numeric).with_columns(
+        c2=pl.col("c2").qcut(4, labels=list("abcd")),
+        c3=pl.when(pl.col("c4") < 1.3).then("c3"),
+        y=pl.col("y").qcut(3, labels=["low", "middle", "high"]),
+    ).write_csv(mixed)
+    print_first_run("demo", [*RIATA, "demo"])
+    for method in methods:
+        for path, kind in (numeric, "numbers"), (mixed, "mixed columns and classes"):
+            command = [*RIATA, "select", str(path), "--target", "y", "--method", method]
+            print_first_run(f"select, {method}, {kind}", command)
+
+
+def print_times(name: str, times: np.ndarray, most: float) -> None:
+    """`times` has a row for the command and one for its baseline."""
     (wall, _), (base, _), (ratio, cpu_ratio) = *times, times[0] / times[1]
     target = "" if np.isnan(most) else f"{most:g}"
     cells = name, f"{wall:.2f} s", f"{base:.2f} s", f"{ratio:.2f}", target, f"{cpu_ratio:.2f}"
@@ -46,13 +75,16 @@ def print_row(name: str, command: list[str], baseline: list[str], most: float, r
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="the best of this many counts")
-    parser.add_argument("--tables", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--tables", nargs="*", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--methods", nargs="+", default=["hsic", "lasso", "adaptive-lasso"])
     parser.add_argument("--report", action="store_true", help="also time each with its page")
+    parser.add_argument("--first", action="store_true", help="also time runs with an empty cache")
     options = parser.parse_args()
     print("| command | time | baseline | ratio | target | ratio of CPU time |\n" + "|---" * 6 + "|")
     print_row("--help", [*RIATA, "--help"], UNIT, 0.4, options.runs)
     with tempfile.TemporaryDirectory() as folder:
+        if options.first:
+            print_first_runs(folder, options.methods)
         for table in options.tables:
             path, (n_rows, n_columns) = Path(folder, f"{table}.csv"), SHAPES[table]
             write_table(path, n_rows, n_columns)

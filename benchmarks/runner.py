@@ -62,7 +62,7 @@ class Runner:
 
 def _start(tool: Tool, interpreter: str) -> tuple[subprocess.Popen, IO[bytes]]:
     if tool.environment == "r":
-        command = [ROOT / "benchmarks" / "adapters" / f"{tool.adapter}.R"]
+        command = [ROOT / "benchmarks" / "adapters" / f"{tool.adapter}.R", json.dumps(tool.options)]
     else:
         command = ["-m", "benchmarks.worker", tool.adapter, json.dumps(tool.options)]
     log = tempfile.TemporaryFile()  # noqa: SIM115, closed with the worker

@@ -1,5 +1,6 @@
 # The worker for glmnet. worker.py describes the dialogue, job.py the files.
 suppressMessages(library(glmnet))
+in_parallel <- jsonlite::fromJSON(commandArgs(trailingOnly = TRUE))$parallel
 doParallel::registerDoParallel(cores = length(parallel::mcaffinity()))
 
 load_job <- function(folder) {
@@ -20,7 +21,7 @@ load_job <- function(folder) {
 
 fit <- function(job) {
   family <- if (job$family == "gamma") Gamma(link = "log") else job$family
-  cv <- function(...) cv.glmnet(job$X, job$y, foldid = job$folds + 1, parallel = TRUE, ...)
+  cv <- function(...) cv.glmnet(job$X, job$y, foldid = job$folds + 1, parallel = in_parallel, ...)
   if (job$task == "adaptive") {
     pilot <- coef(cv(alpha = 0), s = "lambda.min")[-1]
     return(cv(penalty.factor = 1 / abs(pilot)))

@@ -78,7 +78,7 @@ class Lasso(RegressorMixin, LinearModel):
     cv_results_ : dict or None
         The arrays "alpha", "mean", "se" and "n_features". None without cross-validation.
     path_ : Path
-        Its `coef_at` and `predict` solve at any alpha. For that it refers to X; a pickle does not.
+        Its `coef_at` and `predict` solve at any alpha. Off its grid, only while you keep X.
     indices_ : ndarray
         The selected columns, by falling score.
     scores_ : ndarray

@@ -17,7 +17,7 @@ from riata.estimators.linear_inputs import (
     read_grid,
     read_model_size,
 )
-from riata.estimators.linear_path import Path, predict_eta
+from riata.estimators.linear_path import Path, predict_eta, weak_reference
 from riata.estimators.linear_splits import make_splits
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.reasons import Fitted
@@ -76,6 +76,7 @@ class LinearModel(Selector):
         split. Each of the `strata` of a Cox model has its own baseline hazard.
         """
         family, plan = self._read_family(), self._read_plan()
+        given_x = weak_reference(X)
         X, names = self._start_fit(X, y, min_rows=2)
         n_rows = X.shape[0]
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
@@ -102,6 +103,7 @@ class LinearModel(Selector):
                 self.notes_,
                 self._frame_library,
                 self.n_jobs,
+                given_x,
             )
             self._keep_choice(tuned, plan)
             self._keep_model(prepared, tuned)

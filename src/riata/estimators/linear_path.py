@@ -1,6 +1,9 @@
 """`fit_path` and the path that it returns."""
 
 import warnings
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -67,7 +70,9 @@ class Path(PlottablePath):
         notes: list[str],
         library: Literal["pandas", "polars"],
         n_jobs: int | None,
+        given_x: Callable[[], Any],
     ) -> None:
+        """`given_x` returns the caller's own X, or None once that is gone."""
         self.alphas = solutions.alphas
         self.intercept = _drop_single_output(solutions.intercept)
         self.n_features = solutions.n_features
@@ -82,7 +87,7 @@ class Path(PlottablePath):
         self._solutions, self._n_columns = solutions, problem.X.shape[1]
         self._library, self._n_jobs = library, n_jobs
         self._has_offset = problem.offset is not None
-        self._problem: Problem | None = problem
+        self._training: tuple[Problem, Callable[[], Any]] | None = replace(problem, X=None), given_x
 
     @cached_property
     def coef(self) -> Matrix:
@@ -99,7 +104,8 @@ class Path(PlottablePath):
     def coef_at(self, alpha: float) -> tuple[Floats, Any]:
         """The coefficients and the intercept at any alpha: solved there, never interpolated.
 
-        Off the grid that needs the training data, to which the path refers until it is pickled.
+        Off the grid that needs the training data. A path from `fit_path` refers to X, and an
+        estimator's finds X for as long as you keep it. A pickled path has neither.
         """
         model = self._model_at(alpha)
         coef = model.coef_on(np.arange(self._n_columns))
@@ -110,11 +116,7 @@ class Path(PlottablePath):
 
         Several outputs add a last axis.
         """
-        names, schema = column_names(X), self._encoding.schema
-        is_renamed = names and names != (self.feature_names or names)
-        X = X if is_renamed else schema.encode(X, accept_sparse=True, stream=True)
-        if is_renamed or X.shape[1] != len(schema.identifier):
-            raise ValueError("X must have the columns that the path was fitted on, in that order.")
+        X = self._encode(X)
         models = self._solutions if alpha is None else self._model_at(alpha)
         eta = predict_eta(X, self._encoding, models, offset, self._has_offset, self._n_jobs)
         eta = _drop_single_output(eta)
@@ -131,19 +133,33 @@ class Path(PlottablePath):
         }
         return nw.from_dict(columns, backend=self._library).to_native()
 
+    def _encode(self, X: Any) -> Matrix:
+        names, schema = column_names(X), self._encoding.schema
+        is_renamed = names and names != (self.feature_names or names)
+        X = X if is_renamed else schema.encode(X, accept_sparse=True, stream=True)
+        if is_renamed or X.shape[1] != len(schema.identifier):
+            raise ValueError("X must have the columns that the path was fitted on, in that order.")
+        return X
+
     def _model_at(self, alpha: float) -> Solutions:
         check_number("alpha", alpha)
         on_grid = np.flatnonzero(np.abs(self.alphas - alpha) <= 1e-12 * alpha)
         return self._solutions.take(on_grid[:1]) if len(on_grid) > 0 else self._solve(float(alpha))
 
     def _solve(self, alpha: float) -> Solutions:
-        problem = self._problem
-        if problem is None:
+        if self._training is None:
             raise ValueError(
                 f"alpha={alpha:g} is not on this path's grid, and a pickled or copied path does "
                 "not hold the training data. Fit it again."
             )
+        problem, given_x = self._training
+        if (X := given_x()) is None:
+            raise ValueError(
+                f"alpha={alpha:g} is not on this path's grid, and an estimator does not hold the "
+                "training data. Keep X as an array or dataframe in a variable, or use fit_path."
+            )
         with parallel(self._n_jobs):
+            problem = replace(problem, X=self._encoding.design(self._encode(X)))
             if _x_has_changed(problem):
                 raise ValueError("X has changed since the path was fitted. Fit it again.")
             model = Workspace(problem).tracer(problem).trace(np.array([alpha]))
@@ -153,7 +169,7 @@ class Path(PlottablePath):
 
     def __getstate__(self) -> dict[str, Any]:
         """A saved model must not carry its training rows."""
-        return vars(self) | {"_problem": None}
+        return vars(self) | {"_training": None}
 
     def __repr__(self) -> str:
         return (
@@ -208,7 +224,7 @@ def fit_path(
     options = PenaltyOptions(
         l1_ratio, penalty_factor, feature_groups, bounds, fit_intercept, standardize
     )
-    names, library = column_names(X), frame_library(X)
+    given, names, library = X, column_names(X), frame_library(X)
     X, schema = read_features(X, accept_sparse=True, min_rows=2, stream=True)
     with parallel(n_jobs):
         response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])
@@ -227,7 +243,9 @@ def fit_path(
         listed = quote_names([names[j] for j in np.flatnonzero(schema.identifier)])
         notes.append(f"Identifiers are never selected: {listed}.")
     encoding = Encoding(schema, names, problem.profile.mean)
-    return Path(problem, solutions, tracer.null_deviance, encoding, notes, library, n_jobs)
+    return Path(
+        problem, solutions, tracer.null_deviance, encoding, notes, library, n_jobs, lambda: given
+    )
 
 
 def predict_eta(
@@ -247,9 +265,18 @@ def predict_eta(
     return eta if offset is None else eta + offset
 
 
+def weak_reference(X: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(X)
+    except TypeError:  # a list
+        return lambda: None
+
+
 def _x_has_changed(problem: Problem) -> bool:
-    """X is the caller's own array. The fingerprints notice rows that only changed places."""
+    """The fingerprints notice rows that only changed places."""
     X, weights, then = problem.X, problem.weights, problem.profile
+    if X.shape[0] != len(weights):
+        return True
     now = as_filled(skip_gaps(profile_columns(X, weights), X, weights), X, weights)
     return not all(
         np.array_equal(getattr(then, name), getattr(now, name), equal_nan=True)

@@ -13,6 +13,7 @@ from riata.runtime.errors import RiataWarning
 _AS_OPTIONS = {
     r"\b(task|family|alpha|pilot)=['\"](\w+)['\"]": r"--\1 \2",
     r"\(alpha_min_ratio or max_features\), or lower l1_ratio": "with --alpha or -k",
+    r"give alpha_min_ratio": "give a larger -k or a smaller --alpha",
     r"; the path's kkt_violation shows how far off it is": "",
     r"\bsample_weight\b(?!')": "--weights",
     r"(?<=['\"]) of [Xy]\b": "",

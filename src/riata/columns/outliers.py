@@ -1,11 +1,13 @@
 """Single cells that dwarf the rest of their column."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import Source
-from riata.runtime.arrays import Bools, Matrix, blocks
+from riata.runtime.arrays import Bools, Floats, Matrix, blocks
 
 # A cell is far out if it is this many times further from the column's centre than any other.
 _FAR = 200
@@ -23,15 +25,30 @@ def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[i
     for block in blocks(len(suspects), 1 + _BLOCK_CELLS // n_stored):
         columns = suspects[block]
         values: Matrix = X.read(columns) if isinstance(X, Source) else X[:, columns]
-        if sp.issparse(X):
-            values.data = values.data - np.repeat(profile.origin[columns], np.diff(values.indptr))
-        else:
-            values = sp.csc_array(values - profile.origin[columns])
-        distances = np.nan_to_num(np.abs(values.data)) * counted[values.indices]
-        for column, start, stop in zip(columns, values.indptr, values.indptr[1:], strict=False):
-            if stop - start > 1:
-                runner_up, top = start + np.argpartition(distances[start:stop], -2)[-2:]
-                if distances[top] > _FAR * distances[runner_up] > 0:
-                    value = float(values.data[top] + profile.origin[column])
-                    cells.append((int(values.indices[top]), int(column), value))
+        for position, row, value in _far_in(values, profile.origin[columns], counted):
+            cells.append((int(row), int(columns[position]), float(value)))
     return cells
+
+
+def _far_in(values: Matrix, origin: Floats, counted: Bools) -> Iterator[tuple[int, int, float]]:
+    """For each column with a far cell: its position, the row and the value."""
+    if sp.issparse(values):
+        data, rows, lengths = values.data, values.indices, np.diff(values.indptr)
+    else:
+        data, rows = values.T.ravel(), np.tile(np.arange(len(values)), len(origin))
+        lengths = np.full(len(origin), len(values))
+    owners, filled = np.arange(len(origin)).repeat(lengths), lengths > 0
+    distances = np.fmax(np.abs(data - origin[owners]), 0) * counted[rows]
+
+    def largest() -> Floats:
+        result = np.zeros(len(origin))
+        result[filled] = np.maximum.reduceat(distances, (np.cumsum(lengths) - lengths)[filled])
+        return result
+
+    top = largest()
+    at_top = np.flatnonzero((distances == top[owners]) & (distances > 0))
+    at_top = at_top[np.unique(owners[at_top], return_index=True)[1]]
+    distances[at_top] = 0
+    runner_up = largest()
+    far = at_top[((top > _FAR * runner_up) & (runner_up > 0))[owners[at_top]]]
+    return zip(owners[far], rows[far], data[far], strict=True)

@@ -18,6 +18,8 @@ _LONG_BATCH = 48
 MAX_VARIABLES = 4000
 # The interpreter's time for one iteration, in floating-point operations.
 _OVERHEAD = 1e7
+# The iterations that a Hessian of several lanes is given before trouble can end it.
+_LEAST_AGE = 5
 
 
 class HessianModel:
@@ -37,7 +39,7 @@ class HessianModel:
         )
         """Whether an exact Hessian is at hand, and so small that idle columns cost nothing."""
         self._core: Core | None = None
-        self._wasted, self._some_wait = 0.0, False
+        self._wasted, self._age, self._some_wait = 0.0, 0, False
         if isinstance(old, HessianModel) and old._core is not None and not self.is_approximate:
             self._core = Core(pool, penalty, np.zeros(len(penalty.ridge)), False)
             if pool.n_outputs == 1 and not old.is_approximate:
@@ -49,10 +51,14 @@ class HessianModel:
         if iteration >= 4:
             self._wasted += 4 * len(now.alphas) * self._pool.n_outputs * self._pool.n_stored
             self._wasted += _OVERHEAD
+        self._age += 1
+        # No one Hessian suits lanes that differ in a few far rows. Extrapolation makes up for that,
+        # but starts anew with each Hessian.
+        troubled &= len(now.alphas) == 1 or self._age >= _LEAST_AGE
         if core is None or (not self._quadratic and (troubled or self._is_worn(core, iteration))):
             centre = (now.coefs if forecast is None else forecast)[middle]
             core = Core(self._pool, self._penalty, centre, self._shift_free)
-            self._wasted = 0.0
+            self._wasted, self._age = 0.0, 0
         is_new, self._core = core is not self._core, core
         if self._has_ridge and (is_new or troubled or iteration == 0):
             core.set_ridge(now.alphas[middle])

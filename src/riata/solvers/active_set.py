@@ -177,7 +177,9 @@ def _descend(
 ) -> int:
     """Move to the minimum over the free variables, fixing each that stands in the way."""
     _, weight, _, lower, upper = penalty
-    slope, step, edge = np.empty(size), np.empty(size), np.empty(size)
+    # Fixing a variable leaves the factor before it, and so the forward solve, as it was.
+    slope, forward, n_solved = np.empty(size), np.empty(size), 0
+    step, edge = np.empty(size), np.empty(size)
     for position in range(size):
         i = free.variables[position]
         pull = alpha * weight[i] * sign[i]
@@ -185,9 +187,12 @@ def _descend(
         settled = abs(gradient[i] + pull) <= 1e-15 * abs(pull)
         slope[position] = 0.0 if settled else gradient[i] + pull
     while True:
+        for position in range(n_solved, size):
+            forward[position] = -slope[position]
+        cholesky.solve_lower(free.factor, size, forward, n_solved)
         for position in range(size):
-            step[position] = -slope[position]
-        cholesky.solve_lower(free.factor, size, step, 0)
+            step[position] = forward[position]
+        n_solved = size
         cholesky.solve_upper(free.factor, size, step)
         length = 1.0
         for position in range(size):
@@ -199,13 +204,14 @@ def _descend(
         for position in range(size - 1, -1, -1):
             i = free.variables[position]
             slope[position] *= 1 - length
+            forward[position] *= 1 - length
             if abs(edge[position] - x[i]) > (1 + 1e-12) * length * abs(step[position]):
                 x[i] += length * step[position]
             elif step[position] != 0:
                 x[i] = edge[position]
                 for later in range(position, size - 1):
                     slope[later] = slope[later + 1]
-                size = _fix(free, size, position)
+                size, n_solved = _fix(free, size, position), position
         if length == 1:
             return size
 

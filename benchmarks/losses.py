@@ -41,17 +41,21 @@ def gamma(y, eta):
 def cox(y, eta):
     """Efron's rule: the k-th of d tied deaths sees k/d of their risk gone."""
     event, eta = y[:, 1], eta.ravel()
-    risk = np.exp(eta)
     times, moment = np.unique(y[:, 0], return_inverse=True)
-    at_risk = np.cumsum(np.bincount(moment, risk)[::-1])[::-1]
+    log_at_risk = np.full(len(times), -np.inf)
+    np.logaddexp.at(log_at_risk, moment, eta)
+    log_at_risk = np.logaddexp.accumulate(log_at_risk[::-1])[::-1]
+    risk = np.exp(eta - log_at_risk[moment])  # as a share, since the predictors may span thousands
     dying = np.bincount(moment, risk * event)
     deaths = np.sort(moment[event > 0])
     gone = (np.arange(len(deaths)) - np.searchsorted(deaths, deaths)) / np.bincount(deaths)[deaths]
-    denominator = at_risk[deaths] - gone * dying[deaths]
-    hazard = np.cumsum(np.bincount(deaths, 1 / denominator, len(times)))
-    spared = np.bincount(deaths, gone / denominator, len(times))
-    residual = event - risk * (hazard[moment] - event * spared[moment])
-    return np.log(denominator).sum() - event @ eta, residual[:, None]
+    left = 1 - gone * dying[deaths]
+    with np.errstate(divide="ignore"):
+        log_steps = np.log(np.bincount(deaths, 1 / left, len(times))) - log_at_risk
+    expected = np.exp(eta + np.logaddexp.accumulate(log_steps)[moment])
+    spared = np.bincount(deaths, gone / left, len(times))
+    residual = event - expected + risk * event * spared[moment]
+    return np.sum(np.log(left) + log_at_risk[deaths]) - event @ eta, residual[:, None]
 
 
 BY_FAMILY = {

@@ -138,13 +138,13 @@ def _similarity(anchors: _Span, others: _Span) -> Floats:
 
 def _span(cells: Floats, is_coded: Bools) -> _Span:
     coded = np.flatnonzero(is_coded)
-    levels = [_level_vectors(cells[:, j]) for j in coded]
-    vectors, sizes = _unit_vectors(cells), np.ones(len(is_coded), np.int64)
-    if len(coded) > 0:
-        parts = np.hsplit(vectors, len(is_coded))
-        for j, part in zip(coded, levels, strict=True):
-            parts[j], sizes[j] = part, part.shape[1]
-        vectors = np.hstack(parts)
+    sizes = np.ones(len(is_coded), np.int64)
+    if len(coded) == 0:
+        vectors = _unit_vectors(cells)
+    else:
+        levels, sizes[coded] = _level_vectors(cells[:, coded].T)
+        vectors = _unit_vectors(cells).repeat(sizes, axis=1)
+        vectors[:, is_coded.repeat(sizes)] = levels.T
     return _Span(vectors, np.cumsum(sizes) - sizes, np.maximum(sizes - 1, 1))
 
 
@@ -166,11 +166,21 @@ def _unit_vectors(cells: Floats) -> Floats:
     return vectors
 
 
-def _level_vectors(codes: Floats) -> Floats:
-    """Centred, scaled indicators of the commonest levels, and of the rest together."""
-    _, level, sizes = np.unique(codes, return_inverse=True, return_counts=True)
-    most = max(min(_MAX_LEVELS, len(codes) // 8), 2)
-    level = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), most - 1)[level]
-    sizes = np.bincount(level)
-    table = (np.eye(len(sizes)) - sizes / len(codes)) / np.sqrt(sizes)
-    return table.astype(np.float32)[level]
+def _level_vectors(codes: Floats) -> tuple[Floats, Ints]:
+    """Centred, scaled indicators of the commonest levels, and of the rest together.
+
+    `codes` has a row for each category. Returns a row for each level, and each category's count.
+    """
+    n_categories, n_rows = codes.shape
+    most = max(min(_MAX_LEVELS, n_rows // 8), 2)
+    span = int(codes.max() - codes.min()) + 1
+    keys = (codes - codes.min()).astype(np.int64) + span * np.arange(n_categories)[:, None]
+    distinct, level, sizes = np.unique(keys.ravel(), return_inverse=True, return_counts=True)
+    owners = distinct // span
+    place = np.argsort(np.lexsort((-sizes, owners))) - np.searchsorted(owners, owners)
+    counts = np.minimum(np.bincount(owners), most)
+    vector_of = (np.cumsum(counts) - counts)[owners] + np.minimum(place, most - 1)
+    vectors = np.zeros((counts.sum(), n_rows), np.float32)
+    vectors[vector_of[level].reshape(codes.shape), np.arange(n_rows)] = 1
+    sizes = np.bincount(vector_of, sizes).astype(np.float32)[:, None]
+    return (vectors - sizes / n_rows) / np.sqrt(sizes), counts

@@ -67,17 +67,23 @@ def bin_columns(
         for first in range(part.start, part.stop, at_once):
             columns = np.arange(first, min(first + at_once, part.stop))
             values = gather_columns(X, columns)
-            special = {}
-            if mixed is not None:
-                for k in np.flatnonzero(mixed.irregular[columns]):
-                    if keep_levels:
-                        j = columns[k]
-                        special[j] = _mixed_bins(values[k], n_bins, mixed.coded[j])
-                    values[k] = 0
+            levels = None
+            if mixed is not None and keep_levels:
+                if (coded := mixed.coded[columns] & mixed.irregular[columns]).any():
+                    levels = np.minimum(by_frequency(values[coded]), MAX_BINS - 1)
+                    values[coded] = 0
+            elif mixed is not None:
+                values[mixed.irregular[columns]] = 0
             edges, used[columns] = _edges(values, n_bins, keep_levels)
             _write_bins(values, edges, used[columns], first // _WORD, panels.view(np.uint64))
-            for j, bins in special.items():
-                panels[j // PANEL, :, j % PANEL], used[j] = bins, bins.max() + 1
+            if levels is not None:
+                own = columns[coded]
+                panels[own // PANEL, :, own % PANEL], used[own] = levels, levels.max(axis=1) + 1
+            if mixed is not None:
+                places, rows = np.divmod(np.flatnonzero(np.isnan(values)), n_rows)
+                own = columns[places]
+                panels[own // PANEL, rows, own % PANEL] = used[own]
+                used[own] += 1  # once for a column, however often it is listed
 
     parallel_map(cut, blocks(n_columns, PANEL * max(at_once // PANEL, 1)))
     return BinnedColumns(panels, used)
@@ -117,16 +123,6 @@ def _bin_block(
     return columns, bin_columns(block, n_bins, keep_levels=keep_levels, mixed=mixed)
 
 
-def _mixed_bins(cells: Floats, n_bins: int, coded: bool) -> Ints:
-    if coded:
-        return np.minimum(by_frequency(cells[None])[0], MAX_BINS - 1)
-    gaps = np.isnan(cells)
-    if gaps.all():
-        return np.zeros(len(cells), np.int64)
-    edges, used = _edges(cells[None, ~gaps], min(n_bins, MAX_BINS - 1), keep_levels=True)
-    return np.where(gaps, used[0], edges[0, : used[0] - 1].searchsorted(cells, "right"))
-
-
 def _edges(values: Floats, n_bins: int, keep_levels: bool) -> tuple[Floats, Ints]:
     """For each row: where each bin but the first starts, then infinity; and its bins."""
     edges, used = np.full((len(values), n_bins + 2), np.inf), np.zeros(len(values), np.int64)
@@ -141,11 +137,17 @@ def _edges(values: Floats, n_bins: int, keep_levels: bool) -> tuple[Floats, Ints
 
 @kernel
 def _read_edges(
-    in_order: Floats, places: Ints, n_bins: int, keep_levels: bool, edges: Floats, used: Ints
+    in_order: Floats, places: Ints, most: int, keep_levels: bool, edges: Floats, used: Ints
 ) -> None:
-    n = in_order.shape[1]
+    """Gaps come last, and are left out. A row of nothing else gets no bin."""
     for k, place in enumerate(places):
-        ordered, later, distinct = in_order[k], in_order[k, 1:], 1
+        n = in_order.shape[1]
+        while n > 0 and np.isnan(in_order[k, n - 1]):
+            n -= 1
+        if n == 0:
+            continue
+        n_bins = most if n == in_order.shape[1] else min(most, MAX_BINS - 1)
+        ordered, later, distinct = in_order[k, :n], in_order[k, 1:], 1
         for i in range(n - 1):
             distinct += later[i] != ordered[i]
         if keep_levels and distinct <= n_bins:
@@ -164,7 +166,7 @@ def _read_edges(
 def _select_edges(values: Floats, n_bins: int, edges: Floats, used: Ints) -> None:
     """Find the edges from a fine histogram, sorting only the buckets that they fall in.
 
-    Rows that crowd into few buckets are left as they are, with 0 in `used`.
+    Rows that crowd into few buckets, as those with gaps do, are left as they are, with 0 in `used`.
     """
     n = values.shape[1]
     n_buckets = min(n // 4, 2**14)

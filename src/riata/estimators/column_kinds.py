@@ -55,6 +55,8 @@ class Coded:
             words = sorted(set(cells) - {None})
             place = dict(zip([None, *words], range(-1, len(words)), strict=True))
             return cls(np.fromiter(map(place.get, cells), np.int64, len(cells)), words)
+        if dtype in (nw.Categorical, nw.Enum) and column.implementation.is_polars():
+            return cls._of_polars_categories(column.to_native())
         if is_text:
             column = column.cast(nw.String)
         elif dtype.is_float():
@@ -62,13 +64,24 @@ class Coded:
         is_text &= column.implementation.is_polars()
         if is_text and column[:_GLANCE_ROWS].n_unique() < _GLANCE_ROWS / 2:
             words = sorted(column.unique().drop_nulls().to_list())  # faster than ranking the rows
-            coded = column.cast(nw.Enum(words)).to_native().to_physical().to_numpy()
-            return cls(np.nan_to_num(coded, nan=-1).astype(np.int64), words)
+            return cls._of_polars_categories(column.cast(nw.Enum(words)).to_native())
         present = column.drop_nulls()
         if len(present) == 0:
             return cls(np.full(len(column), -1), [])
         codes = column.rank("dense").cast(nw.Int64).fill_null(0).to_numpy() - 1
         return cls(codes, present.unique().sort().to_list())
+
+    @classmethod
+    def _of_polars_categories(cls, series: Any) -> "Coded":
+        """From Polars' own codes, which may be shared with other columns and so leave holes."""
+        own = np.nan_to_num(series.to_physical().to_numpy(), nan=-1).astype(np.int64)
+        a_row = np.full(own.max() + 2, -1)  # the last entry stands for a gap
+        a_row[own] = np.arange(len(own))
+        present = np.flatnonzero(a_row[:-1] >= 0)
+        words = np.array(series.gather(a_row[present]).to_list(), object)
+        order, place = np.argsort(words), np.full(len(a_row), -1)
+        place[present[order]] = np.arange(len(order))
+        return cls(place[own], words[order].tolist())
 
     @property
     def names_rows(self) -> bool:

@@ -63,7 +63,7 @@ class _InformationSelector(DependenceSelector):
         return self
 
     @cached_property
-    def p_values_(self) -> Floats:  # type: ignore[override]
+    def p_values_(self) -> Floats:
         """Worked out when first asked for. With several outputs, the least times their number."""
         check_is_fitted(self)
         least = np.min([test.p_values() for test in self._tests], axis=0)

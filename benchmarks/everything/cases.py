@@ -55,7 +55,7 @@ def all_cases(seed: int) -> Iterator[Case]:
     def data(shape: str, family: str = "gaussian"):
         return partial(make, shape, family)
 
-    for cases in _linear, _selectors, _smooth, _input_kinds, _views, _commands:
+    for cases in _linear, _smooth, _selectors, _input_kinds, _views, _commands:
         yield from cases(data)
 
 
@@ -97,16 +97,20 @@ def _selectors(data: Data) -> Iterator[Case]:
         for name, times in SELECTORS.items():
             yield _own(f"{name}-{shape}", name, problem, f"HSICLasso-{shape}", times)
     yield Case("mrmr-10-small", "mrmr", data("small"), 2, "fast-select", n_select=10)
-    for name, shape in product(["HSICLasso", "NOCCOLasso", "CKTA", "FVM", "MRMR"], ["long"]):
-        few = f"{name}-30-{shape}"
-        yield _own(few, name, data(shape), n_select=30)
+    for name in "HSICLasso", "NOCCOLasso", "CKTA", "FVM", "MRMR":
+        few, times = f"{name}-30-long", SELECTORS.get(name)
+        yield _own(
+            few, name, data("long"), "HSICLasso-30-long" if times else "", times or 3, n_select=30
+        )
         # Ten times the features, and each is compared with all of those before it.
-        yield _own(f"{name}-300-{shape}", name, data(shape), few, 30, n_select=300)
+        yield _own(f"{name}-300-long", name, data("long"), few, 30, n_select=300)
     for shape in SIZES:
         one, problem = f"HSICLasso-{shape}", data(shape)
         yield _own(f"hsic-measure-{shape}", "hsic", problem, one)
         yield _own(f"StabilitySelection-{shape}", "StabilitySelection", problem, one, 100)
-        yield _own(f"compare-{shape}", "compare", problem, one, 300, n_splits=2)
+    for shape in "small", "wide":  # two splits, each with 11 kernel models
+        like = f"KernelRidgeRegression-{shape}"
+        yield _own(f"compare-{shape}", "compare", data(shape), like, 30, n_splits=2)
 
 
 def _smooth(data: Data) -> Iterator[Case]:

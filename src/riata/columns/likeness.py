@@ -182,5 +182,5 @@ def _level_vectors(codes: Floats) -> tuple[Floats, Ints]:
     vector_of = (np.cumsum(counts) - counts)[owners] + np.minimum(place, most - 1)
     vectors = np.zeros((counts.sum(), n_rows), np.float32)
     vectors[vector_of[level].reshape(codes.shape), np.arange(n_rows)] = 1
-    sizes = np.bincount(vector_of, sizes).astype(np.float32)[:, None]
-    return (vectors - sizes / n_rows) / np.sqrt(sizes), counts
+    pooled = np.bincount(vector_of, sizes).astype(np.float32)[:, None]
+    return (vectors - pooled / n_rows) / np.sqrt(pooled), counts

@@ -6,11 +6,12 @@ Nothing here sees the target.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from riata.columns.gaps import skip_gaps
 from riata.columns.profile import ColumnProfile, profile_columns
 from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.threads import parallel_map
 from riata.smoothing.limits import sorted_columns, tame_limits
 
 # A centre is dropped once the others leave less than this of its kernel unexplained.
@@ -19,6 +20,7 @@ _SAME_RADIUS = 1e-9
 _FAR_AWAY = 1e100
 _BLOCK_CELLS = 1 << 20
 _CACHED_ROWS = 128
+_PANEL = 128
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,15 @@ def _squared_distances(points: Floats, centres: Floats) -> Floats:
 
 
 def gaussian(distances: Floats, width: float) -> Floats:
-    exponents = distances * (-0.5 / width**2)
-    # The floor keeps subnormal numbers, which are slow to multiply, out of all that follows.
-    np.maximum(exponents, -100, out=exponents)
-    return np.exp(exponents, out=exponents)
+    kernel = np.empty(distances.shape)
+
+    def fill(rows: slice) -> None:
+        exponents = np.multiply(distances[rows], -0.5 / width**2, out=kernel[rows])
+        # The floor keeps subnormal numbers, which are slow to multiply, out of all that follows.
+        np.exp(np.maximum(exponents, -100, out=exponents), out=exponents)
+
+    parallel_map(fill, blocks(len(distances), _CACHED_ROWS))
+    return kernel
 
 
 class KernelFactor:
@@ -120,18 +127,25 @@ class KernelFactor:
         lower, pivots, rank, _ = lapack.dpstrf(gaussian(centre_distances, width), _SPANNED, True)
         self.width = width
         self.kept = pivots[:rank] - 1
-        self._lower = np.asfortranarray(lower[:rank, :rank])
+        # Products with the inverse are a little faster than triangular solves.
+        self._whitening = np.tril(lapack.dtrtri(lower[:rank, :rank], lower=True)[0]).T
 
     def features(self, distances: Floats) -> Floats:
         """(rows, rank), from the rows' squared distances to all centres."""
-        kernel = gaussian(distances.take(self.kept, axis=1), self.width).T
-        return solve_triangular(
-            self._lower, kernel, lower=True, overwrite_b=True, check_finite=False
-        ).T
+        features = np.empty((len(distances), len(self.kept)))
+
+        def fill(rows: slice) -> None:
+            kernel = gaussian(distances[rows].take(self.kept, axis=1), self.width)
+            for part in blocks(len(self.kept), _PANEL):
+                known = slice(part.stop)
+                np.matmul(kernel[:, known], self._whitening[known, part], out=features[rows, part])
+
+        parallel_map(fill, blocks(len(distances), 4 * _CACHED_ROWS))
+        return features
 
     def dual(self, coef: Floats) -> Floats:
         """Coefficients on the features, (outputs, rank), as weights on the kept centres."""
-        return solve_triangular(self._lower, coef.T, "T", lower=True, check_finite=False).T
+        return coef @ self._whitening.T
 
 
 @dataclass(frozen=True)

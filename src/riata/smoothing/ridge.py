@@ -6,16 +6,17 @@ diagonal. The path engine, which is made for sparse models, takes some fifty tim
 """
 
 import numpy as np
-from scipy.linalg import eigh
 
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
+from riata.runtime.threads import parallel_map
 
 _NO_VARIANCE = 1e-10
 _MAX_NEWTON_STEPS = 200
 _MAX_CONJUGATE_STEPS = 250
 _MAX_HALVINGS = 40
+_BLOCK_ROWS = 4096
 
 
 class RidgeFits:
@@ -27,15 +28,26 @@ class RidgeFits:
         self._mean = features.mean(axis=0)
         features -= self._mean
         is_wide = len(features) <= features.shape[1]
-        gram = features @ features.T if is_wide else features.T @ features
-        sizes, vectors = eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+        parts = blocks(len(features), max(_BLOCK_ROWS, len(features) // 8))
+        if is_wide:
+            gram = features @ features.T
+        else:
+            gram = np.sum(parallel_map(lambda rows: features[rows].T @ features[rows], parts), 0)
+        sizes, vectors = np.linalg.eigh(gram)
         sizes, vectors = sizes[sizes > _NO_VARIANCE], vectors[:, sizes > _NO_VARIANCE]
         self._axes = (vectors / np.sqrt(sizes)).T @ features if is_wide else vectors.T
-        # The last row of the design is the intercept's.
-        self._design = np.ones((len(sizes) + 1, len(features)))
-        np.matmul(self._axes, features.T, out=self._design[:-1])
+        # The last axis is the intercept's.
         self._sizes = np.append(sizes, len(features))
         self._coef = np.zeros((len(y), len(self._sizes)))
+        if has_classes:
+            self._design = design = np.empty((len(self._sizes), len(features)))
+            design[-1] = 1
+            parallel_map(
+                lambda rows: np.matmul(self._axes, features[rows].T, out=design[:-1, rows]), parts
+            )
+        else:
+            along = (y - y.mean(axis=1, keepdims=True)) @ features @ self._axes.T
+            self._correlations = np.c_[along, y.sum(axis=1)]
 
     def solve(self, alpha: float, tolerance: float) -> tuple[Floats, Floats]:
         """The coefficients, (outputs, features), and the intercepts.
@@ -47,9 +59,7 @@ class RidgeFits:
         if self._has_classes:
             _minimise_softmax(self._design, self._sizes, penalty, self._y, self._coef, tolerance)
         else:
-            mean = self._y.mean(axis=1)
-            self._coef = (self._y - mean[:, None]) @ self._design.T / (self._sizes + penalty)
-            self._coef[:, -1] = mean
+            self._coef = self._correlations / (self._sizes + penalty)
         coef = self._coef[:, :-1] @ self._axes
         return coef, self._coef[:, -1] - coef @ self._mean
 

@@ -57,6 +57,20 @@ def test_a_y_of_another_length(subject):
         subject.fit(X, y[:49])
 
 
+@for_each(FEW)
+def test_an_x_with_a_column_for_each_sample(subject):
+    X, y = subject.data(50, 12)
+    with pytest.raises(ValueError, match=r"y has 50 rows, but 12 are needed.*transpose"):
+        subject.fit(X.T, y)
+
+
+@for_each(FEW)
+def test_the_name_of_a_column_in_place_of_y(subject):
+    X = pd.DataFrame(subject.data(50, 3)[0], columns=["rooms", "age", "price"])
+    with pytest.raises(ValueError, match=r"values, not its name: pass df\['price'\]"):
+        subject.fit(X, "price")
+
+
 @for_each(EVERY, "nomial")
 def test_fractional_classes(subject):
     X, y = subject.data(50, 6)

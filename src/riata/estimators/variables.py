@@ -48,6 +48,8 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
 
     Text, booleans and categorical types are categories. A missing or infinite value is an error.
     """
+    if isinstance(table, str):
+        raise ValueError(f"{name} takes a column's values, not its name: pass df[{table!r}].")
     wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
     columns: list[Any]
     if isinstance(wrapped, nw.DataFrame):
@@ -65,7 +67,8 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
     if not columns or len(columns[0]) == 0:
         raise ValueError(f"{name} is empty.")
     if n_rows is not None and len(columns[0]) != n_rows:
-        raise ValueError(f"{name} has {len(columns[0])} rows, but {n_rows} are needed.")
+        hint = " If X has a column for each sample, transpose it." if name == "y" else ""
+        raise ValueError(f"{name} has {len(columns[0])} rows, but {n_rows} are needed.{hint}")
 
     names = column_names(table)
     if names is None and len(columns) == 1:

@@ -45,6 +45,16 @@ def test_features_in_rows_are_turned_and_noted(save):
     assert "transposed" in table.notes[0]
 
 
+@pytest.mark.parametrize("n_rows", [3, 4], ids=["square", "oblong"])
+@pytest.mark.parametrize("names", [("X_in", "Y_in"), ("x_in", "y_in")])
+@pytest.mark.parametrize("transpose", [False, True])
+def test_pyhsiclassos_names_and_layout(save, names, n_rows, transpose):
+    arrays = dict(zip(names, (X[:n_rows].T, Y[None, :n_rows]), strict=True))
+    table = read_table(save(**arrays), transpose=transpose)
+    assert np.array_equal(table.matrix(table.features).to_numpy(), X[:n_rows])
+    assert table.values(table.default_target).to_list() == Y[:n_rows].tolist()
+
+
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [

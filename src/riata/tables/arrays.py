@@ -12,7 +12,6 @@ import polars as pl
 import scipy.io
 import scipy.sparse as sp
 
-from riata.runtime.arrays import Matrix
 from riata.runtime.messages import quote_names
 from riata.tables import cells
 from riata.tables.array_table import ArrayTable
@@ -21,29 +20,36 @@ from riata.tables.options import Options
 
 _REAL_KINDS = "biuf"
 _SAVED_SPARSE = {"format", "shape", "data"}
+# Under pyHSICLasso's names, X has a column for each sample.
+_PYHSICLASSO = ("X_in", "x_in")
+_MATRICES, _TARGETS = ("X", "x", *_PYHSICLASSO), ("y", "Y", "y_in", "Y_in")
 
 
 def read_arrays(path: Path, options: Options) -> ArrayTable:
+    load = {".mat": _load_mat, ".npz": _load_npz, ".npy": _load_npy}[path.suffix.lower()]
     with path.open("rb") as file:
-        arrays = {".mat": _load_mat, ".npz": _load_npz, ".npy": _load_npy}[path.suffix.lower()](
-            file
-        )
-    listed_features, listed_samples = (
-        arrays.pop(f"{n}_names", None) for n in ("feature", "sample")
-    )
-    X = _pop_matrix(arrays)
-    X = X.T if options.transpose else X
-    target = next((name for name in ("y", "Y") if name in arrays), None)
+        arrays = load(file)
+    listed_features = arrays.pop("feature_names", None)
+    listed_samples = arrays.pop("sample_names", None)
+    matrix = _find_matrix(arrays)
+    X = arrays.pop(matrix).T if options.transpose else arrays.pop(matrix)
+    target = next((name for name in _TARGETS if name in arrays), None)
 
     notes = []
-    if target and X.shape[0] not in arrays[target].shape:
-        if options.transpose or X.shape[1] not in arrays[target].shape:
+    if target:
+        shape = arrays[target].shape
+        rows_match = X.shape[0] in shape
+        columns_match = X.shape[1] in shape and not options.transpose
+        if columns_match and (not rows_match or matrix in _PYHSICLASSO):
+            X = X.T
+            notes.append(
+                f"{matrix} has a column for each value of {target}, so it is read transposed."
+            )
+        elif not rows_match:
             raise ValueError(
-                f"{target} has shape {arrays[target].shape}, but X has {X.shape[0]} rows. "
+                f"{target} has shape {shape}, but {matrix} has {X.shape[0]} rows. "
                 f"Save one value of {target} for each row."
             )
-        X = X.T
-        notes.append(f"X has a column for each value of {target}, so it is read transposed.")
 
     if listed_features is None:
         features = [f"x{j}" for j in range(X.shape[1])]
@@ -119,20 +125,20 @@ def _explaining(kind: str) -> Iterator[None]:
         raise ValueError(f"The file is damaged, or is not {kind}: {error}.") from error
 
 
-def _pop_matrix(arrays: dict[str, Any]) -> Matrix:
-    """X, or failing that the only matrix in the file."""
+def _find_matrix(arrays: dict[str, Any]) -> str:
+    """The name of X, or failing that of the only matrix in the file."""
     matrices = [name for name, a in arrays.items() if a.ndim == 2 and min(a.shape) > 1]
-    found = [name for name in ("X", "x") if name in arrays][:1] or matrices
+    found = [name for name in _MATRICES if name in arrays][:1] or matrices
     if len(found) != 1:
         listed = quote_names(list(arrays), limit=15) or "nothing"
         raise ValueError(f"The file holds {listed}. Save the features as a matrix named X.")
-    X = arrays.pop(found[0])
+    X = arrays[found[0]]
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in _REAL_KINDS:
         raise ValueError(
             f"{found[0]} must be a matrix of real numbers, rows by features; it has shape "
             f"{X.shape} and type {X.dtype}."
         )
-    return X
+    return found[0]
 
 
 def _split_columns(name: str, array: Any, n_rows: int) -> dict[str, pl.Series]:

@@ -183,6 +183,12 @@ def test_each_kind_of_column_against_classes_and_numbers(library):
     assert dose.get_lines()[-1].get_ydata()[0] == np.median(y[::7])
 
 
+@pytest.mark.parametrize(("count", "grid"), [(1, (1, 1)), (3, (1, 3)), (4, (2, 2)), (5, (2, 3))])
+def test_panels_fill_their_grid_evenly(data, hsic, count, grid):
+    panels = riata.plot_features(hsic, *data, features=range(count))
+    assert panels[0].get_subplotspec().get_topmost_subplotspec().get_geometry()[:2] == grid
+
+
 def test_many_rows_are_thinned_and_a_wild_one_is_off_the_scale():
     X = np.random.default_rng(0).normal(size=(5000, 2))
     y = X[:, 0].copy()

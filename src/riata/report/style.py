@@ -1,5 +1,6 @@
 """The look that the plots share. It is set on each plot's axes, never in `rcParams`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,8 +47,8 @@ def styled(ax: Axes | None, size: tuple[float, float] = (WIDTH, HEIGHT)) -> Axes
 def panels(ax: Any, count: int) -> Any:
     """An array of `count` axes: the first of those given, or else a new grid."""
     if ax is None:
-        across = min(count, _PANELS_ACROSS)
-        down = -(-count // across)
+        down = math.ceil(count / _PANELS_ACROSS)
+        across = math.ceil(count / down)
         figure = new_figure((_PANEL_SIZE[0] * across, _PANEL_SIZE[1] * down))
         cells = figure.add_gridspec(down, across)
         # In a grid of its own, one panel's long labels do not narrow the others.

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from riata.estimators.stability import StabilitySelection as StabilitySelection
     from riata.estimators.stepwise import KernelStepwise as KernelStepwise
     from riata.evaluation.comparison import compare as compare
+    from riata.evaluation.datasets import load_boston as load_boston
     from riata.evaluation.generators import make_data1 as make_data1
     from riata.evaluation.generators import make_data2 as make_data2
     from riata.evaluation.generators import make_zou as make_zou
@@ -72,6 +73,7 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "fit_path": "estimators.linear_path",
     "hsic": "estimators.hsic_measure",
+    "load_boston": "evaluation.datasets",
     "make_data1": "evaluation.generators",
     "make_data2": "evaluation.generators",
     "make_zou": "evaluation.generators",

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from riata.evaluation.datasets import load_boston
-from riata.evaluation.generators import make_data1, make_data2, make_zou
+from riata import load_boston, make_data1, make_data2, make_zou
 
 
 def test_boston_is_the_table_that_glmnet_sees():

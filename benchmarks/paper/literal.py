@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 
-from riata.dependence.factors import column_factors
-from riata.dependence.scaling import standardise
-from riata.dependence.target import class_target, column_target
+from riata.dependence.kernels.factors import column_factors
+from riata.dependence.kernels.scaling import standardise
+from riata.dependence.kernels.target import class_target, column_target
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, nonnegative_path
 
 _FIRST_CANDIDATES = 1500

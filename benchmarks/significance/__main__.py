@@ -10,7 +10,7 @@ import numpy as np
 import riata
 from benchmarks.significance.problems import COLUMNS, DESIGNS, FORMS, TARGETS, table
 from benchmarks.significance.splitting import dense_factor, tail_chances
-from riata.dependence.scaling import normal_scores, standardise
+from riata.dependence.kernels.scaling import normal_scores, standardise
 from riata.evaluation.generators import make_data1, make_data2
 
 METHODS = "HSICLasso", "NOCCOLasso", "CKTA", "FVM", "MRMR", "SpAM"

@@ -8,8 +8,8 @@ from scipy.stats import contingency, false_discovery_control
 from sklearn.metrics import mutual_info_score
 
 from riata import FVM, MRMR
-from riata.dependence.counted_tests import CountTest
-from riata.dependence.information import CountedInformation
+from riata.dependence.information.counted_tests import CountTest
+from riata.dependence.information.mutual import CountedInformation
 
 BOTH = pytest.mark.parametrize("selector", [MRMR, FVM])
 

@@ -10,7 +10,7 @@ import pytest
 from dependence import dense
 
 from riata import HSICLasso, RiataWarning, hsic
-from riata.dependence import pairwise, target
+from riata.dependence.kernels import pairwise, target
 from riata.estimators.task import infer_task
 from riata.evaluation.generators import make_data1, make_data2
 

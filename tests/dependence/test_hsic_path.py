@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riata import HSICLasso
-from riata.dependence import screening, store
+from riata.dependence.lasso import screening, store
 
 COLUMNS = {
     "normal": lambda rng, shape: rng.normal(size=shape),

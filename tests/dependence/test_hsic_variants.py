@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from riata import CKTA, HSICLasso, NOCCOLasso
-from riata.dependence import relevance
-from riata.dependence.features import FeatureKernels
-from riata.dependence.target import numeric_target
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import numeric_target
+from riata.dependence.relevance.dense import WHITENED_ERROR
+from riata.dependence.relevance.survey import survey_columns
 from riata.estimators import hsic_variants
 from riata.evaluation.generators import make_data1
 
@@ -62,9 +63,9 @@ def test_nocco_with_several_outputs_and_batches(width):
 def test_the_whitened_survey_is_within_its_stated_error(epsilon):
     X, y = related_columns(60, 200)
     target = numeric_target(y[None], 1.0, robust=False)
-    survey = FeatureKernels(X, 1.0, False, epsilon).survey(target)
+    survey = survey_columns(FeatureKernels(X, 1.0, False, epsilon), target)
     linear = dense.problem(X, dense.gaussian_kernel(y), epsilon=epsilon)[1]
-    assert_allclose(survey.relevance, linear, rtol=relevance.WHITENED_ERROR)
+    assert_allclose(survey.relevance, linear, rtol=WHITENED_ERROR)
 
 
 def test_nocco_neighbours_are_in_its_own_measure():

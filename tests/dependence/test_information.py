@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm, rankdata
 
 from riata import CKTA, FVM, MRMR, NOCCOLasso
-from riata.dependence.binning import bin_columns
-from riata.dependence.signed import signed_path
+from riata.dependence.information.binning import bin_columns
+from riata.dependence.information.signed import signed_path
 
 
 def one_hot(labels):

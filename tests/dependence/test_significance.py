@@ -11,10 +11,10 @@ from dependence import dense
 from scipy import stats
 
 from riata import CKTA, HSICLasso, NOCCOLasso
-from riata.dependence import sums
-from riata.dependence.grid import bin_moments
-from riata.dependence.permutation import central_moments, unit_sums
-from riata.dependence.tail import Tail
+from riata.dependence.kernels import sums
+from riata.dependence.kernels.grid import bin_moments
+from riata.dependence.significance.permutation import central_moments, unit_sums
+from riata.dependence.significance.tail import Tail
 from riata.evaluation.generators import make_data1, make_data2
 
 FAMILY = [HSICLasso, NOCCOLasso, CKTA]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from riata import CKTA, HSICLasso, NOCCOLasso
 from riata.columns import sources
-from riata.dependence import path
+from riata.dependence.lasso import path
 
 
 @pytest.fixture

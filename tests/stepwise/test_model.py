@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from riata.dependence.features import FeatureKernels
+from riata.dependence.kernels.features import FeatureKernels
 from riata.stepwise import pairs
 from riata.stepwise.columns import LINE, MEDIUM, NARROW, WIDE, Columns
 from riata.stepwise.model import Change, Model

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata.dependence.features import FeatureKernels
-from riata.dependence.significance import Significance
-from riata.dependence.stopping import FALSE_ALARM
-from riata.dependence.target import class_target, numeric_target
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import class_target, numeric_target
+from riata.dependence.relevance.survey import survey_columns
+from riata.dependence.significance.marginal import Significance
+from riata.dependence.significance.stopping import FALSE_ALARM
 from riata.estimators.dependence_selector import name_nearest, nothing_note
 from riata.estimators.frames import Schema
 from riata.estimators.reasons import Fitted
@@ -70,4 +71,4 @@ def _marginal_p_values(data: Fitted, n_levels: Ints) -> Floats:
         else numeric_target(y[None], 1.0, robust=True)
     )
     kernels = FeatureKernels(data.X, 1.0, True, n_levels=n_levels)
-    return Significance(kernels, target, kernels.survey(target), data.groups).p_values()
+    return Significance(kernels, target, survey_columns(kernels, target), data.groups).p_values()

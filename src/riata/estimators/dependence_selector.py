@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riata.columns.profile import ColumnProfile
-from riata.dependence.stopping import FALSE_ALARM, MAX_FEATURES, q_values
+from riata.dependence.significance.stopping import FALSE_ALARM, MAX_FEATURES, q_values
 from riata.estimators.hsic_inputs import check_varies, joint_classes
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from riata.dependence.covariates import Covariates, span_covariates
-from riata.dependence.target import Target, class_target, numeric_target
+from riata.dependence.kernels.covariates import Covariates, span_covariates
+from riata.dependence.kernels.target import Target, class_target, numeric_target
 from riata.estimators.validation import check_number
 from riata.estimators.variables import Variable, read_variables
 from riata.runtime.arrays import Ints

@@ -9,13 +9,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from riata.dependence.categories import max_levels
-from riata.dependence.features import FeatureKernels
-from riata.dependence.neighbors import Neighbors, search_neighbors
-from riata.dependence.path import Solution, solve_path
-from riata.dependence.significance import Significance
-from riata.dependence.stopping import NEGLIGIBLE, find_stop
-from riata.dependence.target import Target
+from riata.dependence.kernels.categories import max_levels
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import Target
+from riata.dependence.lasso.neighbors import Neighbors, search_neighbors
+from riata.dependence.lasso.path import Solution, solve_path
+from riata.dependence.relevance.survey import survey_columns
+from riata.dependence.significance.marginal import Significance
+from riata.dependence.significance.stopping import NEGLIGIBLE, find_stop
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector, check_classes
 from riata.estimators.frames import UNSEEN
 from riata.estimators.hsic_inputs import (
@@ -123,7 +124,7 @@ class HSICLasso(DependenceSelector):
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
-            survey = kernels.survey(target)
+            survey = survey_columns(kernels, target)
             self._significance = Significance(kernels, target, survey, subjects)
             stop = find_stop(self._significance, survey, eligible) if self._automatic else None
             candidates, end = (stop.candidates, stop.alpha) if stop else (eligible, 0.0)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from riata.dependence.pairwise import Strips, factor_strips, gaussian_strips, pairwise_hsic
-from riata.dependence.target import Target, joint_points
+from riata.dependence.kernels.pairwise import Strips, factor_strips, gaussian_strips, pairwise_hsic
+from riata.dependence.kernels.target import Target, joint_points
 from riata.estimators.hsic_inputs import check_width, target_kernel
 from riata.estimators.validation import check_flag
 from riata.estimators.variables import Variable, read_variables

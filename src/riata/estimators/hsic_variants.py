@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riata.dependence.path import Solution
+from riata.dependence.lasso.path import Solution
 from riata.estimators.hsic_lasso import HSICLasso
 from riata.estimators.validation import check_number
 from riata.runtime.arrays import Floats

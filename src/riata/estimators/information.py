@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from riata.columns.likeness import NARROW
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns
-from riata.dependence.binning import MAX_BINS, Mixed
-from riata.dependence.counted_tests import CountTest, informative_columns
-from riata.dependence.fair_information import FairInformation
-from riata.dependence.features import FeatureKernels
-from riata.dependence.greedy import select_greedily
-from riata.dependence.information import CountedInformation, ParzenInformation
-from riata.dependence.neighbors import Neighborhood
-from riata.dependence.signed import signed_path
-from riata.dependence.stopping import FALSE_ALARM
+from riata.dependence.information.binning import MAX_BINS, Mixed
+from riata.dependence.information.counted_tests import CountTest, informative_columns
+from riata.dependence.information.fair import FairInformation
+from riata.dependence.information.greedy import select_greedily
+from riata.dependence.information.mutual import CountedInformation, ParzenInformation
+from riata.dependence.information.signed import signed_path
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.lasso.neighbors import Neighborhood
+from riata.dependence.significance.stopping import FALSE_ALARM
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
 from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.validation import check_choice, check_count, column_label, profile_features

@@ -8,7 +8,7 @@ import numpy as np
 from riata.columns.leaks import find_leaks
 from riata.columns.likeness import NARROW, Matches, find_matches
 from riata.columns.sources import dense_columns
-from riata.dependence.neighbors import Neighborhood
+from riata.dependence.lasso.neighbors import Neighborhood
 from riata.estimators.frames import Schema
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from riata.dependence.neighbors import Neighborhood
+from riata.dependence.lasso.neighbors import Neighborhood
 from riata.estimators.base import Estimator
 from riata.estimators.frames import as_source, mixed_frame
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from riata.dependence.features import FeatureKernels
-from riata.dependence.significance import Significance
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.relevance.survey import survey_columns
+from riata.dependence.significance.marginal import Significance
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
 from riata.estimators.hsic_inputs import joint_classes, target_kernel
 from riata.estimators.validation import profile_features
@@ -103,7 +104,7 @@ class KernelStepwise(DependenceSelector):
     def _measure_relevance(self, kernels: FeatureKernels, outputs: list[Variable]) -> None:
         kind = "delta" if self.task_ == "classification" else "gaussian"
         target = target_kernel(outputs, kind, 1.0, robust=True)
-        survey = kernels.survey(target)
+        survey = survey_columns(kernels, target)
         self.relevance_ = survey.relevance
         self._significance = Significance(kernels, target, survey, None)
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 
-from riata.dependence.path import HSICPath
+from riata.dependence.lasso.path import HSICPath
 from riata.estimators.linear_path import Path
 from riata.glm.cross_validation import Curve
 from riata.glm.scoring import LARGER_IS_BETTER

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from riata.columns.sources import map_columns
-from riata.dependence.factors import column_factors
-from riata.dependence.features import FeatureKernels
+from riata.dependence.kernels.factors import column_factors
+from riata.dependence.kernels.features import FeatureKernels
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel_map

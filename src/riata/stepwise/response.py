@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata.dependence.scaling import normal_scores
+from riata.dependence.kernels.scaling import normal_scores
 from riata.runtime.arrays import Floats, Ints
 
 # The share of variance that counts as noise however good the fit. Without it, telling one class

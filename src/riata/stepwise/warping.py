@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riata.dependence.scaling import standardise
+from riata.dependence.kernels.scaling import standardise
 from riata.runtime.arrays import Floats
 from riata.stepwise.model import Model
 from riata.stepwise.response import numeric_response

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.dependence.sums import DEGREES
-from riata.dependence.tail import Tail
+from riata.dependence.kernels.sums import DEGREES
+from riata.dependence.significance.tail import Tail
 from riata.runtime.arrays import Bools, Floats
 
 MIN_ROWS = 6

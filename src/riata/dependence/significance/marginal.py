@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from riata.dependence.features import FeatureKernels
-from riata.dependence.permutation import MIN_ROWS, PermutationNull
-from riata.dependence.sums import factor_sums
-from riata.dependence.survey import Survey
-from riata.dependence.target import Target
-from riata.dependence.units import Units
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.sums import factor_sums
+from riata.dependence.kernels.target import Target
+from riata.dependence.relevance.survey import Survey
+from riata.dependence.significance.permutation import MIN_ROWS, PermutationNull
+from riata.dependence.significance.units import Units
 from riata.runtime.arrays import Floats, Ints
 
 # With groups or covariates, a p-value below this must also stand the test that flips signs.

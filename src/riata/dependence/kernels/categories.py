@@ -5,9 +5,8 @@ Centred, it is a projection whose rank is one less than the levels. Whitening on
 
 import numpy as np
 
-from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES, empty_rows
-from riata.dependence.sums import level_sums
+from riata.dependence.kernels.factors import TILE
+from riata.dependence.kernels.lanes import empty_rows
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import round_up
@@ -29,7 +28,7 @@ def by_frequency(codes: Floats) -> Ints:
 
 
 @kernel
-def _n_levels(codes: Ints) -> int:
+def count_levels(codes: Ints) -> int:
     highest = 0
     for code in codes:
         highest = max(highest, code)
@@ -42,7 +41,7 @@ def _renumber(codes: Ints, limit: int) -> None:
     for j in range(len(codes)):
         row = codes[j]
         # Ties go to the level that is met first, so that no level's name matters.
-        keys = np.zeros(_n_levels(row), np.int64)
+        keys = np.zeros(count_levels(row), np.int64)
         for i in range(n):
             keys[row[i]] -= n if keys[row[i]] else n - i
         ranks = np.empty(len(keys), np.int64)
@@ -68,33 +67,3 @@ def category_factor(codes: Ints, max_rank: int) -> Floats:
     held = np.flatnonzero(codes < rank)
     rows[codes[held], held] += sizes[codes[held]] ** -0.5
     return rows
-
-
-@kernel
-def measure(codes: Ints, panels: Floats, n_target_panels: int, results: Floats) -> None:
-    """`relevance.measure` for the rows of `by_frequency`."""
-    for j in range(len(codes)):
-        n_levels = _n_levels(codes[j])
-        sizes, sums = np.zeros(n_levels), np.zeros((n_levels, len(panels) * LANES))
-        for i in range(codes.shape[1]):
-            level = codes[j, i]
-            sizes[level] += 1
-            for k in range(len(panels)):
-                for lane in range(LANES):
-                    sums[level, k * LANES + lane] += panels[k, i, lane]
-
-        dependence, square, split = 0.0, n_levels - 1.0, n_target_panels * LANES
-        results[j, 3] = square
-        for u in range(sums.shape[1]):
-            for v in range(u if u < split else split, u + 1):
-                product = 0.0
-                for level in range(n_levels):
-                    product += sums[level, u] * sums[level, v] / sizes[level]
-                if u < split:
-                    dependence += product
-                else:  # what the covariates take from the squared norm
-                    square += product * (product - 2) if u == v else 2 * product**2
-                    results[j, 3] -= product if u == v else 0.0
-        results[j, 0], results[j, 1] = dependence, np.sqrt(max(square, 0.0))
-        results[j, 2] = np.sqrt(n_levels - 1.0)
-        level_sums(sizes, results[j, 4:])

@@ -9,8 +9,8 @@ import numpy as np
 
 from riata.columns import sources
 from riata.columns.sources import Source
-from riata.dependence.categories import by_frequency
-from riata.dependence.features import gather_columns
+from riata.dependence.kernels.categories import by_frequency
+from riata.dependence.kernels.features import gather_columns
 from riata.runtime import scratch
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel

@@ -6,10 +6,10 @@ All of a column's zeros are one point of its kernel, so one weighted cell stands
 import numpy as np
 import scipy.sparse as sp
 
-from riata.dependence.grid import bin_moments
-from riata.dependence.lanes import LANES, powers
-from riata.dependence.relevance import measure_column
-from riata.dependence.scaling import standardise
+from riata.dependence.kernels.grid import bin_moments
+from riata.dependence.kernels.lanes import LANES, powers
+from riata.dependence.kernels.scaling import standardise
+from riata.dependence.relevance.dense import measure_column
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import converted, load, prefetch, splat, store
@@ -76,7 +76,7 @@ def measure(
     n_target_panels: int,
     results: Floats,
 ) -> None:
-    """`relevance.measure` for the result of `stored_points`."""
+    """`dense.measure` for the result of `stored_points`."""
     n, length = panels.shape[1], points.shape[1]
     bins, offsets = np.empty(length, np.int32), np.empty(length, np.float32)
     own = np.empty((len(panels), length, LANES), np.float32)

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from riata.columns.likeness import MAX_PEAKEDNESS, Matches
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns, map_columns, sample_rows
-from riata.dependence.features import FeatureKernels
-from riata.dependence.target import factor_target
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import factor_target
+from riata.dependence.relevance.survey import survey_columns
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
@@ -45,7 +46,9 @@ def search_neighbors(kernels: FeatureKernels, column: int) -> Neighbors:
 def _similarity_to(kernels: FeatureKernels, column: int) -> Floats:
     n_rows, n_columns = kernels.X.shape
     target = factor_target(kernels.factors(np.array([column]))[0], n_rows)
-    return kernels.survey(target).relevance if len(target.factor) > 0 else np.zeros(n_columns)
+    return (
+        survey_columns(kernels, target).relevance if len(target.factor) > 0 else np.zeros(n_columns)
+    )
 
 
 def close_neighbors(

@@ -2,20 +2,17 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riata.columns.sources import map_columns
-from riata.dependence import categories, relevance, sparse
-from riata.dependence.lanes import LANES
-from riata.dependence.target import MIN_REMAINDER, Target
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.lanes import LANES
+from riata.dependence.kernels.target import MIN_REMAINDER, Target
+from riata.dependence.relevance import coded, dense, sparse
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
-
-if TYPE_CHECKING:
-    from riata.dependence.features import FeatureKernels
 
 
 @dataclass(frozen=True)
@@ -33,11 +30,12 @@ class Survey:
     trace: Floats
     """That of the kernel at unit norm."""
     sums: Floats
-    """A row of `dependence.sums` for each column, before covariates are removed."""
+    """A row of `kernels.sums` for each column, before covariates are removed."""
 
 
-def survey_columns(kernels: "FeatureKernels", target: Target, columns: Ints) -> Survey:
-    """`columns` is sorted. Each block of X is measured where it lies."""
+def survey_columns(kernels: FeatureKernels, target: Target, columns: Ints | None = None) -> Survey:
+    """Measure the sorted `columns`, or all of them. Each block of X is measured where it lies."""
+    columns = np.arange(kernels.X.shape[1]) if columns is None else columns
     has_levels = kernels.n_levels is not None and kernels.n_levels.any()
     options = replace(kernels, X=None, n_levels=kernels.n_levels if has_levels else None)
     measure = partial(_survey_block, options, target)  # it may travel, and so holds little
@@ -46,52 +44,52 @@ def survey_columns(kernels: "FeatureKernels", target: Target, columns: Ints) -> 
 
 
 def _survey_block(
-    whole: "FeatureKernels", target: Target, block: Matrix, columns: Ints, numbers: Ints
+    whole: FeatureKernels, target: Target, block: Matrix, columns: Ints, numbers: Ints
 ) -> Survey:
     n_levels = np.zeros(block.shape[1], np.int64)
     n_levels[columns] = 0 if whole.n_levels is None else whole.n_levels[numbers]
     kernels, n_rows = replace(whole, X=block, n_levels=n_levels), block.shape[0]
     panels, n_target_panels = _panels(target)
-    coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
-    results = np.empty((len(columns), relevance.N_RESULTS))
+    is_coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
+    results = np.empty((len(columns), dense.N_RESULTS))
 
     def measure(places: Ints) -> None:
         own, some = results[places], columns[places]
-        if coded[places[0]]:
-            categories.measure(kernels.codes(some), panels, n_target_panels, own)
+        if is_coded[places[0]]:
+            coded.measure(kernels.codes(some), panels, n_target_panels, own)
         elif thin[places[0]]:
             points, rows = sparse.stored_points(block, some, kernels.width, kernels.robust)
             sparse.measure(points, rows, kernels.epsilon, panels, n_target_panels, own)
         else:
-            relevance.measure(kernels.points(some), kernels.epsilon, panels, n_target_panels, own)
+            dense.measure(kernels.points(some), kernels.epsilon, panels, n_target_panels, own)
         results[places] = own
 
-    kinds = np.flatnonzero(~coded & ~thin), np.flatnonzero(coded)
+    kinds = np.flatnonzero(~is_coded & ~thin), np.flatnonzero(is_coded)
     size = kernels.block_columns
     tasks: list[Ints] = [kind[part] for kind in kinds for part in blocks(len(kind), size)]
-    tasks += sparse.batches(block, columns, np.flatnonzero(thin & ~coded))
+    tasks += sparse.batches(block, columns, np.flatnonzero(thin & ~is_coded))
     parallel_map(measure, tasks, "Measuring columns")
 
     dependence, norm, whole_norm, trace = results[:, :4].T
     # A kernel that varies at all has a norm far above this; a constant's is rounding.
     least = 1e-8 / kernels.width**2 * (1 / kernels.epsilon if kernels.epsilon else n_rows)
-    usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(coded, 0, least))
+    usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(is_coded, 0, least))
     inverse = np.divide(1, norm, out=np.zeros(len(columns)), where=usable)
-    error = relevance.WHITENED_ERROR if kernels.epsilon else relevance.ERROR
+    error = dense.WHITENED_ERROR if kernels.epsilon else dense.ERROR
     # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
     chance = target.trace / max(n_rows - 1 - len(target.covariates), 1)
     return Survey(
         np.minimum(dependence * inverse, 1),
         norm * usable,
         error * whole_norm * inverse,
-        coded * np.maximum(norm - 1, 0) * chance,
+        is_coded * np.maximum(norm - 1, 0) * chance,
         trace * inverse,
         results[:, 4:],
     )
 
 
 def _panels(target: Target) -> tuple[Floats, int]:
-    """The components as `relevance.measure` takes them, and how many panels are the target's."""
+    """The components as `dense.measure` takes them, and how many panels are the target's."""
     groups = [
         rows[part]
         for rows in (target.factor, target.covariates)

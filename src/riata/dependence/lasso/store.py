@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from riata.dependence.factors import TILE, USUAL_RANK
-from riata.dependence.features import FeatureKernels
-from riata.dependence.lanes import empty_rows
-from riata.dependence.products import normalise
-from riata.dependence.survey import Survey
-from riata.dependence.target import Target
+from riata.dependence.kernels.factors import TILE, USUAL_RANK
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.lanes import empty_rows
+from riata.dependence.kernels.products import normalise
+from riata.dependence.kernels.target import Target
+from riata.dependence.relevance.survey import Survey
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
 

@@ -6,8 +6,8 @@ d^2 and of d^3; d'Kd; d' diag(K^2); and the sum of the cubes of K's entries.
 
 import numpy as np
 
-from riata.dependence.grid import BIN_WIDTH, bin_moments
-from riata.dependence.lanes import LANES
+from riata.dependence.kernels.grid import BIN_WIDTH, bin_moments
+from riata.dependence.kernels.lanes import LANES
 from riata.runtime.arrays import Floats, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import clipped, load, splat, store, total

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES
-from riata.dependence.products import inner_product, sketch_product
-from riata.dependence.store import SKETCH, WHOLE, FactorStore
+from riata.dependence.kernels.factors import TILE
+from riata.dependence.kernels.lanes import LANES
+from riata.dependence.kernels.products import inner_product, sketch_product
+from riata.dependence.lasso.store import SKETCH, WHOLE, FactorStore
 from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import load, round_up, splat, total

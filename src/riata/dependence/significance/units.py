@@ -6,11 +6,11 @@ Without dependence each term is as likely to have the other sign, whatever its s
 
 import numpy as np
 
-from riata.dependence.factors import TILE
-from riata.dependence.features import FeatureKernels
-from riata.dependence.lanes import empty_rows
-from riata.dependence.tail import Tail
-from riata.dependence.target import Target
+from riata.dependence.kernels.factors import TILE
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.lanes import empty_rows
+from riata.dependence.kernels.target import Target
+from riata.dependence.significance.tail import Tail
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map

@@ -6,8 +6,8 @@ is the sum of the squares of F G', so any of their components give a lower bound
 
 import numpy as np
 
-from riata.dependence.grid import BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES, eight, empty_rows, powers, totals
+from riata.dependence.kernels.grid import BUMPS, WINDOW, bin_moments, bump_covariance
+from riata.dependence.kernels.lanes import LANES, eight, empty_rows, powers, totals
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import converted, load, splat, store, total

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from riata.dependence.factors import TILE
-from riata.dependence.lanes import LANES, WIDE, totals
+from riata.dependence.kernels.factors import TILE
+from riata.dependence.kernels.lanes import LANES, WIDE, totals
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import converted, load, splat, store, total

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from riata.dependence.factors import ALL, dot, factor_directions
-from riata.dependence.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
-from riata.dependence.lanes import LANES
-from riata.dependence.sums import N_SUMS, gaussian_sums
+from riata.dependence.kernels.factors import ALL, dot, factor_directions
+from riata.dependence.kernels.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
+from riata.dependence.kernels.lanes import LANES
+from riata.dependence.kernels.sums import N_SUMS, gaussian_sums
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import converted, load, splat, store, total
@@ -34,7 +34,7 @@ def measure(
     points: Floats, epsilon: float, panels: Floats, n_target_panels: int, results: Floats
 ) -> None:
     """For each row of `points`: its HSIC with the target, its norm, its norm before covariates,
-    its trace, and then its `dependence.sums` before covariates.
+    its trace, and then its `kernels.sums` before covariates.
 
     `panels[k, i]` holds eight components for row i of the data: the target's, then the covariates'.
     """

@@ -7,7 +7,7 @@ polynomial. So sums over the rows need only each bin's moments, and no exponenti
 
 import numpy as np
 
-from riata.dependence.lanes import LANES, powers
+from riata.dependence.kernels.lanes import LANES, powers
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import load, splat, store

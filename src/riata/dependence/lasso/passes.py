@@ -8,8 +8,9 @@ be fetched from other machines. As in `screening`, a redundancy that has not bee
 
 import numpy as np
 
-from riata.dependence.features import FeatureKernels
-from riata.dependence.target import Target, factor_target
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import Target, factor_target
+from riata.dependence.relevance.survey import survey_columns
 from riata.runtime.arrays import Floats, Ints
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_steps
 
@@ -86,5 +87,5 @@ class Passes:
             factor = self._kernels.factors(self._columns[self.active[[k]]])[0]
             target = factor_target(factor, n_rows, self._covariates)
             del factor
-            survey = self._kernels.survey(target, self._columns[needed])
+            survey = survey_columns(self._kernels, target, self._columns[needed])
             self.redundancy[needed, k], self._known[needed, k] = survey.relevance, True

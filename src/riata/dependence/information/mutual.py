@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 from scipy.special import entr, ndtr, ndtri
 
-from riata.dependence.binning import PANEL, Mixed, bin_columns
+from riata.dependence.information.binning import PANEL, Mixed, bin_columns
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.lazy import cached_property

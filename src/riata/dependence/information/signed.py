@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riata.dependence.path import HSICPath, tabulate
+from riata.dependence.lasso.path import HSICPath, tabulate
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.solvers.homotopy import Entry, Knot, Segment, entry_step, nonnegative_path

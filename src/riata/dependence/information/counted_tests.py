@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, chdtri, entr
 
-from riata.dependence.information import CountedInformation
-from riata.dependence.stopping import MAX_FEATURES, NEGLIGIBLE
+from riata.dependence.information.mutual import CountedInformation
+from riata.dependence.significance.stopping import MAX_FEATURES, NEGLIGIBLE
 from riata.runtime.arrays import Bools, Floats, Ints
 
 # From this expected count on, a cell's mean comes from a series; under it, from so many terms.

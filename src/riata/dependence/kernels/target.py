@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riata.dependence.factors import column_factors, delta_factor, joint_factor
-from riata.dependence.scaling import normal_scores, standardise
-from riata.dependence.sums import N_SUMS, level_sums, point_sums
+from riata.dependence.kernels.factors import column_factors, delta_factor, joint_factor
+from riata.dependence.kernels.scaling import normal_scores, standardise
+from riata.dependence.kernels.sums import N_SUMS, level_sums, point_sums
 from riata.runtime.arrays import Floats, Ints, blocks
 
 MIN_REMAINDER = 1e-3
@@ -30,7 +30,7 @@ class Target:
     left_out: float = 0.0
     """The share of the kernel's trace that the factor lacks."""
     sums: Floats | None = None
-    """Those of `dependence.sums`, where there is a quicker way to them than from the factor."""
+    """Those of `kernels.sums`, where there is a quicker way to them than from the factor."""
 
     @property
     def trace(self) -> float:

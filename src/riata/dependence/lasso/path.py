@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.profile import ColumnProfile
-from riata.dependence.factors import USUAL_RANK
-from riata.dependence.features import FeatureKernels
-from riata.dependence.neighbors import Neighborhood, close_neighbors
-from riata.dependence.passes import Passes
-from riata.dependence.screening import Screening
-from riata.dependence.store import FactorStore
-from riata.dependence.survey import Survey
-from riata.dependence.target import Target
+from riata.dependence.kernels.factors import USUAL_RANK
+from riata.dependence.kernels.features import FeatureKernels
+from riata.dependence.kernels.target import Target
+from riata.dependence.lasso.neighbors import Neighborhood, close_neighbors
+from riata.dependence.lasso.passes import Passes
+from riata.dependence.lasso.screening import Screening
+from riata.dependence.lasso.store import FactorStore
+from riata.dependence.relevance.survey import Survey
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.plottable import PlottablePath
 from riata.solvers.homotopy import FLOOR, Knot, nonnegative_path

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from riata.columns.likeness import Matches
-from riata.dependence.binning import Mixed
-from riata.dependence.counted_tests import CountTest
-from riata.dependence.information import CountedInformation, Information
+from riata.dependence.information.binning import Mixed
+from riata.dependence.information.counted_tests import CountTest
+from riata.dependence.information.mutual import CountedInformation, Information
 from riata.runtime.arrays import Floats, Ints
 
 _BY_CHANCE = 0.01

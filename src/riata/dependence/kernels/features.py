@@ -6,13 +6,11 @@ import numpy as np
 
 from riata.columns.profile import ColumnProfile, find_duplicates
 from riata.columns.sources import dense_columns
-from riata.dependence import categories
-from riata.dependence.factors import ALL, TILE, column_factors, write_sketches
-from riata.dependence.lanes import LANES, empty_rows
-from riata.dependence.products import normalise, pair_products
-from riata.dependence.scaling import HEAVY_TAILED, standardise
-from riata.dependence.survey import Survey, survey_columns
-from riata.dependence.target import Target
+from riata.dependence.kernels import categories
+from riata.dependence.kernels.factors import ALL, TILE, column_factors, write_sketches
+from riata.dependence.kernels.lanes import LANES, empty_rows
+from riata.dependence.kernels.products import normalise, pair_products
+from riata.dependence.kernels.scaling import HEAVY_TAILED, standardise
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import prefetch
@@ -103,11 +101,6 @@ class FeatureKernels:
         n_rows = self.X.shape[0]
         whole_lines = min(_CACHE_LINE // self.X.dtype.itemsize, _MAX_BLOCK_CELLS // n_rows)
         return max(_BLOCK_CELLS // n_rows, whole_lines, 1)
-
-    def survey(self, target: Target, columns: Ints | None = None) -> Survey:
-        """Measure the sorted `columns`, or all of them, against `target`."""
-        columns = np.arange(self.X.shape[1]) if columns is None else columns
-        return survey_columns(self, target, columns)
 
 
 def gather_columns(X: Matrix, columns: Ints) -> Floats:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riata.dependence.factors import delta_factor
-from riata.dependence.scaling import standardise
-from riata.dependence.target import Target, adjusted, cross, numeric_target
+from riata.dependence.kernels.factors import delta_factor
+from riata.dependence.kernels.scaling import standardise
+from riata.dependence.kernels.target import Target, adjusted, cross, numeric_target
 from riata.runtime.arrays import Floats, Ints, blocks
 
 # The components of a numeric covariate that are removed: those down to this share of the first.

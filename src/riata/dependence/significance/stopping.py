@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.dependence.significance import Significance
-from riata.dependence.survey import Survey
+from riata.dependence.relevance.survey import Survey
+from riata.dependence.significance.marginal import Significance
 from riata.runtime.arrays import Bools, Floats
 
 FALSE_ALARM = 0.025

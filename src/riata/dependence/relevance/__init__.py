@@ -1,0 +1,1 @@
+"""One pass over X that measures every column's HSIC with a target."""

@@ -1,0 +1,1 @@
+"""P-values of the HSIC, and where "auto" stops."""

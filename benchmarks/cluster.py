@@ -1,9 +1,10 @@
 """One single-thread Dask worker against two, and the bytes that a fit moves.
 
-    python -m benchmarks.cluster [--only REGEX]
+    python -m benchmarks.cluster [--only REGEX] [--workers 1 2] [--shrink 1]
 
 X is made on the workers before the clock starts. The bytes are all that crossed the loopback
-interface, to and from the scheduler, so run it with no other local traffic.
+interface, to and from the scheduler, so run it with no other local traffic. The client's CPU
+time includes the scheduler's, and is the part that more workers cannot shorten.
 """
 
 import argparse
@@ -33,35 +34,46 @@ def make(shape, chunks):
     return X, X[:, TRUE].sum(axis=1).compute() + np.random.default_rng(0).normal(size=shape[0])
 
 
-def measure(model, shape, chunks, n_workers: int) -> tuple[float, float, set[int]]:
-    """Seconds, megabytes moved and the selection."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=n_workers, **options) as workers, Client(workers):
-        small = [min(size, 2000 if size == max(shape) else 200) for size in shape]
-        model.fit(*make(small, [chunk if chunk < 0 else 250 for chunk in chunks]))  # loads the code
-        X, y = make(shape, chunks)
-        before, start = psutil.net_io_counters(pernic=True)["lo"], time.perf_counter()
-        model.fit(X, y)
-        seconds, after = time.perf_counter() - start, psutil.net_io_counters(pernic=True)["lo"]
-    return seconds, (after.bytes_sent - before.bytes_sent) / 1e6, set(model.indices_)
+def measure(model, shape, chunks) -> tuple[float, float, float, set[int]]:
+    """Seconds, those of them that the client computed, megabytes moved and the selection."""
+    small = [min(size, 2000 if size == max(shape) else 100) for size in shape]
+    model.fit(*make(small, [chunk if chunk < 0 else 500 for chunk in chunks]))  # loads the code
+    X, y = make(shape, chunks)
+    before = time.perf_counter(), time.process_time(), megabytes_moved()
+    model.fit(X, y)
+    after = time.perf_counter(), time.process_time(), megabytes_moved()
+    return *np.subtract(after, before), set(model.indices_)
+
+
+def megabytes_moved() -> float:
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="")
-    pattern = parser.parse_args().only
-    print(
-        "| work | X | one worker | two | speed-up | moved | same selection |\n" + "|---" * 7 + "|"
-    )
-    for name, (model, shape, chunks) in CASES.items():
-        if re.search(pattern, name):
-            one, two = (measure(model, shape, chunks, n_workers) for n_workers in (1, 2))
-            print(
-                f"| {name} | {shape[0]:,} x {shape[1]:,}, {4 * np.prod(shape) / 1e6:,.0f} MB "
-                f"| {one[0]:.1f} s | {two[0]:.1f} s | {one[0] / two[0]:.2f} | {two[1]:,.0f} MB "
-                f"| {'yes' if one[2] == two[2] and two[2] >= set(TRUE) else 'no'} |",
-                flush=True,
-            )
+    parser.add_argument("--workers", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--shrink", type=int, default=1, help="divides the longer side of X")
+    options = parser.parse_args()
+    print("| work | X | workers | time | client's CPU | speed-up | moved | same selection |")
+    print("|---" * 8 + "|")
+    first = {}
+    for n_workers in options.workers:
+        local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+        with LocalCluster(n_workers=n_workers, **local) as workers, Client(workers):
+            for name, (model, full, chunks) in CASES.items():
+                if not re.search(options.only, name):
+                    continue
+                shape = [size // options.shrink if size == max(full) else size for size in full]
+                seconds, on_client, moved, found = measure(model, shape, chunks)
+                first_seconds, first_found = first.setdefault(name, (seconds, found))
+                print(
+                    f"| {name} | {shape[0]:,} x {shape[1]:,}, {4 * np.prod(shape) / 1e6:,.0f} MB "
+                    f"| {n_workers} | {seconds:.1f} s | {on_client:.1f} s "
+                    f"| {first_seconds / seconds:.2f} | {moved:,.0f} MB "
+                    f"| {'yes' if first_found == found >= set(TRUE) else 'no'} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import riata
 from riata.columns import sources
-from riata.glm import streamed_screen, tuning
+from riata.glm import streamed_screen, tuning, working_set
 from riata.glm.blocks.streamed import StreamedBlock
 
 WIDE, TALL, NARROW = (80, 1500), (900, 450), (600, 12)
@@ -210,3 +210,13 @@ def test_a_costly_path_ends_early_with_the_same_choice(monkeypatch, form, n_true
     curve, whole = model.cv_results_["mean"], expected.cv_results_["mean"]
     assert_allclose(curve, whole[: len(curve)], rtol=1e-3)
     assert (len(curve) < len(whole)) == ("The path ends" in "".join(model.notes_)) == (n_true == 3)
+
+
+def test_short_stretches_on_large_sparse_x_give_the_same_path(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sp.csc_array(rng.normal(size=(300, 900)) * (rng.random((300, 900)) < 0.2))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=300)
+    expected = riata.fit_path(X, y, alpha_min_ratio=0.1)
+    monkeypatch.setattr(working_set, "_ENTERING_CELLS", 300)
+    path = riata.fit_path(X, y, alpha_min_ratio=0.1)
+    assert_allclose(path.coef.toarray(), expected.coef.toarray(), atol=1e-5)

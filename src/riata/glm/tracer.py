@@ -173,7 +173,7 @@ class Tracer:
             return bool((pending.alphas >= alphas[min(n_kept, len(alphas) - 1)]).any())
 
         while has_work():
-            stretch, ahead = np.split(ahead, [working.stretch if n_kept is None else 0])
+            stretch, ahead = np.split(ahead, [working.reach(ahead) if n_kept is None else 0])
             tip, solved = _advance(working, tip, pending, stretch)
             failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))
             wanted = (solved.alphas[:, None] == alphas).any(axis=1)

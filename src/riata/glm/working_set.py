@@ -16,6 +16,8 @@ from riata.solvers.penalty import engaged_columns
 MIN_POOL = 400
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
 _SMALL_PROBLEM = 50_000
+# A pool copies its sparse columns, so one stretch brings in about this many stored cells at most.
+_ENTERING_CELLS = 1 << 22
 
 
 class WorkingSet:
@@ -55,6 +57,15 @@ class WorkingSet:
             return max(MAX_LANES, self._pace.n_lanes)
         # With its forecast, a check then fills whole tiles of the matrix product.
         return (12 if self._model is None or self._model.is_approximate else MAX_LANES) - 1
+
+    def reach(self, ahead: Floats) -> int:
+        """How many of these alphas to solve next: a stretch, or less if the pool would swell."""
+        X, stretch = self._sample.problem.X, self.stretch
+        if not sp.issparse(X) or X.nnz <= _ENTERING_CELLS:
+            return stretch
+        cells = np.diff(X.indptr) * self._outside[:-1]
+        entering = (self._urge[:-1] > ahead[:stretch, None]) @ cells
+        return max(int(np.count_nonzero(entering <= _ENTERING_CELLS)), 1)
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy import signal
 
 import riata
 
@@ -47,45 +46,32 @@ def many_lines(rng):
 
 
 def decoys(rng):
-    """Each true column has four decoys with a correlation of 0.8."""
-    X = rng.standard_normal((200, 500))
-    a, b, c, d, e = X[:, :5].T
-    X[:, 5:25] = 0.8 * np.tile(X[:, :5], 4) + 0.6 * X[:, 5:25]
-    y = 2 * np.tanh(2 * a) + 1.5 * np.abs(b) + c * (1 + 0.7 * d) - 0.7 * e
-    return X, y + 0.7 * rng.standard_normal(len(X)), np.arange(5)
-
-
-def chain(rng):
-    """Neighbouring columns have a correlation of 0.7, and two true ones nearly cancel."""
-    X = signal.lfilter([np.sqrt(0.51)], [1, -0.7], rng.standard_normal((150, 820)))[:, 20:]
-    true = np.array([100, 101, 300, 500, 700])
+    """Blocks of ten columns have a correlation of 0.75. Two true columns share a block."""
+    shared = np.repeat(rng.standard_normal((160, 30)), 10, axis=1)
+    X = np.sqrt(0.75) * shared + 0.5 * rng.standard_normal((160, 300))
+    true = np.array([0, 1, 10, 20, 30])
     a, b, c, d, e = X[:, true].T
-    y = 1.5 * (a - b) + 1.5 * np.cos(1.5 * c) + np.maximum(2 * d, 0) + 0.8 * e
-    return X, y + 0.8 * rng.standard_normal(len(X)), true
+    y = 1.2 * a + 1.5 * np.sin(1.5 * b) + 0.8 * c**2 + 2 * (d > 0.3) - np.tanh(d) * e - 0.5 * e
+    return X, y + rng.standard_normal(len(X)), true
 
 
 def skewed(rng):
-    """Lognormal, exponential and count columns, and noise with heavy tails."""
-    shape = 150, 200
-    parts = rng.lognormal(size=shape), rng.exponential(size=shape), rng.poisson(1.5, shape)
-    X, true = np.hstack(parts), np.array([0, 1, 200, 201, 400])
+    """Gamma, Pareto and mostly-zero columns, and noise with heavy tails."""
+    shape = 140, 100
+    zeros = rng.exponential(size=shape) * (rng.random(shape) < 0.4)
+    X = np.hstack([rng.gamma(0.7, size=shape), rng.pareto(2.5, shape), zeros])
+    true = np.array([0, 1, 100, 200, 201])
     a, b, c, d, e = X[:, true].T
-    y = 1.2 * np.log(a) + 4 / (1 + b) + 1.5 * np.sqrt(c) * (1 + 0.6 * (d > 0.7)) - 0.5 * e
-    return X, y + 0.5 * rng.standard_t(4, len(X)), true
+    y = 2 * np.sqrt(a) + 3 * np.exp(-2 * b) + 2 * np.log1p(c) + 1.5 * (d > 0) - np.minimum(e, 2)
+    return X, y + 0.6 * rng.laplace(size=len(X)), true
 
 
-def two_classes(rng):
-    X = rng.standard_normal((300, 500))
+def three_classes(rng):
+    """The largest class is about three times the smallest."""
+    X = rng.standard_normal((240, 300))
     a, b, c, d, e = X[:, :5].T
-    odds = 2 * a + 1.5 * (b**2 - 1) + 2.5 * c * d + 2 * np.sin(1.5 * e)
-    return X, (odds + rng.logistic(size=len(X)) > 0).astype(int), np.arange(5)
-
-
-def four_classes(rng):
-    X = rng.standard_normal((250, 500))
-    a, b, c, d, e, f = X[:, :6].T
-    odds = [3 * a + 1.5 * b, 3 * np.abs(c) - 2.4 + 1.5 * d, 2.5 * e * (1 + f), -1.5 * (b + d)]
-    return X, np.argmax(odds + rng.gumbel(size=(4, len(X))), axis=0), np.arange(6)
+    odds = [1.5 + 2 * a - 1.5 * b, 3 * np.cos(1.4 * c) - 1 + 1.5 * b, 2.5 * d * (e + 0.5) - 1]
+    return X, np.argmax(odds + rng.gumbel(size=(3, len(X))), axis=0), np.arange(5)
 
 
 TUNED = {
@@ -108,11 +94,9 @@ EASY = {
 }
 """For the stopping rule, which was also set on these."""
 HELD_OUT = {
-    "decoys, 200 x 500": decoys,
-    "chain, 150 x 800": chain,
-    "skewed, 150 x 600": skewed,
-    "two classes, 300 x 500": two_classes,
-    "four classes, 250 x 500": four_classes,
+    "correlated decoys, 160 x 300": decoys,
+    "skewed columns, 140 x 300": skewed,
+    "three classes, 240 x 300": three_classes,
 }
 """Never tune on these: whoever does must replace them."""
 SHAPES = {

@@ -7,6 +7,7 @@ import pytest
 import riata
 from riata import KernelStepwise
 from riata.stepwise import pairs
+from riata.stepwise.search import Search
 
 pytestmark = pytest.mark.filterwarnings("ignore:Wild values of y")
 
@@ -111,3 +112,26 @@ def test_features_beyond_the_evidence_come_last_and_are_marked():
     assert (len(model.indices_), model.n_supported_) == (7, 4)
     assert sorted(model.indices_[:4]) == true.tolist()
     assert any("the last 3 add no more than chance" in note for note in model.notes_)
+
+
+def test_auto_goes_on_while_columns_pay():
+    X, noise = normal(400, 40)
+    assert selected(X, X[:, :15].sum(axis=1) + noise) == list(range(15))
+
+
+def test_a_rare_class_does_not_lead_the_search_on_through_noise(monkeypatch):
+    sizes, scores = [], Search.scores
+    monkeypatch.setattr(
+        Search,
+        "scores",
+        lambda self, model: sizes.append(len(model.columns)) or scores(self, model),
+    )
+    X, noise = normal(500, 100)
+    assert selected(X, X[:, 0] + X[:, 1] + 0.3 * noise > 2.8) == [0, 1]
+    assert max(sizes) <= 12
+
+
+def test_threads_share_the_trials_of_a_long_table_and_change_nothing():
+    X, y, _ = riata.make_data2(2000, 10)
+    one, two = (KernelStepwise(n_jobs=n_jobs).fit(X, y).scores_ for n_jobs in (1, 2))
+    np.testing.assert_array_equal(one, two)

@@ -75,6 +75,8 @@ def _unevenness(step: Step) -> float:
 
     Each row is left out, or its own error would steer the push on it.
     """
+    if len(step.after.columns) == 1:  # if the column is noise, all rows are alike
+        return 1.0
     before, after = (model.left_out_errors()[0] for model in step)
     push, errors = step.after.scaled(before - after), step.after.scaled(after)
     return np.square((push * errors).sum(axis=0)).sum() / np.vdot(push, push) / np.mean(errors**2)

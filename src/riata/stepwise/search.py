@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from riata.runtime.arrays import Floats
 from riata.runtime.lazy import cached_property
+from riata.runtime.threads import parallel_map
 from riata.stepwise import moves
 from riata.stepwise.columns import Columns
 from riata.stepwise.model import Change, Model
@@ -19,6 +20,8 @@ _LEAST_GAIN = 0.1
 _TIDY_STEPS, _N_PAIRS, _LOOK_AHEAD = 4, 3, 2
 # A step that gains less than this for each row hardly changes the residuals, or so the scores.
 _SLIGHT_GAIN = 0.003
+# With fewer rows a trial is mostly Python, which threads only slow down.
+_THREADED_ROWS = 2000
 
 
 class Trial(NamedTuple):
@@ -133,13 +136,16 @@ class Search:
 
     def _trials(self, model: Model, changes: Iterable[Change]) -> list[Trial]:
         """Try the changes that apply to `model`."""
-        trials, terms = [], model.amplitudes.keys()
-        for change in dict.fromkeys(changes):
-            if change.added not in terms and terms >= set(change.removed):
-                evidence, amplitude = model.trial(change)
-                value = evidence - self._cost(model.terms_after(change))
-                trials.append(Trial(value, change, amplitude))
-        return trials
+        terms = model.amplitudes.keys()
+
+        def attempt(change: Change) -> Trial:
+            evidence, amplitude = model.trial(change)
+            return Trial(evidence - self._cost(model.terms_after(change)), change, amplitude)
+
+        apt = (c for c in dict.fromkeys(changes) if c.added not in terms and terms >= {*c.removed})
+        if self._columns.n_rows < _THREADED_ROWS:
+            return list(map(attempt, apt))
+        return parallel_map(attempt, apt)
 
     def _cost(self, terms: Collection[Term]) -> float:
         of_terms = sum(_TERM_COST + _PRODUCT_COST * (len(term) - 1) for term in terms)

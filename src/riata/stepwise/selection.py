@@ -21,7 +21,7 @@ _MARGIN, _SPREAD_MARGIN, _FILLER_COST = 1.0, 1.0, 1.5
 # With very many rows the slightest effect is significant. It must also explain this share of what
 # is left.
 _NEGLIGIBLE = 1e-3
-_SCALE_ROUNDS, _SPARE_COLUMNS = 2, 2
+_SCALE_ROUNDS, _SPARE_COLUMNS, _FIRST_REACH = 2, 2, 12
 _POOL, _POOL_AMPLITUDE = 12, 0.1
 # With more rows, a column that matters does not hide behind the noise columns.
 _MAX_POOL_ROWS = 1000
@@ -98,21 +98,35 @@ class _Explorer:
         return min(self.most + _SPARE_COLUMNS, self.columns.count)
 
     def explore(self, start: Model, costs: Floats) -> _Found:
-        """Search forwards from `start`, then backwards from a pool of the best columns left."""
-        search = Search(self.columns, start, costs)
-        search.run(start, 0, self._reach)
+        """Search ever further, while most of what is found holds up.
+
+        With uneven noise, as from a rare class, noise columns seem to pay one after another.
+        """
+        search, proven = Search(self.columns, start, costs), set(start.columns)
+        reach = min(max(_FIRST_REACH, 2 * len(proven)), self._reach)
+        while True:
+            self._sweep(search, start, reach)
+            model, overstated = supported(search, proven)
+            if reach == self._reach or 2 * len(model.columns) <= reach:
+                break
+            if len(search.best.columns) < reach - _SPARE_COLUMNS:
+                break
+            start, reach = search.best, min(2 * reach, self._reach)
+        costs = costs.copy()
+        costs[list(overstated)] += list(overstated.values())
+        return _Found(search, model, costs)
+
+    def _sweep(self, search: Search, start: Model, reach: int) -> None:
+        """Forwards from `start`, then backwards from a pool of the best columns left."""
+        search.run(start, 0, reach)
         best, size = search.best, len(search.best.columns)
-        if size < min(self.most, self.columns.count) and self.columns.n_rows <= _MAX_POOL_ROWS:
+        if size < min(self.most, reach) and self.columns.n_rows <= _MAX_POOL_ROWS:
             leading = np.argsort(-search.scores(best).alone)[:_POOL].tolist()
             pool = {((j, MEDIUM),): _POOL_AMPLITUDE for j in leading if j not in best.columns}
             model = Model(best.factors, best.response, best.amplitudes | pool)
             while len(model.columns) > size + _SPARE_COLUMNS:
                 model = search.drop_one(model)
-            search.run(model, size + 2 * _SPARE_COLUMNS, self._reach)
-        model, overstated = supported(search, set(start.columns))
-        costs = costs.copy()
-        costs[list(overstated)] += list(overstated.values())
-        return _Found(search, model, costs)
+            search.run(model, size + 2 * _SPARE_COLUMNS, reach)
 
     def refine(self, found: _Found, target: Floats, costs: Floats) -> tuple[_Found, list[int]]:
         """Search again on better scales of a numeric target. Also returns the spread's columns."""
@@ -159,7 +173,7 @@ class _Explorer:
         costs[model.columns] = 0
         start = Model(model.factors, rank_response(sizes[None]), {})
         search = Search(self.columns, start, costs)
-        search.run(start, 0, self._reach, pairs=False)
+        search.run(start, 0, min(len(model.columns) + _FIRST_REACH, self._reach), pairs=False)
         return [j for j in supported(search, set())[0].columns if j not in model.columns][:room]
 
     def fill(self, found: _Found, related: Bools, taken: list[int]) -> tuple[Search, Model]:

@@ -53,9 +53,9 @@ def print_first_runs(folder: str, methods: list[str]) -> None:
     numeric, mixed = Path(folder, "numeric.csv"), Path(folder, "mixed.csv")
     write_table(numeric, *SHAPES["small"])
     pl.read_csv(numeric).with_columns(
-        c2=pl.col("c2").qcut(4, labels=list("abcd")),
+        c2=pl.format("level {}", pl.col("c2").clip(-1, 2).round()),
         c3=pl.when(pl.col("c4") < 1.3).then("c3"),
-        y=pl.col("y").qcut(3, labels=["low", "middle", "high"]),
+        y=pl.format("class {}", pl.col("y").clip(0, 2).round()),
     ).write_csv(mixed)
     print_first_run("demo", [*RIATA, "demo"])
     for method in methods:

@@ -40,7 +40,8 @@ def correlated(n: int, p: int, family="gaussian", seed=0, group_size=1) -> Probl
     noise = rng.standard_normal((n, p))
     noise[:, 1:] *= np.sqrt(1 - CORRELATION**2)
     X = standardized(signal.lfilter([1.0], [1.0, -CORRELATION], noise, axis=1))
-    groups = rng.choice(p // group_size, N_TRUE // group_size, replace=False)
+    n_true = N_TRUE if p >= N_TRUE else p // 2
+    groups = rng.choice(p // group_size, n_true // group_size, replace=False)
     true = (groups[:, None] * group_size + np.arange(group_size)).ravel()
     y = _response(X[:, true], family, rng)
     return Problem(X, y, family, group_size, tuple(true.tolist()))

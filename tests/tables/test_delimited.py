@@ -92,6 +92,11 @@ def test_compressed(read, name, pack):
         read(pack(CLEAN.encode())[:-12], name)
 
 
+def test_utf_16_without_its_mark_must_be_named_too(read):
+    with pytest.raises(ValueError, match=r"null characters.*--encoding"):
+        read("a,y\n1,2\n".encode("utf-16-le"))
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_must_be_named(read, encoding):
     assert_clean(read(CLEAN.encode(encoding), encoding=encoding))

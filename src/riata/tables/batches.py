@@ -1,6 +1,7 @@
 """Many columns as one series. On a wide table, a Polars call for each column would take seconds."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 import polars as pl
 
@@ -9,9 +10,12 @@ from riata.runtime.arrays import blocks
 _BATCH_CELLS = 1 << 20
 
 
-def stack_text(columns: Sequence[pl.Series]) -> Iterator[tuple[list[int], pl.Series]]:
+def stack_text(
+    columns: Sequence[pl.Series], wanted: Sequence[bool] | None = None
+) -> Iterator[tuple[list[int], pl.Series]]:
     """Some positions of text columns, and those columns end to end."""
-    positions = [j for j, column in enumerate(columns) if column.dtype == pl.String]
+    among = range(len(columns)) if wanted is None else compress(range(len(columns)), wanted)
+    positions = [j for j in among if columns[j].dtype == pl.String]
     for part in blocks(len(positions), max(_BATCH_CELLS // max(len(columns[0]), 1), 1)):
         yield positions[part], pl.concat([columns[j] for j in positions[part]], rechunk=True)
 

@@ -25,11 +25,11 @@ _OTHER_FORMATS = (
     *(".feather", ".arrow", ".h5", ".loom", ".pkl", ".json", ".rds", ".rdata", ".sav", ".dta"),
     *(".sas7bdat", ".numbers", ".zst", ".7z"),
 )
-FORMAT_OPTIONS = ("encoding", "decimal", "missing", "sheet", "transpose")
+_FORMAT_OPTIONS = ("encoding", "decimal", "missing", "sheet", "transpose")
 
 
 def options_of(path: Path) -> tuple[str, ...]:
-    """Those of `FORMAT_OPTIONS` that apply to a file."""
+    """The options that apply to a file's format."""
     return _READERS.get(path.suffix.lower(), _TEXT)[1]
 
 
@@ -41,14 +41,14 @@ def read_table(path: Path, **given: Any) -> Table:
     suffix, options = path.suffix.lower(), Options(**given)
     if suffix in _OTHER_FORMATS:
         raise ValueError(f"riata does not read {suffix} files. Save the table as CSV or Parquet.")
-    for name in FORMAT_OPTIONS:
+    for name in _FORMAT_OPTIONS:
         if getattr(options, name) and name not in options_of(path):
             raise ValueError(f"--{name} does not apply to a {suffix or 'text'} file. Leave it out.")
     try:
         if suffix in _READERS:
             kind = _READERS[suffix][0]
             return getattr(import_module(f"riata.tables.{kind}"), f"read_{kind}")(path, options)
-        data = read_text(path, options.encoding)
+        data = read_text(path, options.encoding or "utf-8")
         return read_sheet(data, find_layout(data, options), options)
     except OSError as error:
         raise ValueError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from error

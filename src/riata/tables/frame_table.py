@@ -68,9 +68,7 @@ class FrameTable(Table):
             units = column.str.replace_all(r"[-+\d.,'\s]", "")
             odd = words & (units != units.drop_nulls().mode().sort()[0])
             self._refuse_cell(name, (odd if odd.any() else words).arg_true()[0], _AS_LABELS)
-        if (
-            self.decimal == "," and numbers.count()
-        ):  # the estimators know numerals only with a point
+        if self.decimal == "," and numbers.count():  # the estimators know only the point
             return column.zip_with(words, column.str.replace(",", ".", literal=True))
         return column
 

@@ -22,16 +22,20 @@ _GLANCE = 64
 
 
 def read_numbers(
-    columns: Sequence[pl.Series], names: Sequence[str], decimal: str, notes: list[str]
+    columns: Sequence[pl.Series],
+    names: Sequence[str],
+    numeric: Sequence[bool],
+    decimal: str,
+    notes: list[str],
 ) -> tuple[list[pl.Series], Ints]:
-    """The columns, as floats where all of one's cells are numbers or gaps.
+    """The columns, as floats where one may be `numeric` and all its cells are numbers or gaps.
 
     Also returns the number of words that each row has in columns that are otherwise numbers.
     """
-    read, n_rows = list(columns), len(columns[0]) if columns else 0
+    read, n_rows = list(columns), len(columns[0])
     n_strays = np.zeros(n_rows, np.int64)
     adorned: dict[str, list[str]] = {}
-    for positions, text in stack_text(columns) if columns else ():
+    for positions, text in stack_text(columns, numeric):
         numbers = cells.to_numbers(text, decimal)
         filled, is_number = (
             c.is_not_null().to_numpy().reshape(-1, n_rows) for c in (text, numbers)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from riata.tables.cells import is_number
 from riata.tables.options import Options
+from riata.tables.text import NAME_THE_ENCODING
 
 # Where two fit equally well the earlier wins: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -54,6 +55,8 @@ def find_layout(data: bytes, options: Options, separator: str | None = None) -> 
     """Work out the layout of UTF-8 text from its first rows."""
     if not data or data.isspace():
         raise ValueError("The file is empty.")
+    if b"\0" in data[:1000]:
+        raise ValueError(f"The file holds null characters, as no table does. {NAME_THE_ENCODING}")
     found = _find_separator(data, [separator] if separator else [_SEPARATORS, " "])
     if found is None and options.names_samples:  # a list of targets
         found = "\t", _first_rows(data, "\t"), 1

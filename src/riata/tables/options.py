@@ -1,7 +1,9 @@
 """What a reader may be told about a file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+
+from riata.tables.table import fold_name
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,8 @@ class Options:
     """These keep their spelling, so that the identifiers 007 and 7 stay apart."""
     names_samples: bool = False
     """The first column may hold the names that another file is joined by."""
+
+    def may_be_numbers(self, names: Sequence[str]) -> list[bool]:
+        """For each column, whether it is none of `text_columns`."""
+        as_text = {fold_name(name) for name in self.text_columns}
+        return [not as_text or fold_name(name) not in as_text for name in names]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from riata.tables.batches import map_text
 from riata.tables.frame_table import FrameTable
 from riata.tables.limits import BY_ANOTHER_METHOD, check_table_fits, is_large
 from riata.tables.options import Options
-from riata.tables.table import ROW_PLACE, Streamed, Table, check_unique, fold_name
+from riata.tables.table import ROW_PLACE, Streamed, Table, check_unique
 from riata.tables.transposed import turn
 
 _PANDAS_INDEX = "__index_level_0__"
@@ -73,19 +74,15 @@ class ParquetTable(Table):
         self.features = list(self.names)
         if _PANDAS_INDEX in file.types:
             self.row_names = file.read([_PANDAS_INDEX])[_PANDAS_INDEX]
-        as_text = {fold_name(name) for name in options.text_columns}
-        self._may_hold_numbers = {
-            name
-            for name in self.names[options.names_samples :]
-            if file.types[name] == pl.String and fold_name(name) not in as_text
-        }
+        names = self.names[options.names_samples :]
+        self._may_be_numbers = set(compress(names, options.may_be_numbers(names)))
 
     def part(self, names: Sequence[str]) -> FrameTable:
         """Some columns in memory. What is noted of them is noted here."""
-        columns = self._file.read(names)
-        chosen = [name for name in names if name in self._may_hold_numbers]
-        read, _ = kinds.read_numbers([columns[name] for name in chosen], chosen, ".", self.notes)
-        columns.update(zip(chosen, read, strict=True))
+        stored = list(self._file.read(names).values())
+        numeric = [name in self._may_be_numbers for name in names]
+        read, _ = kinds.read_numbers(stored, names, numeric, ".", self.notes)
+        columns = dict(zip(names, read, strict=True))
         part = FrameTable(columns, pl.Series(np.arange(self._file.n_rows)), self._place, self.notes)
         if not np.array_equal(self._rows, np.arange(self._file.n_rows)):
             part.keep_rows(self._rows)

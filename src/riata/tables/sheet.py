@@ -1,5 +1,7 @@
 """A header with rows below it, from a text file or a worksheet, as named columns."""
 
+from itertools import compress
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +11,6 @@ from riata.tables.delimited import find_decimal_mark, parse
 from riata.tables.frame_table import FrameTable
 from riata.tables.layout import Layout
 from riata.tables.options import Options
-from riata.tables.table import fold_name
 from riata.tables.transposed import turn
 
 # What R and pandas write above row names, and what pandas and readr make of that on a round trip.
@@ -21,8 +22,7 @@ def read_sheet(data: bytes, layout: Layout, options: Options) -> FrameTable:
     """The table in UTF-8 text."""
     names, line = _name_fields(layout), layout.header.line
     has_row_names = names[0] in _ROW_NAME_HEADERS
-    as_text = {fold_name(name) for name in options.text_columns}
-    numeric = [fold_name(name) not in as_text for name in names] if as_text else [True] * len(names)
+    numeric = options.may_be_numbers(names)
     numeric[0] &= not options.transpose
     decimal = options.decimal or find_decimal_mark(layout, numeric)
     if options.names_samples and not options.transpose:
@@ -40,13 +40,8 @@ def read_sheet(data: bytes, layout: Layout, options: Options) -> FrameTable:
         named = _by_name(names[1:], columns[1:], line, first=2)
         return turn(columns[0], named, lines, "line {}", decimal, options, notes)
 
-    chosen = [j for j, yes in enumerate(numeric) if yes]
-    read, n_strays = kinds.read_numbers(
-        [columns[j] for j in chosen], [names[j] for j in chosen], decimal, notes
-    )
-    for j, column in zip(chosen, read, strict=True):
-        columns[j] = column
-    _check_remarks(read, n_strays, lines)
+    columns, n_strays = kinds.read_numbers(columns, names, numeric, decimal, notes)
+    _check_remarks(list(compress(columns, numeric)), n_strays, lines)
     if has_row_names:
         _check_row_names(columns[0], layout, decimal)
         notes.append("The first column has no name, so it is taken as row names and left out.")

@@ -141,9 +141,16 @@ class Table(ABC):
         """A sentence that lists the first few columns."""
         return f"The columns are {quote_names([*self.bundles, *self.names], limit=15)}."
 
-    def numbers(self, name: str) -> pl.Series:
+    def numbers(self, name: str, remedy: str = "") -> pl.Series:
         """A column that must hold a finite number in every row."""
-        return self._finite_numbers(name, "")
+        column = self._plain(name)
+        if column.dtype == pl.String:
+            decimal = self._joined.get(name, self).decimal
+            column = cells.to_numbers(column, decimal, truth_values=True)
+        broken = ~column.cast(pl.Float64).is_finite().fill_null(False)
+        if broken.any():
+            self._refuse_cell(name, broken.arg_true()[0], remedy)
+        return column.cast(pl.Float64)
 
     def labels(self, name: str, remedy: str = "") -> pl.Series:
         """A column of classes or identifiers. Two that look like one misspelt are refused."""
@@ -171,7 +178,7 @@ class Table(ABC):
                 return self.labels(name, remedy)
         elif column.dtype == pl.String:  # stored as categories
             return column
-        return self._finite_numbers(name, remedy)
+        return self.numbers(name, remedy)
 
     def _plain(self, name: str) -> pl.Series:
         """A column as numbers or text."""
@@ -188,16 +195,6 @@ class Table(ABC):
         locate = self._joined.get(name, self).locate
         first, second = (f"{column[row]!r} ({locate(row)})" for row in pair)
         return f"Column {name!r} has both {first} and {second}"
-
-    def _finite_numbers(self, name: str, remedy: str) -> pl.Series:
-        column = self._plain(name)
-        if column.dtype == pl.String:
-            decimal = self._joined.get(name, self).decimal
-            column = cells.to_numbers(column, decimal, truth_values=True)
-        broken = ~column.cast(pl.Float64).is_finite().fill_null(False)
-        if broken.any():
-            self._refuse_cell(name, broken.arg_true()[0], remedy)
-        return column.cast(pl.Float64)
 
     def _refuse_cell(self, name: str, row: int, remedy: str) -> NoReturn:
         source = self._joined.get(name, self)

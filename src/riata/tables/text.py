@@ -1,6 +1,7 @@
 """The bytes of a text file, or of standard input, as UTF-8."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -8,48 +9,39 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from riata.tables.limits import check_fits
 
-_CHUNK = 1 << 26
+_CHUNK = 1 << 20
+NAME_THE_ENCODING = (
+    "Save it as CSV in UTF-8, or name its encoding: --encoding cp1252 (Western Windows), "
+    "--encoding cp932 (Japanese Windows) or --encoding utf-16 (Excel's Unicode Text)."
+)
 
 
-def read_text(path: Path, encoding: str | None) -> bytes:
+def read_text(path: Path, encoding: str) -> bytes:
     """The text of a file, with Unix line ends and no byte-order mark."""
-    data = _read_bytes(path)
+    is_input, opener = str(path) == "-", _OPENERS.get(path.suffix.lower(), open)
+    if has_size := opener is open and not is_input and path.is_file():
+        _check_size(path.stat().st_size)
+    data = io.BytesIO()
     try:
-        if encoding or not data.isascii():
-            data = data.decode(encoding or "utf-8").lstrip("\ufeff").encode()
-        if b"\0" in data[:1000]:
-            raise UnicodeError
+        with (
+            sys.stdin.buffer if is_input else opener(path, "rb") as file,
+            io.TextIOWrapper(file, encoding) as text,
+        ):
+            while data.write(text.read(_CHUNK).encode()):
+                if not has_size:
+                    _check_size(data.tell())
     except LookupError as error:
         raise ValueError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
     except UnicodeError as error:
-        # On a few names among many numbers, a guessed encoding is more often wrong than right.
-        raise ValueError(
-            f"The file is not {encoding or 'utf-8'} text. Save it as CSV in UTF-8, or name its "
-            "encoding: --encoding cp1252 (Western Windows), --encoding cp932 (Japanese Windows) "
-            "or --encoding utf-16 (Excel's Unicode Text)."
-        ) from error
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _read_bytes(path: Path) -> bytes:
-    if path.is_file() and path.suffix.lower() not in _OPENERS and str(path) != "-":
-        _check_size(path.stat().st_size)
-        return path.read_bytes()
-    opener = _OPENERS.get(path.suffix.lower(), open)
-    data = io.BytesIO()
-    try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else opener(path, "rb") as file:
-            while data.write(file.read(_CHUNK)):
-                _check_size(data.tell())
+        raise ValueError(f"The file is not {encoding} text. {NAME_THE_ENCODING}") from error
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise ValueError(f"The compressed file is damaged or cut short: {error}.") from error
-    return data.getvalue()
+    return data.getvalue().removeprefix(codecs.BOM_UTF8)
 
 
 def _check_size(n_bytes: int) -> None:

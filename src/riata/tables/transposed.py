@@ -8,7 +8,7 @@ from riata.runtime.messages import quote_names
 from riata.tables import cells, kinds
 from riata.tables.frame_table import FrameTable
 from riata.tables.options import Options
-from riata.tables.table import check_unique, fold_name
+from riata.tables.table import check_unique
 
 
 def turn(
@@ -37,13 +37,8 @@ def turn(
         text = pl.concat([_spell(column, decimal) for column in samples.values()], rechunk=True)
         text = text.gather(np.arange(len(text)).reshape(len(samples), -1).T.ravel())
         columns = [text.slice(j * len(samples), len(samples)) for j in range(len(names))]
-        as_text = {fold_name(name) for name in options.text_columns}
-        chosen = [j for j, name in enumerate(names) if fold_name(name) not in as_text]
-        read, _ = kinds.read_numbers(
-            [columns[j] for j in chosen], [names[j] for j in chosen], decimal, notes
-        )
-        for j, column in zip(chosen, read, strict=True):
-            columns[j] = column
+        numeric = options.may_be_numbers(names)
+        columns, _ = kinds.read_numbers(columns, names, numeric, decimal, notes)
     row_names = pl.Series(list(samples))
     table = FrameTable(dict(zip(names, columns, strict=True)), row_names, "sample {!r}", notes)
     table.decimal, table.row_names = decimal, row_names

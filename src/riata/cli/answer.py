@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from riata.cli.loading import Loaded
 
 _NOT_IN_JSON = ("model", "warnings", "selected", "estimator", "loaded")
@@ -17,9 +19,13 @@ class Answer:
     target: list[str]
     n_samples: int
     n_features: int
-    selected: list[dict[str, Any]]
-    """Best first: "feature", "score", and whichever other figures the method has."""
     notes: list[str]
+    estimator: Any
+    """The fitted selector."""
+    loaded: "Loaded"
+    """The data that it was fitted to."""
+    selected: list[dict[str, Any]] = field(default_factory=list)
+    """Best first: "feature", "score", and whichever other figures the method has."""
     model: dict[str, Any] = field(default_factory=dict)
     """What a linear model adds: its family, alpha, intercept and fit."""
     warnings: set[str] = field(default_factory=set)
@@ -30,10 +36,6 @@ class Answer:
     """If nothing is selected, the features that came closest."""
     stability: dict[str, float] | None = None
     """With --stability: the halves, the share of them that selects, and the bound on noise."""
-    estimator: Any = None
-    """The fitted selector."""
-    loaded: "Loaded | None" = None
-    """The data that it was fitted to."""
 
     def to_json(self) -> str:
         fields = {k: v for k, v in vars(self).items() if k not in _NOT_IN_JSON and v is not None}
@@ -48,10 +50,11 @@ class Standings:
     n_features: int
     n_splits: int
     model: str
-    results: list[dict[str, Any]]
-    """The rows of `compare`'s table."""
+    results: "pl.DataFrame"
+    """`compare`'s table."""
     notes: list[str]
     warnings: set[str]
 
     def to_json(self) -> str:
-        return json.dumps({k: v for k, v in vars(self).items() if k != "warnings"}, indent=2)
+        fields = {k: v for k, v in vars(self).items() if k != "warnings"}
+        return json.dumps(fields | {"results": self.results.to_dicts()}, indent=2)

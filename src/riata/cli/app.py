@@ -192,9 +192,12 @@ def compare(
         _import_polars()
         from riata.cli.cluster import connected
         from riata.cli.comparison import run
+        from riata.cli.output import write_table
 
         with connected(scheduler) as client:
             standings = run(request, client)
+        if output:
+            write_table(standings.results, output)
         if report:
             from riata.cli.report import write_standings
 

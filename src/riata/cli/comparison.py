@@ -8,7 +8,6 @@ from riata.cli.answer import Standings
 from riata.cli.cluster import run_on
 from riata.cli.loading import load
 from riata.cli.methods import selector_for
-from riata.cli.output import write_table
 from riata.cli.request import Comparison, Task
 from riata.cli.rewording import fitting
 from riata.runtime.arrays import Matrix
@@ -43,12 +42,10 @@ def run(request: Comparison, client: Any) -> Standings:
             progress=False,  # the command has a bar of its own
         )
         results = compare(X) if client is None else run_on(client, _as_numbers(X), compare)
-    if request.data.output:
-        write_table(results, request.data.output)
     warned = [*table.warnings, *warned]
     n_samples, n_features = X.shape
     facts = task, y.columns, n_samples, n_features, request.splits, model
-    return Standings(*facts, results.to_dicts(), [*notes, *warned], set(warned))
+    return Standings(*facts, results, [*notes, *warned], set(warned))
 
 
 def _as_numbers(X: Matrix) -> Matrix:

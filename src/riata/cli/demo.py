@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 import riata
 from riata.cli.progress import announcing_compilation
 from riata.cli.terminal import number, print_line, print_table
-from riata.evaluation.datasets import load_boston
-from riata.evaluation.generators import make_data1
 from riata.runtime.arrays import Floats
 
 _DATA1_ROWS = 300
@@ -46,7 +44,7 @@ def _show(place: int, lesson: Lesson, closing_style: str = "") -> Lesson:
 
 
 def _boston() -> Lesson:
-    X, y, names = load_boston()
+    X, y, names = riata.load_boston()
     models = [riata.Lasso(alpha="min").fit(X, y), riata.AdaptiveLasso(alpha="min").fit(X, y)]
     rows = [
         [name, *(number(m.coef_[j]) if m.coef_[j] else "dropped" for m in models)]
@@ -73,7 +71,7 @@ def _boston() -> Lesson:
 
 
 def _data1() -> Lesson:
-    X, y, true = make_data1(_DATA1_ROWS)
+    X, y, true = riata.make_data1(_DATA1_ROWS)
     names = [f"x{j}" for j in range(X.shape[1])]
     hsic = riata.HSICLasso(n_features_to_select=_DATA1_SHOWN).fit(X, y)
     terms = dict(zip(true, _DATA1_TERMS, strict=True))

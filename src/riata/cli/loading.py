@@ -33,6 +33,16 @@ class Loaded(NamedTuple):
     def groups(self) -> Matrix | None:
         return next((self.table.labels(name).to_numpy() for name in self.roles.of["groups"]), None)
 
+    @property
+    def covariates(self) -> pl.DataFrame | None:
+        def read(name: str) -> pl.Series:
+            if name in self.roles.of["categorical"]:
+                return cells.to_text(self.table.column(name))
+            return self.table.values(name, remedy=", or give the column to --categorical")
+
+        names = self.roles.of["covariate"]
+        return pl.DataFrame({name: read(name) for name in names}) if names else None
+
 
 def load(request: Request, streams: bool) -> Loaded:
     with showing_progress("Reading"):
@@ -114,14 +124,3 @@ def _read_target(table: Table, roles: Roles, request: Request) -> pl.DataFrame:
                 "rows, like an identifier. Choose a --target whose classes have several rows each."
             )
     return y
-
-
-def read_covariates(loaded: Loaded) -> pl.DataFrame | None:
-    table, of = loaded.table, loaded.roles.of
-
-    def read(name: str) -> pl.Series:
-        if name in of["categorical"]:
-            return cells.to_text(table.column(name))
-        return table.values(name, remedy=", or give the column to --categorical")
-
-    return pl.DataFrame({name: read(name) for name in of["covariate"]}) if of["covariate"] else None

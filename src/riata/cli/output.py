@@ -16,7 +16,6 @@ _LIKE_A_FORMULA = r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])'
 
 def summarise(answer: Answer) -> pl.DataFrame:
     """The selector's `summary()`, and a row for each column that an option kept from it."""
-    assert answer.loaded is not None
     table, roles = answer.loaded.table, answer.loaded.roles
     status_of = roles.status_of_others()
     others = pl.DataFrame(

@@ -59,7 +59,6 @@ _ROLES = {
 
 @showing_progress("Drawing")
 def write_selection(path: Path, answer: Answer, file: Path) -> None:
-    assert answer.loaded is not None
     X, y, names = answer.loaded.X, answer.loaded.y, answer.loaded.roles.features
     on_the_data = [note for note in _notes(answer) if not note.startswith(_ON_THE_CHOICE)]
     target = ", ".join(answer.target[:3]) + ", …" * (len(answer.target) > 3)
@@ -82,7 +81,7 @@ def write_selection(path: Path, answer: Answer, file: Path) -> None:
 
 
 def write_standings(path: Path, standings: Standings, file: Path) -> None:
-    table = pl.DataFrame(standings.results, infer_schema_length=None)
+    table = standings.results
     score = "accuracy" if standings.task == "classification" else "mse"
     scoring, *on_the_table = terminal.describe_scoring(standings)
     lead = (
@@ -150,7 +149,6 @@ def _answer_section(answer: Answer) -> Section:
 
 
 def _treatment(answer: Answer) -> Iterator[str]:
-    assert answer.loaded is not None
     for option, meaning in _ROLES.items():
         if columns := answer.loaded.roles.of.get(option):
             yield f"{meaning}: {quote_names(columns, limit=20)}."

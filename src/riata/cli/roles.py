@@ -27,7 +27,7 @@ class Roles:
         }
 
 
-def assign_roles(table: Table, request: Request, key: str | None = None) -> Roles:
+def assign_roles(table: Table, request: Request, key: str | None) -> Roles:
     """Find each option's columns. The features are the others, but for the sample names `key`."""
     of = {
         option: _find(table, option, getattr(request, option))

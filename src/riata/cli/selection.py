@@ -14,7 +14,7 @@ import riata
 from riata.cli.answer import Answer
 from riata.cli.cluster import run_on
 from riata.cli.explanation import explain
-from riata.cli.loading import Loaded, load, read_covariates
+from riata.cli.loading import Loaded, load
 from riata.cli.methods import Job, selector_for
 from riata.cli.request import LINEAR, STREAMING, Request
 from riata.cli.rewording import fitting, reword
@@ -37,17 +37,9 @@ def run(request: Request, client: Any) -> Answer:
         job = (prepare_linear if is_linear else _prepare_nonlinear)(loaded, request)
         selector = _fit(job, loaded, request, client)
 
-    answer = Answer(
-        request.method,
-        selector.task_,
-        loaded.y.columns,
-        loaded.X.shape[0],
-        loaded.X.shape[1],
-        [],
-        [*job.notes, *selector.notes_],
-        estimator=selector,
-        loaded=loaded,
-    )
+    n_samples, n_features = loaded.X.shape
+    facts = request.method, selector.task_, loaded.y.columns, n_samples, n_features
+    answer = Answer(*facts, [*job.notes, *selector.notes_], selector, loaded)
     explain(answer)
     if request.stability:
         answer.stability = {
@@ -108,5 +100,5 @@ def _prepare_nonlinear(loaded: Loaded, request: Request) -> Job:
     selector = selector_for(request.method)
     known = selector.get_params()
     selector.set_params(**{k: v for k, v in options.items() if v is not None and k in known})
-    row_data = {"covariates": read_covariates(loaded), "groups": loaded.groups}
+    row_data = {"covariates": loaded.covariates, "groups": loaded.groups}
     return Job(selector, loaded.y, {k: v for k, v in row_data.items() if v is not None}, [])

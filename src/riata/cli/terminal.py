@@ -162,7 +162,7 @@ def tabulate_standings(standings: Standings) -> Iterator[list[str]]:
     formats = {"accuracy": ".3f"} if has_classes else {"mse": "#.4g", "correlation": ".3f"}
     plain_formats = {"redundancy": "z.2f", "stability": "z.2f", "seconds": ".3f"}
     yield ["method", "features", *formats, *plain_formats]
-    for result in standings.results:
+    for result in standings.results.iter_rows(named=True):
         size = f"{result['m']:,}"
         if result["n_selected"] < result["m"]:
             size += f" ({result['n_selected']:.1f})"
@@ -179,7 +179,7 @@ def describe_scoring(standings: Standings) -> Iterator[str]:
         f"Scored by {model} on the held-out fifth of the rows: the mean of "
         f"{standings.n_splits} splits +/- its standard error."
     )
-    if any(result["n_selected"] < result["m"] for result in standings.results):
+    if (standings.results["n_selected"] < standings.results["m"]).any():
         yield "In brackets is the mean number of features of a method that gave fewer."
 
 

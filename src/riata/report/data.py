@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 
+from riata.columns.sampling import draw_rows
 from riata.columns.sources import Source, dense_columns
 from riata.estimators.frames import Schema, read_features
 from riata.estimators.validation import column_names, unmasked
@@ -53,9 +54,7 @@ class Groups(NamedTuple):
 
 def sample_rows(n_rows: int, most: int) -> Ints:
     """The same random rows every time. A stride would fall into step with patterned rows."""
-    if n_rows <= most:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return np.sort(draw_rows(np.arange(n_rows), most))
 
 
 def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) -> list[Column]:

@@ -142,9 +142,8 @@ def _draw_boxes(ax: Axes, groups: Groups, column: Column, by_color: bool = False
             continue
         color = style.COLORS[row] if by_color else style.ACCENT
         low, median, high = np.percentile(known, [25, 50, 75])
-        ax.barh(row, high - low, 0.7, low, color=color, alpha=0.18).patches[
-            0
-        ].sticky_edges.x.clear()
+        (box,) = ax.barh(row, high - low, 0.7, low, color=color, alpha=0.18)
+        box.sticky_edges.x.clear()
         most = max(MOST_DOTS * len(values) // len(column.values), MOST_DOTS // 20)
         dots.append(known[sample_rows(len(known), most)])
         _dots(ax, dots[-1], row + jitter.uniform(-0.25, 0.25, len(dots[-1])), color)

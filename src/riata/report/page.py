@@ -1,7 +1,7 @@
 """The parts of a report, and the one self-contained HTML page that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
@@ -53,7 +53,7 @@ class Page:
     sections: Sequence[Section]
     command: str
     versions: str
-    warnings: Sequence[str] = field(default_factory=list)
+    warnings: Sequence[str] = ()
 
     def render(self) -> bytes:
         environment = Environment(

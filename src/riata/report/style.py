@@ -67,9 +67,9 @@ def say(ax: Axes, message: str = "No feature was selected.") -> Axes:
     return ax
 
 
-def name_rows(ax: Axes, labels: Sequence[str], **properties: Any) -> None:
+def name_rows(ax: Axes, labels: Sequence[str]) -> None:
     """Label rows at 0, 1, ... from the top down."""
-    ax.set_yticks(range(len(labels)), labels, **literal(*labels), **properties)
+    ax.set_yticks(range(len(labels)), labels, **literal(*labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 

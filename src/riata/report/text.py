@@ -20,11 +20,11 @@ from matplotlib.font_manager import (
 
 from riata.runtime.messages import visible
 
-LABEL_WIDTH = 26
+_LABEL_WIDTH = 26
 _LAST_RESORT = "Last Resort"  # Matplotlib's font of placeholders, which claims every letter
 
 
-def shorten(name: object, width: int = LABEL_WIDTH) -> str:
+def shorten(name: object, width: int = _LABEL_WIDTH) -> str:
     """At most `width` wide. The middle goes, as related names tend to differ at an end."""
     text = visible(str(name))
     widths = [1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text]

@@ -1,5 +1,6 @@
 """X on disk, sparse or in Dask chunks gives the answer of the same X in memory."""
 
+import gc
 import tracemalloc
 
 import dask.array as da
@@ -57,3 +58,14 @@ def test_a_large_array_is_never_converted_whole(monkeypatch, tmp_path):
     tracemalloc.stop()
     assert sorted(model.indices_) == [0, 50, 3999]
     assert peak < 3 * X.size
+
+
+def test_a_fit_frees_its_kernels_without_the_cycle_collector():
+    X, y = genotypes(200, 80)
+    gc.collect()
+    gc.disable()
+    try:
+        KernelStepwise(3, n_jobs=1).fit(X, y)
+        assert not any(type(each) is columns.Columns for each in gc.get_objects())
+    finally:
+        gc.enable()

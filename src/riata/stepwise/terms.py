@@ -1,7 +1,7 @@
 """The terms of a model. Each is a product of kernels on one column or several."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,57 +38,66 @@ class Factor(NamedTuple):
     variances: Floats
 
 
+_OfColumn: TypeAlias = Callable[[int, int], Factor]
+
+
 class Factors:
     """The factor of any term, with the latest ones kept."""
 
     def __init__(self, columns: Columns) -> None:
-        self._columns = columns
-        self._max_rank = int(np.clip(columns.n_rows // 3, *_PRODUCT_RANKS))
-        n_cached = _CACHED_CELLS // (columns.n_rows * self._max_rank)
-        self.of_term = lru_cache(max(n_cached, 4))(self._of_term)
-        self._of_column = lru_cache(max(8 * n_cached, 32))(self._build_column)
-        self.stacked = lru_cache(3)(self._stacked)
+        # Caches of methods would make a cycle, and outlive the fit.
+        max_rank = int(np.clip(columns.n_rows // 3, *_PRODUCT_RANKS))
+        n_cached = _CACHED_CELLS // (columns.n_rows * max_rank)
+        of_column = lru_cache(max(8 * n_cached, 32))(partial(_of_column, columns))
+        self.of_term = lru_cache(max(n_cached, 4))(partial(_of_term, of_column, max_rank))
+        self.stacked = lru_cache(3)(partial(_stacked, self.of_term))
 
-    def _stacked(self, terms: tuple[Term, ...], response: Response) -> tuple[Floats, Ints]:
-        """The weighted rows of the intercept and of each term, and how many each has."""
-        parts = [np.ones((1, self._columns.n_rows)), *(self.of_term(term).rows for term in terms)]
-        rows = np.concatenate(parts)
-        rows *= response.root_weights
-        return rows, np.array([len(part) for part in parts])
 
-    def _of_term(self, term: Term) -> Factor:
-        factor = self._of_column(*term[0]) if len(term) == 1 else self._of_product(term)
-        total = max(factor.variances.sum(), 1e-300)
-        return Factor(factor.rows / np.sqrt(total), factor.variances / total)
+def _stacked(
+    of_term: Callable[[Term], Factor], terms: tuple[Term, ...], response: Response
+) -> tuple[Floats, Ints]:
+    """The weighted rows of the intercept and of each term, and how many each has."""
+    parts = [np.ones((1, len(response.root_weights))), *(of_term(term).rows for term in terms)]
+    rows = np.concatenate(parts)
+    rows *= response.root_weights
+    return rows, np.array([len(part) for part in parts])
 
-    def _build_column(self, column: int, shape: int) -> Factor:
-        rows = self._columns.factor(column, shape)
-        variances = np.vecdot(rows, rows) / rows.shape[1]
-        kept = variances >= _DETAIL * variances.max()
-        return Factor(rows[kept], variances[kept])
 
-    def _of_product(self, term: Term) -> Factor:
-        """The largest products of one component from each column."""
-        weights, choices, parts = np.ones(1), np.empty((1, 0), np.int64), []
-        for column, shape in term:
-            rows, variances = self._of_column(column, shape)
-            if shape != LINE:  # the constant that centring took from the Gaussian kernel
-                level = max(1 - variances.sum(), variances[0])
-                rows = np.concatenate([np.full((1, rows.shape[1]), np.sqrt(level)), rows])
-                variances = np.concatenate([[level], variances])
-            products = np.outer(weights, variances).ravel()
-            # Components of equal weight stay or go together, whichever column comes first.
-            cut = np.sort(products)[-self._max_rank - 1] if len(products) > self._max_rank else 0
-            top = products.max()
-            kept = np.flatnonzero(products > min(max(1.0001 * cut, _PRODUCT_DETAIL * top), top / 2))
-            kept = kept[np.argsort(-products[kept], kind="stable")[: self._max_rank]]
-            earlier, own = np.divmod(kept, len(variances))
-            weights, choices = products[kept], np.column_stack([choices[earlier], own])
-            parts.append(rows)
-        rows = parts[0][choices[:, 0]]
-        for part, choice in zip(parts[1:], choices.T[1:], strict=True):
-            rows *= part[choice]
-        rows -= rows.mean(axis=1, keepdims=True)
-        variances = np.vecdot(rows, rows) / rows.shape[1]
-        order = np.argsort(-variances)[: max(np.count_nonzero(variances > 1e-20), 1)]
-        return Factor(rows[order], variances[order])
+def _of_term(of_column: _OfColumn, max_rank: int, term: Term) -> Factor:
+    factor = of_column(*term[0]) if len(term) == 1 else _of_product(of_column, max_rank, term)
+    total = max(factor.variances.sum(), 1e-300)
+    return Factor(factor.rows / np.sqrt(total), factor.variances / total)
+
+
+def _of_column(columns: Columns, column: int, shape: int) -> Factor:
+    rows = columns.factor(column, shape)
+    variances = np.vecdot(rows, rows) / rows.shape[1]
+    kept = variances >= _DETAIL * variances.max()
+    return Factor(rows[kept], variances[kept])
+
+
+def _of_product(of_column: _OfColumn, max_rank: int, term: Term) -> Factor:
+    """The largest products of one component from each column."""
+    weights, choices, parts = np.ones(1), np.empty((1, 0), np.int64), []
+    for column, shape in term:
+        rows, variances = of_column(column, shape)
+        if shape != LINE:  # the constant that centring took from the Gaussian kernel
+            level = max(1 - variances.sum(), variances[0])
+            rows = np.concatenate([np.full((1, rows.shape[1]), np.sqrt(level)), rows])
+            variances = np.concatenate([[level], variances])
+        products = np.outer(weights, variances).ravel()
+        # Components of equal weight stay or go together, whichever column comes first.
+        cut = np.sort(products)[-max_rank - 1] if len(products) > max_rank else 0
+        top = products.max()
+        kept = np.flatnonzero(products > min(max(1.0001 * cut, _PRODUCT_DETAIL * top), top / 2))
+        kept = kept[np.argsort(-products[kept], kind="stable")[:max_rank]]
+        earlier, own = np.divmod(kept, len(variances))
+        weights, choices = products[kept], np.column_stack([choices[earlier], own])
+        parts.append(rows)
+    rows = parts[0][choices[:, 0]]
+    for part, choice in zip(parts[1:], choices.T[1:], strict=True):
+        rows *= part[choice]
+    rows -= rows.mean(axis=1, keepdims=True)
+    variances = np.vecdot(rows, rows) / rows.shape[1]
+    order = np.argsort(-variances)[: max(np.count_nonzero(variances > 1e-20), 1)]
+    return Factor(rows[order], variances[order])

@@ -1,8 +1,15 @@
 """Names, labels, masks and units that come with the input are heeded, never silently dropped."""
 
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import partial
+from inspect import signature
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from every_estimator import ESTIMATORS, table_for
 from numpy.testing import assert_allclose, assert_array_equal
 from selectors_under_test import FEW, for_each
 from sklearn.base import clone
@@ -171,3 +178,54 @@ def test_compare_lets_adaptive_lasso_tune_its_gamma(data):
     table = riata.compare(selector, *data, 2, n_splits=2, model=LinearRegression())
     assert table["n_selected"][0] == 2
     assert table["correlation"][0] > 0.9
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+def test_pandas_rows_in_another_order_are_refused(estimator):
+    X, y = table_for(estimator)
+    X, y = pd.DataFrame(X), pd.Series(y)
+    takes = signature(estimator.fit).parameters
+    for name in {"y", "groups", "covariates", "sample_weight", "offset", "strata"} & set(takes):
+        with pytest.raises(ValueError, match=f"X and {name} have the same index in different"):
+            clone(estimator).fit(X, **{"y": y, name: y[::-1]})
+
+
+@pytest.mark.parametrize("call", [riata.fit_path, partial(riata.compare, riata.HSICLasso())])
+def test_functions_refuse_pandas_rows_in_another_order(call, data):
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+        call(pd.DataFrame(data[0]), pd.Series(data[1])[::-1])
+
+
+def test_an_unrelated_index_is_matched_by_position(data):
+    X = pd.DataFrame(data[0], index=range(100, 160))
+    assert riata.Lasso().fit(X, pd.Series(data[1])).indices_.tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("selector", [riata.Lasso(), riata.HSICLasso(1)], ids=str)
+def test_columns_named_by_numbers_keep_their_names(selector, data):
+    X = pd.DataFrame(data[0], columns=[7157, 0, 1, 672])
+    fitted = clone(selector).set_output(transform="pandas").fit(X, data[1])
+    assert fitted.summary()["feature"].tolist() == ["7157", "0", "1", "672"]
+    assert fitted.get_feature_names_out()[0] == fitted.transform(X).columns[0] == "7157"
+
+
+@pytest.mark.parametrize("selector", [riata.Lasso(), riata.HSICLasso(2), riata.MRMR(2)], ids=str)
+@pytest.mark.parametrize("kind", [Decimal, lambda days: date(2020, 1, 1) + timedelta(days)])
+def test_a_target_of_decimals_or_dates_is_numbers(selector, kind, data):
+    X, y = data[0], np.round(100 * data[1])
+    given = clone(selector).fit(X, pd.Series([kind(int(value)) for value in y]))
+    assert_allclose(given.scores_, clone(selector).fit(X, y).scores_, atol=1e-5)
+
+
+def test_a_code_that_lost_its_leading_zeros_is_the_same_level(data):
+    codes = np.where(data[1] > 0, 2134, 501)
+    X = pd.DataFrame({"zip": [f"{code:05}" for code in codes]})
+    model = riata.Lasso(0.1).fit(X, data[1])
+    assert_array_equal(model.predict(X.assign(zip=codes)), model.predict(X))
+
+
+def test_what_is_no_eager_dataframe_says_so(data):
+    with pytest.raises(ValueError, match=r"X\.collect\(\)"):
+        riata.Lasso().fit(pl.DataFrame(data[0]).lazy(), data[1])
+    with pytest.raises(ValueError, match="Only a dataframe may hold text"):
+        riata.Lasso().fit(np.array([[1.5, "a"]] * 60, object), data[1])

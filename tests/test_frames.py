@@ -34,6 +34,8 @@ def test_each_kind_of_column(Frame):
         "money": ([Decimal("1.5")] * 3 + [None], [1.5, 1.5, 1.5, NAN]),
         "written": (["1.5", "NA", " 2", "3"], [1.5, NAN, 2, 3]),
         "written date": (["1970-01-02", "1970-01-03 12:00", None, ""], [1, 2.5, NAN, NAN]),
+        "written clock": (["06:00", "1 days 12:00:00", "NaT", "0:45"], [0.25, 1.5, NAN, 1 / 32]),
+        "written month": (["1970-01", "1970-02", None, "1971-01"], [0, 31, NAN, 365]),
         "empty": ([None] * 4, [NAN] * 4),
         "name": (["Ann", "Bo", "Cy", "Di"], [0] * 4),
     }
@@ -41,7 +43,7 @@ def test_each_kind_of_column(Frame):
     matrix, schema = read_features(frame)
     np.testing.assert_array_equal(matrix.T, [numbers for _, numbers in columns.values()])
     assert schema.levels == {1: ["a", "b", None]}
-    assert np.flatnonzero(schema.identifier).tolist() == [12]
+    assert np.flatnonzero(schema.identifier).tolist() == [14]
     np.testing.assert_array_equal(schema.encode(frame), matrix)
 
 
@@ -139,3 +141,16 @@ def test_categories_are_duplicates_whatever_their_levels_are_called():
     X = np.c_[codes, (codes + 1) % 3, codes, np.arange(30) // 10]
     found = find_duplicates(X, profile_features(X, None), n_levels=np.array([3, 3, 0, 3]))
     assert found.tolist() == [-1, 0, -1, -1]
+
+
+def test_periods_are_the_dates_on_which_they_start():
+    matrix, schema = read_features(
+        pd.DataFrame({"q": pd.period_range("1970Q1", periods=3, freq="Q")})
+    )
+    assert (matrix[:, 0].tolist(), schema.dates) == ([0, 90, 181], [0])
+
+
+@pytest.mark.parametrize(("name", "is_measured"), [("Rank", True), ("age", True), ("page", False)])
+def test_a_column_named_as_a_measurement_may_count_through_its_range(name, is_measured):
+    schema = read_features(pl.DataFrame({name: np.arange(30), "other": np.ones(30)}))[1]
+    assert schema.identifier[0] != is_measured

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.estimators.frames import Schema, read_features
-from riata.estimators.validation import check_matrix, column_names, frame_library
+from riata.estimators.validation import check_aligned, check_matrix, column_names, frame_library
 from riata.runtime.arrays import Matrix
 from riata.runtime.errors import RiataWarning
 
@@ -23,12 +23,18 @@ class Estimator(BaseEstimator):
     _given_schema: Schema | None = None
     """For an X whose columns of other kinds are numbers already, such as a large file's."""
 
-    def _start_fit(self, X: Any, y: Any, *, min_rows: int) -> tuple[Matrix, list[str] | None]:
-        """Validate X, remember its names, and return it with them."""
+    def _start_fit(
+        self, X: Any, y: Any, *, min_rows: int, **per_row: Any
+    ) -> tuple[Matrix, list[str] | None]:
+        """Validate X, remember its names, and return it with them.
+
+        `per_row` has the fit's other arguments with an entry for each row.
+        """
         # If this fit fails, the model before must not be applied to the new columns.
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         validate_data(self, X, y, skip_check_array=True)
+        check_aligned(X, y=y, **per_row)
         self.notes_: list[str] = []
         self._frame_library, self._names = frame_library(X), column_names(X)
         if self._names is None and self._given_names is not None:

@@ -16,9 +16,14 @@ from riata.runtime.messages import GAP_WORDS
 
 _NUMERAL = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?", re.ASCII)
+_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])", re.ASCII)
+# A time of day or a duration: 08:30, or 2 days 08:30:15.
+_SPAN = re.compile(r"(?:(\d+) days?,? )?(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 _ID_WORDS = r"id|idx|index|key|no|nr|number|seqn|row|record|case|obs|sample|patient|subject"
 _ID_NAME = re.compile(rf"(?i:(^|[\W_])id([\W_]|$)|^({_ID_WORDS}|unnamed: \d+|)$)|[a-z]I[dD]$")
-_TIME_NAME = re.compile(r"(?i)year|month|week|day|date|hour|time|dose|^[txyz]\d*$")
+_MEASURE_NAME = re.compile(
+    r"(?i)year|month|week|day|date|hour|time|dose|rank|score|(^|[\W_])age([\W_]|$)|^[txyz]\d*$"
+)
 _MICROSECONDS_A_DAY = 86_400e6
 # With no more different values than this, a column is as likely to hold categories as anything.
 _FEW_VALUES = 10
@@ -95,6 +100,9 @@ class Coded:
     def positions_in(self, levels: list[str | None], otherwise: int) -> Ints:
         place = {level: k for k, level in enumerate(levels)}
         own = [*map(_level, self.values), None]
+        if not all(isinstance(value, str) for value in self.values):
+            # A reader that meets only digits makes the code "01" a number.
+            place = {level.lstrip("0") or "0": k for level, k in place.items() if level} | place
         return np.array([place.get(level, otherwise) for level in own])[self.codes]
 
     def spread(self, numbers: list[float]) -> Floats:
@@ -110,10 +118,10 @@ def read_column(column: nw.Series[Any], label: str) -> Floats | Coded:
     if column.dtype in (nw.Categorical, nw.Enum):
         return coded
     glance = coded.values[:: _stride(coded)]
-    if _stride(coded) > 1 and np.mean([_number(value) is not None for value in glance]) < 0.5:
+    if _stride(coded) > 1 and np.mean([number_of(value) is not None for value in glance]) < 0.5:
         return coded
 
-    parsed = [_number(value) for value in coded.values]
+    parsed = [number_of(value) for value in coded.values]
     words = [value for value, number in zip(coded.values, parsed, strict=True) if number is None]
     numbers = coded.spread([np.nan if number is None else number for number in parsed])
     if not words:
@@ -138,7 +146,7 @@ def read_numbers(column: nw.Series[Any], label: str) -> Floats:
         return numbers
     coded, parsed = Coded.of(column, label), []
     for value in coded.values:
-        if (number := _number(value)) is None:
+        if (number := number_of(value)) is None:
             raise ValueError(f"The fit had numbers in {label}, which now holds {value!r}.")
         parsed.append(number)
     return coded.spread(parsed)
@@ -146,7 +154,9 @@ def read_numbers(column: nw.Series[Any], label: str) -> Floats:
 
 def holds_dates(column: nw.Series[Any], numbers: Floats) -> bool:
     """Dates come as types of their own, as Python objects and as text, but all print alike."""
-    return _ISO_DATE.match(str(column[int(np.isnan(numbers).argmin())]).strip()) is not None
+    cell = column[int(np.isnan(numbers).argmin())]
+    text = str(getattr(cell, "start_time", cell)).strip()
+    return bool(_ISO_DATE.match(text) or _MONTH.fullmatch(text))
 
 
 def numbering_columns(X: Floats, names: list[str], is_integer: Callable[[int], bool]) -> list[int]:
@@ -162,7 +172,7 @@ def numbering_columns(X: Floats, names: list[str], is_integer: Callable[[int], b
     for j in np.flatnonzero(possible).tolist():
         is_named = _ID_NAME.search(names[j].strip()) is not None
         counts = 2 * _FEW_VALUES <= len(X) >= np.ptp(X[:, j]) / 2 and len(names) > 1
-        if is_named or (counts and is_integer(j) and not _TIME_NAME.search(names[j])):
+        if is_named or (counts and is_integer(j) and not _MEASURE_NAME.search(names[j])):
             values = np.unique(X[:, j])
             if len(values) == len(X) and (values == np.round(values)).all():
                 (named if is_named else counting).append(j)
@@ -186,20 +196,27 @@ def _by_type(column: nw.Series[Any]) -> Floats | None:
     return microseconds.cast(nw.Float64).to_numpy() / _MICROSECONDS_A_DAY
 
 
-def _number(value: Any) -> float | None:
+def number_of(value: Any) -> float | None:
     """What a cell counts as: NaN for a gap, days for a date or a time, None for a word."""
     if isinstance(value, str):
         text = value.strip()
         if _NUMERAL.fullmatch(text):
             return float(text)
-        if text.lower() in GAP_WORDS:
+        if text.lower() in GAP_WORDS or text == "NaT":
             return np.nan
+        if span := _SPAN.fullmatch(text):
+            days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
+            return days + (hours + minutes / 60 + seconds / 3600) / 24
+        text += "-01" if _MONTH.fullmatch(text) else ""
         try:
-            return _number(datetime.datetime.fromisoformat(text)) if _ISO_DATE.match(text) else None
+            return (
+                number_of(datetime.datetime.fromisoformat(text)) if _ISO_DATE.match(text) else None
+            )
         except ValueError:
             return None
     if isinstance(value, Real | Decimal | np.bool_):
         return float(value)
+    value = getattr(value, "start_time", value)  # of a pandas period
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date(1970, 1, 1), value)
     if isinstance(value, datetime.datetime):

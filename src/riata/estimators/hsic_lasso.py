@@ -115,7 +115,7 @@ class HSICLasso(DependenceSelector):
         subject, which the p-values and "auto" then allow for.
         """
         self._check_options()
-        X, names = self._start_fit(X, y, min_rows=MIN_ROWS)
+        X, names = self._start_fit(X, y, min_rows=MIN_ROWS, covariates=covariates, groups=groups)
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
             outputs = self._read_outputs(y, X.shape[0])

@@ -43,7 +43,7 @@ class KernelModel(Estimator):
         widths = sorted(read_positive("width", self.width), reverse=True)
         needs_splits = self._tunes_alpha() or len(widths) > 1
         check_count("max_centers", self.max_centers)
-        X, names = self._start_fit(X, y, min_rows=2)
+        X, names = self._start_fit(X, y, min_rows=2, groups=groups)
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
             gappy = np.flatnonzero(profile.n_gaps)

@@ -77,7 +77,15 @@ class LinearModel(Selector):
         """
         family, plan = self._read_family(), self._read_plan()
         given_x = weak_reference(X)
-        X, names = self._start_fit(X, y, min_rows=2)
+        X, names = self._start_fit(
+            X,
+            y,
+            min_rows=2,
+            sample_weight=sample_weight,
+            offset=offset,
+            groups=groups,
+            strata=strata,
+        )
         n_rows = X.shape[0]
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
         with parallel(self.n_jobs):

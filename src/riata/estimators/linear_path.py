@@ -17,6 +17,7 @@ from riata.estimators.frames import read_features
 from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
 from riata.estimators.linear_targets import read_family, read_offset, read_response
 from riata.estimators.validation import (
+    check_aligned,
     check_number,
     column_names,
     frame_library,
@@ -225,6 +226,7 @@ def fit_path(
         l1_ratio, penalty_factor, feature_groups, bounds, fit_intercept, standardize
     )
     given, names, library = X, column_names(X), frame_library(X)
+    check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, strata=strata)
     X, schema = read_features(X, accept_sparse=True, min_rows=2, stream=True)
     with parallel(n_jobs):
         response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])

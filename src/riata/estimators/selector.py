@@ -52,7 +52,7 @@ class Selector(SelectorMixin, Estimator):
         return selected
 
     def _quote_columns(self, columns: Ints) -> str:
-        names = getattr(self, "feature_names_in_", None)
+        names = self._own_names()
         return quote_names((columns if names is None else names[columns]).tolist())
 
     def _set_selection(
@@ -104,7 +104,20 @@ class Selector(SelectorMixin, Estimator):
             )
 
     def _feature_names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", map("x{}".format, range(len(self.scores_)))))
+        names = self._own_names()
+        return [f"x{j}" for j in range(len(self.scores_))] if names is None else names.tolist()
+
+    def _own_names(self) -> Any:
+        """scikit-learn keeps only names that are text, but genes and years are named by numbers."""
+        names = self._names
+        is_unnamed = names is None or all(name == str(j) for j, name in enumerate(names))
+        return getattr(self, "feature_names_in_", None) if is_unnamed else np.array(names, object)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the selected columns, in their order in X."""
+        check_is_fitted(self)
+        names = self._own_names() if input_features is None else input_features
+        return super().get_feature_names_out(names)
 
     def _summary_columns(self) -> dict[str, Any]:
         """The method's own columns of `summary()`."""

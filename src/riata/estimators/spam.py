@@ -134,7 +134,7 @@ class SpAM(Selector):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit. Rows with one label in `groups` are never on both sides of a split."""
         plan, n_basis = self._read_plan(), int(self.n_basis)
-        X, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
+        X, names = self._start_fit(X, y, min_rows=_MIN_ROWS, groups=groups)
         with parallel(self.n_jobs):
             n_gaps = profile_features(X, names).n_gaps
             self.notes_ += gap_notes(self._schema, names, np.flatnonzero(n_gaps), _GAP_RULE)

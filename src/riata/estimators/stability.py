@@ -103,7 +103,7 @@ class StabilitySelection(Selector):
         It is split with them and passed to the selector, as is `groups` if the selector takes it.
         """
         self._check_options()
-        matrix, names = self._start_fit(X, y, min_rows=_MIN_ROWS)
+        matrix, names = self._start_fit(X, y, min_rows=_MIN_ROWS, groups=groups, **row_data)
         n_rows, n_columns = matrix.shape
         selector, seed = self._inner(), draw_seed(self.random_state)
         if has_fit_parameter(selector, "groups"):

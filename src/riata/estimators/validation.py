@@ -108,12 +108,33 @@ def check_rows(n_rows: int, min_rows: int) -> None:
         raise ValueError(f"At least {min_rows} rows are needed; X has n_samples={n_rows}.")
 
 
+def check_aligned(X: Any, **per_row: Any) -> None:
+    """Rows are matched by position, where a pandas user may expect them to be by label."""
+    index = _row_labels(X)
+    for name, values in per_row.items() if index is not None else ():
+        own = _row_labels(values)
+        if own is None or len(own) != len(index) or own.equals(index):
+            continue
+        if own.is_unique and index.is_unique and own.isin(index).all():
+            raise ValueError(
+                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] "
+                f"to match the rows by label, or {name}.to_numpy() to match them by position."
+            )
+
+
+def _row_labels(values: Any) -> Any:
+    is_pandas = nw.dependencies.is_pandas_dataframe, nw.dependencies.is_pandas_series
+    return values.index if any(test(values) for test in is_pandas) else None
+
+
 def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     """X as a contiguous float32 or float64 array, or a CSC matrix; copied only if it is not one.
 
     Finiteness is left to `profile_finite`, which reads X anyway.
     """
     frame = nw.from_native(X, pass_through=True, eager_only=True)
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise ValueError("X is a lazy frame. Pass X.collect().")
     if accept_sparse and sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biu":
         X = _float_columns(X)
     try:
@@ -132,6 +153,8 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
                 raise ValueError(
                     f"Column {name!r} of X is not numeric. Drop it or encode it as numbers."
                 ) from error
+        if "convert string" in str(error):
+            raise ValueError(f"Only a dataframe may hold text, and X is none: {error}.") from error
         raise
     check_rows(X.shape[0], min_rows)
     if sp.issparse(X):

@@ -1,6 +1,8 @@
 """Targets and covariates, read column by column into numbers or category codes."""
 
+import datetime
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -9,8 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from riata.estimators.column_kinds import number_of
 from riata.estimators.validation import check_finite, column_label, column_names, unmasked
 from riata.runtime.arrays import Floats
+
+_TIMES = datetime.date, datetime.time, datetime.timedelta
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,9 @@ def _read_column(column: Any, label: str) -> Variable:
         check_finite(np.where(gaps, np.nan, 0), label)
         if all(isinstance(cell, bool | np.bool_) for cell in column):
             return _categories(column.astype(bool), label)
-        if not all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in column):
+        if all(isinstance(cell, _TIMES) for cell in column):
+            column = np.array([number_of(cell) for cell in column])
+        elif not all(isinstance(c, Real | Decimal) and not isinstance(c, bool) for c in column):
             return _categories(column.astype(str), label)
     elif column.dtype.kind in "mM":
         column = in_days(column)

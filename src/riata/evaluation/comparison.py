@@ -14,6 +14,7 @@ from riata.estimators.frames import read_features
 from riata.estimators.linear_targets import Response, read_codes, read_response
 from riata.estimators.smooth_inputs import read_splits, read_task
 from riata.estimators.validation import (
+    check_aligned,
     check_count,
     check_flag,
     column_names,
@@ -103,6 +104,7 @@ def compare(
         check_flag("progress", progress)
     for name in named.keys() & ({ALL, RANDOM} if baselines else set()):
         raise ValueError(f"{name!r} is the name of a baseline. Give the selector another.")
+    check_aligned(X, y=y, groups=groups)
     names, library = column_names(X), frame_library(X)
     spreads = is_dask(X) and active_client() is not None
     matrix, schema = read_features(X, accept_sparse=True, min_rows=_MIN_ROWS, stream=spreads)

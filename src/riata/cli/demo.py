@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import riata
 from riata.cli.progress import announcing_compilation
-from riata.cli.terminal import number, print_line, print_table
+from riata.cli.terminal import print_line, print_table
+from riata.cli.wording import number
 from riata.runtime.arrays import Floats
 
 _DATA1_ROWS = 300

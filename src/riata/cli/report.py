@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from riata.cli import terminal
+from riata.cli import wording
 from riata.cli.answer import Answer, Standings
 from riata.cli.demo import Lesson
 from riata.cli.progress import showing_progress
@@ -68,7 +68,7 @@ def write_selection(path: Path, answer: Answer, file: Path) -> None:
     features = f"{answer.n_features:,} feature{'s' * (answer.n_features > 1)}"
     title = f"{count:,} of {features} selected" if count else f"None of {features} selected"
     looks_for = _LOOKS_FOR.get(method, _LOOKS_FOR["linear" if method in LINEAR else "dependence"])
-    name = terminal.TITLES[method] + " with stability selection" * bool(answer.stability)
+    name = wording.TITLES[method] + " with stability selection" * bool(answer.stability)
     lead = f"{name} on {_source(file, answer)}. {looks_for} {_CAUTION}"
     sections = [
         _answer_section(answer),
@@ -83,7 +83,7 @@ def write_selection(path: Path, answer: Answer, file: Path) -> None:
 def write_standings(path: Path, standings: Standings, file: Path) -> None:
     table = standings.results
     score = "accuracy" if standings.task == "classification" else "mse"
-    scoring, *on_the_table = terminal.describe_scoring(standings)
+    scoring, *on_the_table = wording.describe_scoring(standings)
     lead = (
         f"{standings.n_features:,} features of {_source(file, standings)}, selected anew within "
         f"each split. {scoring.replace('+/-', '±')}"
@@ -141,7 +141,7 @@ def _versions() -> str:
 
 def _answer_section(answer: Answer) -> Section:
     why = [note for note in _notes(answer) if note.startswith(_ON_THE_CHOICE)]
-    model = list(terminal.describe_model(answer.model)) if answer.model else []
+    model = list(wording.describe_model(answer.model)) if answer.model else []
     if answer.selected:
         return Section("", table=answer_table(answer), points=why + model)
     why += ["These came nearest:"] * bool(answer.nearest)
@@ -172,10 +172,10 @@ def _verdict(table: pl.DataFrame, score: str) -> str:
     text = (
         f"Of the methods, {best['method']} with {best['m']:,} feature{'s' * (best['m'] > 1)} "
         f"scored best, with {'an accuracy' if score == 'accuracy' else 'a mean squared error'} of "
-        f"{terminal.number(best[score])}."
+        f"{wording.number(best[score])}."
     )
     if close := others.filter(behind.abs() <= error)["method"].to_list():
         text += f" It is within a standard error of {', '.join(close)}."
     for name, value in others.filter(behind < -error)["method", score].rows():
-        text += f" A model on {name} did better, with {terminal.number(value)}."
+        text += f" A model on {name} did better, with {wording.number(value)}."
     return text

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riata.cli import terminal
+from riata.cli import wording
 from riata.cli.answer import Answer, Standings
 from riata.cli.demo import Lesson
 from riata.cli.request import LINEAR, Method
@@ -60,7 +60,7 @@ def answer_table(answer: Answer) -> list[Field]:
 def levels_section(answer: Answer) -> Section:
     """A linear model's coefficients for the levels of its categories."""
     rows = [
-        {"feature": entry["feature"], "level": level, **terminal.cells_of({"coefficient": value})}
+        {"feature": entry["feature"], "level": level, **wording.cells_of({"coefficient": value})}
         for entry in answer.selected
         for level, value in entry.get("levels", {}).items()
     ]
@@ -91,7 +91,7 @@ def left_out_section(summary: pl.DataFrame) -> Section:
         rows = rows.head(_MOST_LEFT_OUT)
         text += f". Here are {len(rows)} of them" * (len(rows) > 0) + "; --output lists them all"
     shown = [
-        {"feature": row["feature"], **terminal.cells_of(row | {"score": None}), "why": _reason(row)}
+        {"feature": row["feature"], **wording.cells_of(row | {"score": None}), "why": _reason(row)}
         for row in rows.iter_rows(named=True)
     ]
     fields = [replace(field, meaning="") for field in _fields(shown)]
@@ -99,7 +99,7 @@ def left_out_section(summary: pl.DataFrame) -> Section:
 
 
 def standings_table(standings: Standings) -> list[Field]:
-    (header, *methods), *figures = zip(*terminal.tabulate_standings(standings), strict=True)
+    (header, *methods), *figures = zip(*wording.tabulate_standings(standings), strict=True)
     return [
         Field(header, methods, "name"),
         *(Field(name, [cell.replace("+/-", "±") for cell in cells]) for name, *cells in figures),
@@ -115,7 +115,7 @@ def lesson_table(lesson: Lesson) -> list[Field]:
     scores = np.array([score_of[name] for name in names])
     return [
         Field("feature", names, "name"),
-        Field("score", list(map(terminal.number, scores)), bars=(scores / scores.max()).tolist()),
+        Field("score", list(map(wording.number, scores)), bars=(scores / scores.max()).tolist()),
         *(
             Field(*pair)
             for pair in zip(lesson.headers[1:], columns, strict=True)
@@ -125,7 +125,7 @@ def lesson_table(lesson: Lesson) -> list[Field]:
 
 
 def _cells(entry: dict[str, Any]) -> dict[str, str]:
-    return terminal.cells_of(entry) | ({"coefficient": "by level"} if "levels" in entry else {})
+    return wording.cells_of(entry) | ({"coefficient": "by level"} if "levels" in entry else {})
 
 
 def _fields(rows: list[dict[str, str]], **meanings: str) -> list[Field]:

@@ -74,7 +74,7 @@ def _start(tool: Tool, interpreter: str) -> tuple[subprocess.Popen, IO[bytes]]:
         bufsize=0,
         cwd=ROOT,
         env={k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"},
-        start_new_session=True,
+        process_group=0,
     )
     return worker, log
 

@@ -99,7 +99,8 @@ class CoordinateDescent:
             for k in range(part.start, part.stop):
                 bend: tuple[Floats, Floats, Floats]
                 bend = self._fixed or (weights[k], shares[k], curvatures(design, groups, own[k]))
-                lane = Lane(groups, alphas[k], coefs[k], gradients[k], *bend, *state)
+                point = alphas[k], coefs[k], gradients[k]
+                lane = Lane(groups, *point, *bend, *state, is_isotropic=rows.weights.ndim == 1)
                 outcomes[k] = descend(design, self._penalty, lane, responses, *settings)
 
         size = 1 if coefs[0].size * design.n_rows > 1 << 19 else 3

@@ -30,6 +30,7 @@ class Lane(NamedTuple):
     response: Floats  # W Z (x - anchor), as (outputs, rows)
     idle: Bools  # per group
     work: Floats
+    is_isotropic: bool  # whether all outputs have the same weights, and no shares
 
 
 @kernel
@@ -40,6 +41,7 @@ def sweep_groups(
     x, groups, work = lane.x, lane.groups, lane.work
     n_outputs, n_columns = len(lane.weights), len(groups.columns)
     tied = n_outputs > 1 and penalty.group_of[0] == penalty.group_of[n_columns]
+    is_round = tied and lane.is_isotropic
     n_groups, g = len(groups.axis_starts), -1
     for _ in range(n_groups):
         g += stride if g + stride < n_groups else stride - n_groups
@@ -51,6 +53,9 @@ def sweep_groups(
                 work[_X, _at(k * size + c)] = value = x[_at(k * n_columns + j)]
                 squares += value * value
         if squares == 0 and lane.idle[g] and not visit_all:
+            continue
+        if size == 1 and is_round and _is_unbounded(penalty, groups.columns[_at(first)]):
+            _update_round(design, penalty, lane, g, squares == 0)
             continue
 
         strength = 0.0
@@ -70,7 +75,7 @@ def sweep_groups(
         for c in range(size):
             j = groups.columns[_at(first + c)]
             shift = 0.0
-            if tied and len(lane.shares) > 0 and penalty.upper[j] == np.inf == -penalty.lower[j]:
+            if tied and len(lane.shares) > 0 and _is_unbounded(penalty, j):
                 # The loss is blind to what all classes share, and the norm is least without it.
                 # The assumed curvature is not, so steps alone would take for ever to remove it.
                 for k in range(n_outputs):
@@ -86,6 +91,34 @@ def sweep_groups(
 def _at(position: int) -> np.uint64:
     """An index that needs no test for counting from the end."""
     return np.uint64(position)
+
+
+@inlined
+def _is_unbounded(penalty: Penalty, j: int) -> bool:
+    return (penalty.upper[_at(j)] == np.inf) & (penalty.lower[_at(j)] == -np.inf)
+
+
+@inlined
+def _update_round(design: Design, penalty: Penalty, lane: Lane, g: int, is_zero: bool) -> None:
+    """One column whose outputs share a norm and a curvature: its minimum has a closed form."""
+    first, n_columns, work = lane.groups.starts[_at(g)], len(lane.groups.columns), lane.work
+    j, curvature = lane.groups.columns[_at(first)], lane.curvature[0, _at(first)]
+    weight = lane.alpha * penalty.weight[_at(penalty.group_of[_at(j)])]
+    inverse, strength = 1 / (curvature + lane.alpha * penalty.ridge[_at(j)]), 0.0
+    for k in range(len(lane.weights)):
+        pull = curvature * work[_X, k] - lane.gradient[_at(k * n_columns + j)]
+        pull -= column_product(design, j, lane.response, k * design.n_rows)
+        work[_PULL, k] = pull
+        strength += pull * pull
+    lane.idle[_at(g)] = is_zero & (strength < (IDLE * weight) ** 2)
+    is_out = strength <= weight * weight
+    if is_zero and is_out:
+        return
+    factor = 0.0 if is_out else inverse - inverse * weight / np.sqrt(strength)
+    for k in range(len(lane.weights)):
+        lane.x[_at(k * n_columns + j)] = value = factor * work[_PULL, k]
+        work[_SCRATCH, k] = value - work[_X, k]
+    _move(design, lane, j)
 
 
 @inlined

@@ -257,3 +257,23 @@ def test_a_failed_write_leaves_the_old_file(monkeypatch):
     assert "No space left" in error("t.csv --target y --output out.csv")
     assert Path("out.csv").read_text() == "old"
     assert sorted(os.listdir()) == ["out.csv", "t.csv"]
+
+
+@pytest.mark.parametrize("form", [{}, {"separator": ";", "decimal_comma": True}])
+def test_a_code_for_a_gap_is_one_however_it_is_written(form):
+    table = GENES.with_columns(y=SAMPLES["y"])
+    for name, gap in ("gaps.csv", None), ("coded.csv", -999.0):
+        holed = {c: table[c].clone().scatter([k, 9], gap) for k, c in enumerate("dy")}
+        table.with_columns(**holed).write_csv(name, **form)
+    assert answer("coded.csv --missing -999") == answer("gaps.csv")
+
+
+@pytest.mark.parametrize(
+    ("codes", "are_labels"),
+    [(["02134", "10001", "94110"], True), (["0830", "1200", "1745"], False)],
+)
+def test_postcodes_are_labels_but_hours_are_numbers(codes, are_labels):
+    which = np.arange(N) % 3
+    GENES.with_columns(z=np.array(codes)[which], y=GENES["a"] + 3 * which).write_csv("t.csv")
+    found = answer("t.csv --method lasso")["selected"][0]
+    assert (found["feature"], list(found.get("levels") or [])) == ("z", codes * are_labels)

@@ -23,6 +23,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _LONGEST_SHOWN = 40
+_SHORTEST_CODE = 4
+_CLOCK = re.compile(r"([01]\d|2[0-4])[0-5]\d")
 # By decimal mark: what may stand between thousands, and a number that has it wherever it can.
 _GROUP_MARKS = {".": r"[,'\s]", ",": r"[.'\s]"}
 _IN_GROUPS = {
@@ -34,6 +36,18 @@ _IN_GROUPS = {
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None
+
+
+def are_padded_codes(spelt: Iterable[str]) -> bool:
+    """Whether cells are digits of one length, some after a zero: postcodes, but not 0830 hours."""
+    lengths, is_padded, are_times = set(), False, True
+    for cell in spelt:
+        lengths.add(len(cell))
+        if len(cell) < _SHORTEST_CODE or len(lengths) > 1 or not cell.isdigit():
+            return False
+        is_padded |= cell[0] == "0"
+        are_times &= _CLOCK.fullmatch(cell) is not None
+    return is_padded and not are_times
 
 
 def find_decimal_mark(sample: Iterable[tuple[int, str]], separator: str) -> str:

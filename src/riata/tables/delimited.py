@@ -77,6 +77,7 @@ def parse(
         breaks = pl.col(pl.String).str.count_matches("\n", literal=True)  # cells of several lines
         lines[1:] += frame.select(pl.sum_horizontal(breaks)).to_numpy()[:-1, 0].astype(int).cumsum()
     columns = map_text(frame.get_columns(), lambda text: cells.clean(text, missing))
+    columns = _without_codes(columns, missing, decimal)
     filled = _filled_rows(columns)
     if not filled.any():
         raise ValueError(f"There are only gaps below the header on line {layout.header.line}.")
@@ -109,6 +110,24 @@ def _start_of(data: bytes, line: int) -> int:
 def _are_numbers(found: Sequence[str], gaps: Collection[str]) -> bool:
     filled = [cell for cell in found if cell not in gaps]
     return bool(filled) and all(map(cells.is_number, filled))
+
+
+def _without_codes(
+    columns: list[pl.Series], missing: Collection[str], decimal: str
+) -> list[pl.Series]:
+    """A number that stands for a gap does so however it is written: -999 is also -999.0."""
+    codes = [float(text.replace(",", ".")) for text in missing if cells.is_number(text)]
+    if not codes:
+        return columns
+
+    def blank(column: pl.Series) -> pl.Series:
+        numbers = cells.to_numbers(column, decimal) if column.dtype == pl.String else column
+        return column.set(numbers.is_in(codes).fill_null(False), None)
+
+    return [
+        blank(column) if column.dtype != pl.String and np.isin(column, codes).any() else column
+        for column in map_text(columns, blank)
+    ]
 
 
 def _filled_rows(columns: list[pl.Series]) -> Bools:

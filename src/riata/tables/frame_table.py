@@ -54,6 +54,9 @@ class FrameTable(Table):
                 self.warnings.append(f"{lookalikes}, which are taken as different labels.")
         if not spelt.str.contains(r"\d").any():
             return column
+        if cells.are_padded_codes(spelt):
+            self.notes.append(f"Column {name!r} has leading zeros, so it is taken as labels.")
+            return column.cast(pl.Categorical)
         dates = kinds.read_dates(column, name, self.locate)
         if dates is not None:
             return dates

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from riata.runtime.arrays import Ints
+from riata.runtime.messages import GAP_WORDS
 from riata.tables import cells, kinds
 from riata.tables.delimited import find_decimal_mark, parse
 from riata.tables.frame_table import FrameTable
@@ -27,6 +28,9 @@ def read_sheet(data: bytes, layout: Layout, options: Options) -> FrameTable:
     decimal = options.decimal or find_decimal_mark(layout, numeric)
     if options.names_samples and not options.transpose:
         numeric[0] = numeric[has_row_names] = layout.width == 1
+    for j in range(layout.width) if not options.transpose else ():
+        found = (row.cells[j] for row in layout.sample if len(row.cells) == layout.width)
+        numeric[j] &= not cells.are_padded_codes(c for c in found if c.lower() not in GAP_WORDS)
     body = parse(data, layout, numeric, decimal, options.missing)
 
     notes = []

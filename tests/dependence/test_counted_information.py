@@ -100,3 +100,14 @@ def test_auto_keeps_correlated_features_that_each_add_something(selector):
     X[:, 1] = 0.6 * X[:, 0] + 0.8 * X[:, 1]
     y = X[:, 0] + X[:, 1] + 2 * rng.standard_normal(5000)
     assert sorted(selector().fit(X, y).indices_) == [0, 1]
+
+
+@pytest.mark.parametrize("n_alone", [30, 100, 190])
+def test_classes_of_one_row_leave_the_test_calibrated(n_alone):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 4000))
+    test = CountTest.of(
+        CountedInformation(X, 4), np.r_[np.arange(200 - n_alone) % 3, 3 : 3 + n_alone]
+    )
+    assert test.mean[0] == pytest.approx(test.information.mean(), rel=0.01)
+    assert test.passing(0.01).mean() < 0.016

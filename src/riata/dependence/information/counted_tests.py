@@ -7,7 +7,7 @@ degrees of freedom, so the chi-squared law is fitted to the mean that the margin
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, entr
+from scipy.special import chdtrc, chdtri, entr, gammaln
 
 from riata.dependence.information.mutual import CountedInformation
 from riata.dependence.significance.stopping import MAX_FEATURES, NEGLIGIBLE
@@ -37,10 +37,10 @@ class CountTest:
     @classmethod
     def of(cls, counted: CountedInformation, codes: Ints) -> "CountTest":
         n, sizes = len(codes), np.bincount(codes)
-        shares = sizes[sizes > 0] / n
-        by_size = _mean_by_bin_size(n, shares)
-        mean = counted.sum_over_bins(np.rint(by_size / _UNIT).astype(np.int64)) * _UNIT - by_size[n]
-        cells = (counted.n_filled - 1) * (len(shares) - 1)
+        sizes = sizes[sizes > 0]
+        by_size = _mean_by_bin_size(n, sizes)
+        mean = counted.sum_over_bins(np.rint(by_size / _UNIT).astype(np.int64)) * _UNIT
+        cells = (counted.n_filled - 1) * (len(sizes) - 1)
         # Mostly empty cells add little, but the few values that G can take make its tail longer.
         freedom = np.minimum(cells + 2 * np.clip(cells - mean, 0, 0.5), np.maximum(mean, 0) + 2)
         scale = np.maximum(mean / np.maximum(cells, 1), 1) / (2 * n)
@@ -62,21 +62,28 @@ class CountTest:
         return self.scale[columns] * chdtri(np.maximum(self.freedom[columns], 1), chance)
 
 
-def _mean_by_bin_size(n_rows: int, shares: Floats) -> Floats:
-    """What a bin of each size from 0 to `n_rows` adds to G, with classes drawn by `shares`."""
+def _mean_by_bin_size(n_rows: int, class_sizes: Ints) -> Floats:
+    """What a bin of each size from 0 to `n_rows` adds to G when the classes are shuffled."""
     n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
-    larger = np.rint(np.geomspace(_EXACT_SIZES, max(n_rows, _EXACT_SIZES), n_steps))
-    sizes = np.r_[1:_EXACT_SIZES, larger][:, None]
-    share, repeats = np.unique(shares[shares < 1], return_counts=True)
-    expected = sizes * share
-    means = 1 - share + (1 - share**2) / (6 * expected) + (1 - share) / (6 * expected**2)
+    sizes = np.r_[1:_EXACT_SIZES, np.rint(np.geomspace(_EXACT_SIZES, n_rows, n_steps))]
+    sizes = np.unique(np.minimum(sizes, n_rows))[:, None]
+    members, repeats = np.unique(class_sizes, return_counts=True)
+    p, q = members / n_rows, sizes / n_rows
+    expected = sizes * p
+    means = (1 - p) * (1 - q) + (1 - p**2) * (1 - q**2) / (6 * expected)
+    means += (1 - p) * (1 - q) / (6 * expected**2)
     small = expected < _LARGE_COUNT
-    size, share = (np.broadcast_to(part, small.shape)[small][:, None] for part in (sizes, share))
+    size, member = (np.broadcast_to(part, small.shape)[small][:, None] for part in (sizes, members))
     counts = np.arange(1, _N_TERMS + 1)
-    ratios = np.maximum(size - counts + 1, 0) / counts * share / (1 - share)
-    binomial = (1 - share) ** size * np.cumprod(ratios, axis=1)
-    means[small] = 2 * (binomial * counts * np.log(counts / (size * share))).sum(axis=1)
+    ways = _log_choose(member, counts) + _log_choose(n_rows - member, size - counts)
+    chances = np.exp(ways - _log_choose(n_rows, size))
+    means[small] = 2 * (chances * counts * np.log(counts / expected[small][:, None])).sum(axis=1)
     return np.interp(np.arange(n_rows + 1), np.r_[0, sizes[:, 0]], np.r_[0, means @ repeats])
+
+
+def _log_choose(n: Floats | int, k: Floats | Ints) -> Floats:
+    """Minus infinity unless k is from 0 to n."""
+    return gammaln(n + 1) - gammaln(np.maximum(k + 1, 0)) - gammaln(np.maximum(n - k + 1, 0))
 
 
 def informative_columns(

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 
 from riata.dependence.kernels.factors import column_factors
 from riata.dependence.kernels.scaling import standardise
-from riata.dependence.kernels.target import class_target, column_target
+from riata.dependence.kernels.target import class_target, factor_target
 from riata.solvers.homotopy import RESOLUTION, Entry, Segment, nonnegative_path
 
 _FIRST_CANDIDATES = 1500
@@ -26,7 +26,8 @@ class LiteralLasso(SelectorMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "LiteralLasso":
         if self.task == "regression":
-            target = column_target(_standardised(y[:, None]), self.epsilon)
+            factor = column_factors(_standardised(y[:, None]), self.epsilon)[0]
+            target = factor_target(factor, len(y))
         else:  # the centred delta kernel is a projection, which whitening only rescales
             target = class_target(np.unique(y, return_inverse=True)[1])
         rows, starts = column_factors(_standardised(X), self.epsilon)

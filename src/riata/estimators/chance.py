@@ -70,5 +70,5 @@ def _marginal_p_values(data: Fitted, n_levels: Ints) -> Floats:
         if data.has_classes
         else numeric_target(y[None], 1.0, robust=True)
     )
-    kernels = FeatureKernels(data.X, 1.0, True, n_levels=n_levels)
+    kernels = FeatureKernels(data.X, n_levels=n_levels)
     return Significance(kernels, target, survey_columns(kernels, target), data.groups).p_values()

@@ -43,7 +43,7 @@ class _InformationSelector(DependenceSelector):
             outputs = self._read_outputs(y, X.shape[0])
             information = self._measure(X, profile, outputs)
             targets, worth = self._measure_relevance(information, outputs, profile.constant)
-            kernels = FeatureKernels(X, width=1.0, robust=True, n_levels=self._schema.n_levels)
+            kernels = FeatureKernels(X, n_levels=self._schema.n_levels)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
             n_eligible = int(eligible.sum())

@@ -80,7 +80,7 @@ class KernelStepwise(DependenceSelector):
         with parallel(self.n_jobs):
             profile = profile_features(X, names)
             outputs = self._read_outputs(y, X.shape[0])
-            kernels = FeatureKernels(X, 1.0, True, n_levels=self._schema.n_levels)
+            kernels = FeatureKernels(X, n_levels=self._schema.n_levels)
             duplicate_of = kernels.duplicates(profile)
             eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
             self._measure_relevance(kernels, outputs)

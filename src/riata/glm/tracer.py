@@ -13,10 +13,10 @@ import numpy as np
 from riata.glm.points import Points
 from riata.glm.problem import MANY_LEVELS, Solutions
 from riata.glm.ridge import MAX_RANK, RidgeSpectrum
-from riata.glm.row_space import RowSpace
 from riata.glm.sample import Lanes, Sample
 from riata.glm.screen import Screen
 from riata.glm.small import SmallPath
+from riata.glm.wide_ridge import WideRidge
 from riata.glm.working_set import WorkingSet
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lazy import cached_property
@@ -104,9 +104,9 @@ class Tracer:
         return RidgeSpectrum(self.sample) if has_one else None
 
     @cached_property
-    def _row_space(self) -> RowSpace | None:
+    def _wide_ridge(self) -> WideRidge | None:
         is_wide = len(self.sample.usable) > 1.5 * len(self.sample.rows)
-        return RowSpace(self.sample, self._null) if self._is_plain_ridge and is_wide else None
+        return WideRidge(self.sample, self._null) if self._is_plain_ridge and is_wide else None
 
     def trace(self, alphas: Floats, stop: StopRule | None = None) -> Solutions:
         """Solve at strictly falling alphas, or at as many of them as `stop` allows."""
@@ -119,8 +119,8 @@ class Tracer:
             n_kept = None if stop is None else stop(deviances, counts)
             lanes = self.spectrum.solve(ridges[:n_kept])
             solutions = sample.to_solutions(replace(lanes, alphas=alphas[:n_kept]))
-        elif self._row_space is not None:
-            lanes = self._row_space.solve(alphas)
+        elif self._wide_ridge is not None:
+            lanes = self._wide_ridge.solve(alphas)
             n_kept = None if stop is None else stop(sample.deviance(lanes.loss), counts)
             solutions = sample.to_solutions(lanes.take(np.arange(len(alphas))[:n_kept]))
         elif (small := self._solve_small(alphas, stop)) is not None:

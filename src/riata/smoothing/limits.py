@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from riata.columns.span import central_span
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
 
-# A value is wild if it lies this many spans beyond the span of the central 90%.
+# A value is wild if it lies this many spans beyond the `central_span`.
 _WILD = 10
-_TAIL_SHARE = 0.05
 _MIN_VALUES = 10
 
 
@@ -20,24 +20,15 @@ def sorted_columns(X: Floats) -> Floats:
 
 @kernel
 def tame_limits(ordered: Floats) -> Floats:
-    """For each sorted row, its least and its greatest value that is not wild, as (2, rows).
-
-    Cells equal to the median are not counted, so the rare values of a mostly-zero column stay.
-    """
+    """For each sorted row, its least and its greatest value that is not wild, as (2, rows)."""
     n = ordered.shape[1]
     limits = np.empty((2, len(ordered)))
     for j in range(len(ordered)):
         values = ordered[j]
         median = (values[(n - 1) // 2] + values[n // 2]) / 2
-        n_below = n_above = 0
-        for i in range(n):
-            n_below += values[i] < median
-            n_above += values[i] > median
+        low, high, n_counted = central_span(values, n, median)
         first, last = 0, n - 1
-        if n_below + n_above >= _MIN_VALUES:
-            tail = max(int(_TAIL_SHARE * (n_below + n_above)), 1)
-            low = values[tail] if tail < n_below else median
-            high = values[n - 1 - tail] if tail < n_above else median
+        if n_counted >= _MIN_VALUES:
             while values[first] < low - _WILD * (high - low):
                 first += 1
             while values[last] > high + _WILD * (high - low):

@@ -9,8 +9,8 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, blocks
 from riata.runtime.compiled import kernel
-from riata.runtime.elementary import exp, log
 from riata.runtime.threads import parallel_map
+from riata.solvers.softmax import softmax_terms
 
 _NO_VARIANCE = 1e-10
 _MAX_NEWTON_STEPS = 200
@@ -69,17 +69,15 @@ def _minimise_softmax(
     design: Floats, sizes: Floats, penalty: Floats, y: Floats, coef: Floats, tolerance: float
 ) -> None:
     """Newton's method, in place. `design` has orthogonal rows with squared norms `sizes`."""
-    eta, p = coef @ design, np.empty(y.shape)
-    objective = _softmax_loss(y, eta, p) + 0.5 * np.vdot(coef.ravel(), (coef * penalty).ravel())
+    eta, residual = coef @ design, np.empty(y.shape)
+    objective = _objective(y, eta, penalty, coef, residual)
     for _ in range(_MAX_NEWTON_STEPS):
-        gradient = (p - y) @ design.T + coef * penalty
-        step = _newton_step(design, sizes, penalty, p, gradient)
+        gradient = residual @ design.T + coef * penalty
+        step = _newton_step(design, sizes, penalty, residual + y, gradient)
         slope = np.vdot(gradient.ravel(), step.ravel())
         change, length = step @ design, 1.0
         for _ in range(_MAX_HALVINGS):
-            trial = coef + length * step
-            value = _softmax_loss(y, eta + length * change, p)
-            value += 0.5 * np.vdot(trial.ravel(), (trial * penalty).ravel())
+            value = _objective(y, eta + length * change, penalty, coef + length * step, residual)
             if value <= objective + 1e-4 * length * slope + 1e-14 * objective:
                 break
             length /= 2
@@ -135,22 +133,8 @@ def _newton_step(
 
 
 @kernel
-def _softmax_loss(y: Floats, eta: Floats, p: Floats) -> float:
-    """The summed loss. The probabilities go to `p`."""
-    n_classes, n = eta.shape
-    top, total, loss = eta[0].copy(), np.zeros(n), 0.0
-    for k in range(n_classes):
-        for i in range(n):
-            top[i] = max(top[i], eta[k, i])
-    for k in range(n_classes):
-        for i in range(n):
-            p[k, i] = exp(eta[k, i] - top[i])
-        for i in range(n):
-            total[i] += p[k, i]
-            loss += y[k, i] * (top[i] - eta[k, i])
-    for i in range(n):
-        loss += log(total[i])
-    for k in range(n_classes):
-        for i in range(n):
-            p[k, i] /= total[i]
-    return loss
+def _objective(y: Floats, eta: Floats, penalty: Floats, coef: Floats, residual: Floats) -> float:
+    """The probabilities less y go to `residual`."""
+    losses, shape = np.empty((1, 1, y.shape[1])), (1, *y.shape)
+    softmax_terms(y, eta.reshape(shape), losses, residual.reshape(shape))
+    return losses.sum() + 0.5 * np.vdot(coef.ravel(), (coef * penalty).ravel())

@@ -14,6 +14,8 @@ from riata.solvers import cholesky
 
 RESOLUTION = 5e-6
 """Q and r may come from single-precision sums: less than this share of r[j] is rounding."""
+TIE = 0.2 * RESOLUTION
+"""Steps that differ by less than this share of r[j] are equal, and the first column enters."""
 FLOOR = 1e-10
 """An r[j] below this is 0."""
 

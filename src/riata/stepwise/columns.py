@@ -1,17 +1,15 @@
 """The columns of X as the search sees them: a few kernels for each, and a sketch of them all."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import ndtri
 
-from riata.columns.sources import map_columns
 from riata.dependence.kernels.factors import column_factors
 from riata.dependence.kernels.features import FeatureKernels
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
+from riata.dependence.kernels.scaling import GAP_DISTANCE, normal_scores
+from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel_map
 
@@ -25,7 +23,6 @@ N_WAVES = 4
 MAX_LEVELS = 64
 
 _SKEWED = 1.0
-_GAP_DISTANCE = 5.5
 _BLOCK_CELLS = 2**17
 _KEPT_BYTES = 2**28
 
@@ -71,12 +68,11 @@ class Columns:
         """Sketch these columns of X afresh, each block where it lies."""
         if len(wanted) == 0:
             return []
-        whole, in_X, has_gaps = replace(self._kernels, X=None), self._in_X, self._has_gaps
+        in_X, has_gaps = self._in_X, self._has_gaps
 
-        def on_block(block: Matrix, places: Ints, numbers: Ints) -> list[Result]:
-            own, n_levels = np.searchsorted(in_X, numbers), np.zeros(block.shape[1], np.int64)
-            n_levels[places] = 0 if whole.n_levels is None else whole.n_levels[numbers]
-            local = Columns(replace(whole, X=block, n_levels=n_levels), places, has_gaps[own])
+        def on_block(kernels: FeatureKernels, places: Ints, numbers: Ints) -> list[Result]:
+            own = np.searchsorted(in_X, numbers)
+            local = Columns(kernels, places, has_gaps[own])
 
             def apply(part: slice) -> Result:
                 sketch = local.sketch(np.arange(part.start, part.stop))
@@ -84,7 +80,7 @@ class Columns:
 
             return parallel_map(apply, blocks(len(own), max(_BLOCK_CELLS // local.n_rows, 16)))
 
-        return list(chain.from_iterable(map_columns(on_block, self._kernels.X, wanted)))
+        return list(chain.from_iterable(self._kernels.map_blocks(on_block, wanted)))
 
     def sketch(self, columns: Ints) -> Sketch:
         numeric, coded = columns[~self._coded[columns]], columns[self._coded[columns]]
@@ -109,7 +105,7 @@ class Columns:
         if shape == LINE:
             return _principal_rows(np.concatenate([positions, gaps])) if gaps.any() else positions
         positions /= _WIDTHS[shape]
-        positions[gaps] = positions.max() + _GAP_DISTANCE
+        positions[gaps] = positions.max() + GAP_DISTANCE
         return column_factors(positions, 0.0)[0][:, : self.n_rows].astype(np.float64)
 
     def _levels(self, column: int) -> Bools:
@@ -133,9 +129,7 @@ class Columns:
 
 def _unskewed(values: Floats) -> Floats:
     """Halfway to normal scores: the bulk is spread out, and a line is still nearly a line."""
-    in_order = np.sort(values)
-    ranks = np.searchsorted(in_order, values, "left") + np.searchsorted(in_order, values, "right")
-    blend = values + ndtri(ranks / (2 * len(values)))
+    blend = values + normal_scores(values)
     return (blend - blend.mean()) / blend.std()
 
 

@@ -1,11 +1,13 @@
 """The kernels of the columns of X."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from riata.columns.profile import ColumnProfile, find_duplicates
-from riata.columns.sources import dense_columns
+from riata.columns.sources import dense_columns, map_columns
 from riata.dependence.kernels import categories
 from riata.dependence.kernels.factors import ALL, TILE, column_factors, write_sketches
 from riata.dependence.kernels.lanes import LANES, empty_rows
@@ -14,6 +16,8 @@ from riata.dependence.kernels.scaling import HEAVY_TAILED, standardise
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import prefetch
+
+Result = TypeVar("Result")
 
 _BLOCK_CELLS = 2**16
 _MAX_BLOCK_CELLS = 2**23
@@ -26,8 +30,8 @@ class FeatureKernels:
     """A centred kernel on each column of X, built on demand: Gaussian, or delta for categories."""
 
     X: Matrix
-    width: float
-    robust: bool
+    width: float = 1.0
+    robust: bool = True
     epsilon: float = 0.0
     """If above 0, each kernel K is whitened: replaced by K (K + epsilon n I)^-1."""
     n_levels: Ints | None = None
@@ -65,6 +69,20 @@ class FeatureKernels:
         if len(coded := np.flatnonzero(self.is_coded(columns))) > 0:
             for j, codes in zip(coded, self.codes(columns[coded]), strict=True):
                 rows[TILE * j : TILE * (j + 1)] = categories.category_factor(codes, TILE)
+
+    def map_blocks(
+        self, function: Callable[["FeatureKernels", Ints, Ints], Result], columns: Ints
+    ) -> list[Result]:
+        """`map_columns`, with each block's own kernels. `function` may travel, so holds little."""
+        options = self.width, self.robust, self.epsilon
+        n_levels = self.n_levels if self.n_levels is not None and self.n_levels.any() else None
+
+        def on_block(block: Matrix, places: Ints, numbers: Ints) -> Result:
+            own = np.zeros(block.shape[1], np.int64)
+            own[places] = 0 if n_levels is None else n_levels[numbers]
+            return function(FeatureKernels(block, *options, own), places, numbers)
+
+        return map_columns(on_block, self.X, columns)
 
     def similarity(self, first: Ints, second: Ints) -> Floats:
         """The normalised HSIC of columns `first[i]` and `second[i]`, for a few pairs."""

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.special import ndtri
 
+from riata.columns.span import central_span
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import inlined, kernel
 
 # A normal column has kurtosis 3. Only columns above this level are sorted to look for outliers.
 HEAVY_TAILED = 5.0
-_TAIL_SHARE = 0.05
-# The kernel between points this far apart is below the error of its factors.
-_GAP_DISTANCE = 5.5
+GAP_DISTANCE = 5.5
+"""The kernel between points this far apart is below the error of its factors."""
 
 
 def normal_scores(values: Floats) -> Floats:
@@ -56,9 +56,9 @@ def _standardise(
         if count > 0:
             kurtosis[j] = _standardise_row(present[:count], n_hidden, width, max_kurtosis)
         if kurtosis[j] <= max_kurtosis:
-            beyond, place = _GAP_DISTANCE, 0
+            beyond, place = GAP_DISTANCE, 0
             for i in range(count):
-                beyond = max(beyond, present[i] + _GAP_DISTANCE)
+                beyond = max(beyond, present[i] + GAP_DISTANCE)
             for i in range(n):
                 is_gap = np.isnan(values[i])
                 values[i] = beyond if is_gap else present[place]
@@ -92,23 +92,13 @@ def _standardise_row(values: Floats, n_hidden: int, width: float, max_kurtosis: 
 
 @kernel
 def _clip_far_values(variables: Floats, in_order: Floats, n_hidden: int) -> None:
-    """Clip each row one span beyond the span of its central 90%.
-
-    Cells equal to the median are not counted, so the rare values of a mostly-zero column stay.
-    """
+    """Clip each row one `central_span` beyond its own."""
     for j in range(len(variables)):
         values, ordered, n = variables[j], in_order[j], variables.shape[1]
         while np.isnan(ordered[n - 1]):
             n -= 1
         median = values[0] if n_hidden else (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
-        n_below = n_above = 0
-        for i in range(n):
-            n_below += ordered[i] < median
-            n_above += ordered[i] > median
-        n_others = n_below + n_above
-        tail = max(int(_TAIL_SHARE * n_others), min(n_others // 3, 1))
-        low = ordered[tail] if tail < n_below else median
-        high = ordered[n - 1 - tail] if tail < n_above else median
+        low, high, _ = central_span(ordered, n, median)
         if high > low:
             least, most = 2 * low - high, 2 * high - low
             for i in range(len(values)):

@@ -64,15 +64,11 @@ def numeric_target(outputs: Floats, width: float, *, robust: bool) -> Target:
     """One Gaussian kernel on all the rows of `outputs`."""
     points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
-        return replace(column_target(points, 0.0), sums=point_sums(points[0]))
+        target = factor_target(column_factors(points, 0.0)[0], points.shape[1])
+        return replace(target, sums=point_sums(points[0]))
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
     factor, left_out = joint_factor(points, max_rank)
     return adjusted(factor, None, left_out)
-
-
-def column_target(points: Floats, epsilon: float) -> Target:
-    """The kernel that `column_factors` gives the one row of `points`."""
-    return factor_target(column_factors(points, epsilon)[0], points.shape[1])
 
 
 def factor_target(factor: Floats, n_rows: int, covariates: Floats | None = None) -> Target:

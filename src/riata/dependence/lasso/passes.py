@@ -12,7 +12,7 @@ from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.kernels.target import Target, factor_target
 from riata.dependence.relevance.survey import survey_columns
 from riata.runtime.arrays import Floats, Ints
-from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_steps
+from riata.solvers.homotopy import TIE, Entry, Segment, entry_steps
 
 # A survey has a fixed cost, of building a factor and perhaps of a round trip to a cluster.
 _MIN_BATCH = 16
@@ -70,7 +70,7 @@ class Passes:
             most *= 4
         if step == segment.length:
             return None
-        tied = exact[steps <= step + 0.2 * RESOLUTION * self.relevance[exact]]
+        tied = exact[steps <= step + TIE * self.relevance[exact]]
         j = int(tied[self._columns[tied].argmin()])
         return Entry(j, step, self.relevance[j], self.redundancy[j])
 

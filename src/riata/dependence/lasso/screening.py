@@ -19,7 +19,7 @@ from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import load, round_up, splat, total
 from riata.runtime.threads import parallel_map
-from riata.solvers.homotopy import RESOLUTION, Entry, Segment, entry_step
+from riata.solvers.homotopy import TIE, Entry, Segment, entry_step
 
 # A bound of depth 1 is from the first tiles of both factors. Depth 2 adds the product of their
 # second tiles, and depth 3 that of each first with the other's second. The last depth is exact.
@@ -140,7 +140,7 @@ class Screening:
 
         for feature, step in entries.tolist():
             j, rival = int(feature), self._entering
-            tied = rival >= 0 and abs(step - self._step) <= 0.2 * RESOLUTION * store.relevance[j]
+            tied = rival >= 0 and abs(step - self._step) <= TIE * store.relevance[j]
             if store.columns[j] < store.columns[rival] if tied else step < self._step:
                 self._step, self._entering = min(step, self._step), j
         return suspects[suspects[:, 1] <= self._step] if len(suspects) > 0 else suspects

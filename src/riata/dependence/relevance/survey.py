@@ -1,16 +1,15 @@
 """One pass over columns of X that measures each against a target."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
 
-from riata.columns.sources import map_columns
 from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.kernels.lanes import LANES
 from riata.dependence.kernels.target import MIN_REMAINDER, Target
 from riata.dependence.relevance import coded, dense, sparse
-from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 
@@ -36,19 +35,12 @@ class Survey:
 def survey_columns(kernels: FeatureKernels, target: Target, columns: Ints | None = None) -> Survey:
     """Measure the sorted `columns`, or all of them. Each block of X is measured where it lies."""
     columns = np.arange(kernels.X.shape[1]) if columns is None else columns
-    has_levels = kernels.n_levels is not None and kernels.n_levels.any()
-    options = replace(kernels, X=None, n_levels=kernels.n_levels if has_levels else None)
-    measure = partial(_survey_block, options, target)  # it may travel, and so holds little
-    parts = map_columns(measure, kernels.X, columns)
+    parts = kernels.map_blocks(partial(_survey_block, target), columns)
     return Survey(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Survey)))
 
 
-def _survey_block(
-    whole: FeatureKernels, target: Target, block: Matrix, columns: Ints, numbers: Ints
-) -> Survey:
-    n_levels = np.zeros(block.shape[1], np.int64)
-    n_levels[columns] = 0 if whole.n_levels is None else whole.n_levels[numbers]
-    kernels, n_rows = replace(whole, X=block, n_levels=n_levels), block.shape[0]
+def _survey_block(target: Target, kernels: FeatureKernels, columns: Ints, _: Ints) -> Survey:
+    block, n_rows = kernels.X, kernels.X.shape[0]
     panels, n_target_panels = _panels(target)
     is_coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
     results = np.empty((len(columns), dense.N_RESULTS))

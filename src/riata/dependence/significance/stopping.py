@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from riata.dependence.relevance.survey import Survey
 from riata.dependence.significance.marginal import Significance
@@ -49,8 +50,6 @@ def find_stop(significance: Significance, survey: Survey, eligible: Bools) -> St
 
 def q_values(p_values: Floats, tested: Bools) -> Floats:
     """Benjamini and Hochberg's adjustment over the `tested` columns; 1 for the others."""
-    order = np.flatnonzero(tested)[np.argsort(-p_values[tested])]
     adjusted = np.ones(len(p_values))
-    scaled = p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    adjusted[order] = np.minimum.accumulate(scaled)
+    adjusted[tested] = false_discovery_control(p_values[tested])
     return adjusted

@@ -16,6 +16,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
 from riata.solvers.coordinate import RowCurvature
+from riata.solvers.softmax import softmax_terms
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Multinomial(FusedFamily):
     def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         eta = np.ascontiguousarray(eta)
         losses, gradient = np.empty((len(eta), 1, eta.shape[2])), np.empty_like(eta)
-        _softmax(np.ascontiguousarray(y), eta, losses, gradient)
+        softmax_terms(np.ascontiguousarray(y), eta, losses, gradient)
         return losses, gradient
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
@@ -99,28 +100,3 @@ def logistic_terms(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> 
         for i in range(len(y)):
             value = eta[lane, i]
             losses[lane, i] = log(losses[lane, i]) + max(value, 0.0) - y[i] * value
-
-
-@kernel
-def _softmax(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
-    n_lanes, n_classes, n = eta.shape
-    top, total = np.empty(n), np.empty(n)
-    for lane in range(n_lanes):
-        loss = losses[lane, 0]
-        top[:], total[:], loss[:] = -np.inf, 0.0, 0.0
-        for k in range(n_classes):
-            for i in range(n):
-                top[i] = max(top[i], eta[lane, k, i])
-        for k in range(n_classes):
-            predictor, slope = eta[lane, k], gradient[lane, k]
-            for i in range(n):
-                slope[i] = exp(predictor[i] - top[i])
-            for i in range(n):
-                total[i] += slope[i]
-                loss[i] += y[k, i] * (top[i] - predictor[i])
-        for i in range(n):
-            loss[i] += log(total[i])
-            total[i] = 1 / total[i]
-        for k in range(n_classes):
-            for i in range(n):
-                gradient[lane, k, i] = gradient[lane, k, i] * total[i] - y[k, i]

@@ -16,7 +16,7 @@ from riata.solvers.penalty import Penalty
 _TOLERANCE = 1e-7
 
 
-class RowSpace:
+class WideRidge:
     """The same problem on the penalised columns' principal components, and the unpenalised ones.
 
     Each call of `solve` goes on from the one before.

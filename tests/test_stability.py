@@ -154,3 +154,13 @@ def test_bad_input(options, groups, message):
 @parametrize_with_checks([StabilitySelection(riata.HSICLasso(1), n_subsamples=2)])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_survival_records_are_halved_as_their_columns_are():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 5))
+    time, event = rng.exponential(np.exp(X[:, 0])), np.arange(60) % 5 == 0
+    selection = StabilitySelection(riata.Lasso(alpha=0.05, family="cox"), n_subsamples=10)
+    expected = selection.fit(X, np.c_[time, event]).frequencies_
+    records = np.rec.fromarrays([event, time], names=["event", "time"])
+    assert_array_equal(selection.fit(X, records).frequencies_, expected)

@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import riata
-from riata.estimators import encoding
 
 ALPHAS = [0.2, 0.05, 0.01]
 
@@ -24,7 +23,7 @@ ALPHAS = [0.2, 0.05, 0.01]
 @pytest.fixture(params=["dense", "sparse"])
 def storage(request, monkeypatch):
     if request.param == "sparse":
-        monkeypatch.setattr(encoding, "_MOST_DENSE_LEVELS", 0)
+        monkeypatch.setattr("riata.glm.levels._MOST_DENSE_LEVELS", 0)
 
 
 def whitened(train, new):

@@ -19,11 +19,13 @@ def run(request: Comparison, client: Any) -> Standings:
     loaded = load(request.data, streams=False)
     X, y, table = loaded.X, loaded.y, loaded.table
 
-    from riata.estimators.smooth_inputs import read_task  # a fault in the file need not wait
+    # A fault in the file need not wait for scikit-learn.
+    from riata.estimators.smooth_inputs import read_task
+    from riata.estimators.variables import read_variables
 
     notes = list(table.notes)
     with fitting(loaded) as warned:
-        task = Task(read_task(str(request.data.task or "auto"), y, len(y)))
+        task = Task(read_task(str(request.data.task or "auto"), read_variables(y, "y")))
         if request.data.task is None:
             is_numeric = task == Task.REGRESSION
             taken = "numbers" if is_numeric else f"{y.to_series().n_unique()} classes"

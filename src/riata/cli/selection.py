@@ -56,16 +56,17 @@ def run(request: Request, client: Any) -> Answer:
 
 
 def _fit(job: Job, loaded: Loaded, request: Request, client: Any) -> Any:
+    from riata.estimators.base import describe_columns
     from riata.estimators.frames import read_features
     from riata.tables.array_table import to_dense
 
     selector, X, schema = job.selector, loaded.X, loaded.schema
     if client is not None and isinstance(X, pl.DataFrame):
         X, schema = read_features(X)
+    describe_columns(selector, loaded.roles.features, schema)
     if request.stability:
         selector = riata.StabilitySelection(selector, random_state=request.seed or 0)
-    selector._given_names = loaded.roles.features
-    selector._given_schema = job.selector._given_schema = schema
+        describe_columns(selector, loaded.roles.features, schema)
     fit = partial(selector.fit, y=job.y, **job.row_data)
     if client is None:
         fit(X if request.method in STREAMING else to_dense(X))

@@ -16,8 +16,9 @@ from riata.runtime.threads import parallel_map
 _BLOCK_CELLS = 2**19
 
 
-def skip_gaps(profile: ColumnProfile, X: Matrix, weights: Floats | None = None) -> ColumnProfile:
-    """`profile`, with the columns that hold NaN measured again on their other cells."""
+def profile_with_gaps(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
+    """`profile_columns`, with the columns that hold NaN measured again on their other cells."""
+    profile = profile_columns(X, weights)
     columns = np.flatnonzero(np.isnan(profile.mean))
     if len(columns) == 0:
         return profile

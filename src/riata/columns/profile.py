@@ -35,7 +35,7 @@ class ColumnProfile:
     fingerprint: Floats
     """Equal for columns that are the same up to shift, scale and sign."""
     n_gaps: Ints
-    """The cells that `gaps.skip_gaps` left out."""
+    """The cells that `gaps.profile_with_gaps` left out."""
     n_rows: int
 
     @property

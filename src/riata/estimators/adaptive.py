@@ -1,14 +1,13 @@
 """Adaptive Lasso (Zou 2006) as scikit-learn estimators."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from riata.estimators.lasso import Lasso, LassoClassifier
 from riata.estimators.linear_inputs import read_model_size
-from riata.estimators.linear_model import LinearModel, read_candidates
-from riata.estimators.validation import check_choice, check_number
+from riata.estimators.linear_model import LinearModel
+from riata.estimators.validation import check_choice, read_candidates
 from riata.glm.adaptive import tune_adaptive
 from riata.glm.criteria import CRITERIA
 from riata.glm.pilot import PILOTS, Pilot
@@ -22,7 +21,7 @@ class _Adaptive(LinearModel):
     gamma: Any
 
     def _gammas(self) -> list[float]:
-        return read_candidates("gamma", self.gamma, partial(check_number, positive=True))
+        return read_candidates("gamma", self.gamma, positive=True)
 
     def _read_plan(self) -> Plan:
         check_choice("pilot", self.pilot, PILOTS)

@@ -4,24 +4,21 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.estimators.frames import Schema, read_features
-from riata.estimators.validation import check_aligned, check_matrix, column_names, frame_library
+from riata.estimators.validation import check_aligned, column_names, frame_library
 from riata.runtime.arrays import Matrix
 from riata.runtime.errors import RiataWarning
 
 
 class Estimator(BaseEstimator):
-    _takes_mixed = False
     _streams = False
-    """Whether the fit can take X as a `Source`."""
+    """Whether the fit can take X that is sparse, or a `Source`."""
     _warns = True
     _given_names: list[str] | None = None
-    """For an X that cannot carry its columns' names, such as a sparse matrix from a file."""
     _given_schema: Schema | None = None
-    """For an X whose columns of other kinds are numbers already, such as a large file's."""
 
     def _start_fit(
         self, X: Any, y: Any, *, min_rows: int, **per_row: Any
@@ -41,10 +38,6 @@ class Estimator(BaseEstimator):
             self._names = self._given_names
             self.feature_names_in_ = np.array(self._names, object)
         sparse = self.__sklearn_tags__().input_tags.sparse
-        if not self._takes_mixed:
-            matrix = check_matrix(X, accept_sparse=sparse, min_rows=min_rows)
-            self._schema = Schema(np.zeros(matrix.shape[1], bool))
-            return matrix, self._names
         matrix, self._schema = read_features(
             X, accept_sparse=sparse, min_rows=min_rows, stream=self._streams
         )
@@ -85,5 +78,24 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._takes_mixed
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, self._streams
         return tags
+
+
+def describe_columns(estimator: Estimator, names: list[str], schema: Schema | None) -> None:
+    """Tell a coming fit what its X cannot carry, being a file's sparse matrix or a `Source`.
+
+    `schema` says how columns of other kinds have already become numbers.
+    """
+    estimator._given_names, estimator._given_schema = names, schema
+
+
+def seeded_copy(estimator: Any, seed: int) -> Any:
+    """A clone, seeded wherever it would use NumPy's global generator."""
+    estimator = clone(estimator)
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.split("__")[-1] == "random_state" and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))

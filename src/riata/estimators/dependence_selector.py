@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from riata.columns.profile import ColumnProfile
+from riata.dependence.significance.marginal import Significance
 from riata.dependence.significance.stopping import FALSE_ALARM, MAX_FEATURES, q_values
-from riata.estimators.hsic_inputs import check_varies, joint_classes
+from riata.estimators.hsic_inputs import check_varies
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
-from riata.estimators.task import task_of
+from riata.estimators.task import TASKS, task_of
 from riata.estimators.validation import check_choice, check_count
-from riata.estimators.variables import Variable, read_variables
+from riata.estimators.variables import Variable, joint_classes, read_variables
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lazy import cached_property
 from riata.runtime.messages import quote_names
@@ -22,15 +24,18 @@ _NEAREST, _NEAREST_IN_NOTE = 5, 3
 
 
 class DependenceSelector(Selector):
-    """Base of the selectors that take `n_features_to_select` and `task`, and set `relevance_`.
-
-    One that provides `p_values_` gets `q_values_`, `nearest_` and their place in `summary()`.
-    """
+    """Base of the selectors that take `n_features_to_select` and `task`, and set `relevance_`."""
 
     n_features_to_select: int | str
     task: str
     relevance_: Floats
-    p_values_: Floats
+    _significance: Significance
+
+    @cached_property
+    def p_values_(self) -> Floats:
+        """Worked out when first asked for, so that a fit does not wait for them."""
+        check_is_fitted(self)
+        return self._significance.p_values()
 
     @cached_property
     def q_values_(self) -> Floats:
@@ -57,7 +62,7 @@ class DependenceSelector(Selector):
             check_choice("n_features_to_select", self.n_features_to_select, ("auto",))
         else:
             check_count("n_features_to_select", self.n_features_to_select)
-        check_choice("task", self.task, ("auto", "regression", "classification"))
+        check_choice("task", self.task, TASKS)
 
     def _read_outputs(self, y: Any, n_rows: int) -> list[Variable]:
         """The columns of y. Sets `task_`, and `classes_` if there are any."""
@@ -153,10 +158,7 @@ class DependenceSelector(Selector):
         )
 
     def _summary_columns(self) -> dict[str, Any]:
-        columns = {"relevance": self.relevance_}
-        if hasattr(self, "p_values_"):
-            columns |= {"p_value": self.p_values_, "q_value": self.q_values_}
-        return columns
+        return {"relevance": self.relevance_, "p_value": self.p_values_, "q_value": self.q_values_}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -86,12 +86,11 @@ def read_features(
     if stream and (source := as_source(X)) is not None:
         check_rows(len(source), min_rows)
         return source, Schema(np.zeros(source.shape[1], bool))
-    frame, names = _as_frame(X), column_names(X)
-    if frame is None or names is None:
+    if (frame := _as_frame(X)) is None:
         matrix = check_matrix(X, accept_sparse=accept_sparse, min_rows=min_rows)
         return matrix, Schema(np.zeros(matrix.shape[1], bool))
 
-    special = _not_plain(frame)
+    names, special = list(map(str, frame.columns)), _not_plain(frame)
     matrix = _plain_columns(frame, special, min_rows)
     schema = Schema(np.zeros(len(names), bool))
     numerals, keys = [], frame.columns

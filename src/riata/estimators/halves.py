@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from riata.columns.sources import Source
+from riata.estimators.base import seeded_copy
 from riata.estimators.selector import Selector
 from riata.runtime.arrays import Floats, Ints
 
@@ -66,17 +66,6 @@ class Halves:
     def select_with(self, X: Any, repeat: int) -> Ints:
         """For a worker, to which X came by another way."""
         return replace(self, X=X).select(repeat)
-
-
-def seeded_copy(estimator: Any, seed: int) -> Any:
-    """A clone, seeded wherever it would use NumPy's global generator."""
-    estimator = clone(estimator)
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def false_selection_bound(thresholds: Any, n_pairs: int, size: float, n_columns: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from riata.dependence.kernels.covariates import Covariates, span_covariates
 from riata.dependence.kernels.target import Target, class_target, numeric_target
 from riata.estimators.validation import check_number
-from riata.estimators.variables import Variable, read_variables
+from riata.estimators.variables import Variable, joint_classes, read_groups, read_variables
 from riata.runtime.arrays import Ints
 
 # A narrower kernel has no low rank, and a wider one is as good as linear.
@@ -35,15 +35,6 @@ def check_varies(outputs: list[Variable]) -> None:
             raise ValueError(f"Nothing can depend on {output.label}, which {what}.")
 
 
-def joint_classes(outputs: list[Variable]) -> Ints:
-    """Number the combinations of values that occur, from 0."""
-    codes = np.zeros(len(outputs[0].values), np.int64)
-    for output in outputs:
-        own = output.as_categories().values.astype(np.int64)
-        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
-    return codes
-
-
 def target_kernel(outputs: list[Variable], kind: str, width: float, robust: bool) -> Target:
     """The "delta" or "gaussian" kernel of the outputs together."""
     if kind == "delta":
@@ -52,14 +43,10 @@ def target_kernel(outputs: list[Variable], kind: str, width: float, robust: bool
     return numeric_target(numbers, width, robust=robust)
 
 
-def read_groups(groups: Any, n_rows: int, notes: list[str]) -> Ints | None:
+def read_subjects(groups: Any, n_rows: int, notes: list[str]) -> Ints | None:
     """Each row's subject, numbered from 0; None if no subject is repeated."""
-    if groups is None:
+    if (subjects := read_groups(groups, n_rows)) is None:
         return None
-    columns = read_variables(groups, "groups", n_rows)
-    if len(columns) > 1:
-        raise ValueError(f"groups must be one column; got {len(columns)}.")
-    subjects = joint_classes(columns)
     n_subjects = subjects.max() + 1
     if n_subjects == 1:
         raise ValueError("groups puts every row in one group, so nothing can be told from chance.")

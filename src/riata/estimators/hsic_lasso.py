@@ -22,7 +22,7 @@ from riata.estimators.frames import UNSEEN
 from riata.estimators.hsic_inputs import (
     check_width,
     read_covariates,
-    read_groups,
+    read_subjects,
     target_kernel,
 )
 from riata.estimators.validation import (
@@ -35,7 +35,6 @@ from riata.estimators.validation import (
 )
 from riata.estimators.variables import Variable
 from riata.runtime.arrays import Floats, Matrix
-from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel
 
 
@@ -84,7 +83,7 @@ class HSICLasso(DependenceSelector):
         What the fit decided or noticed.
     """
 
-    _takes_mixed = _streams = True
+    _streams = True
 
     def __init__(
         self,
@@ -120,7 +119,7 @@ class HSICLasso(DependenceSelector):
             profile = profile_features(X, names)
             outputs = self._read_outputs(y, X.shape[0])
             target = self._read_target(outputs, covariates, X.shape[0])
-            subjects = read_groups(groups, X.shape[0], self.notes_)
+            subjects = read_subjects(groups, X.shape[0], self.notes_)
             kernels = self._kernels(X)
             duplicate_of = kernels.duplicates(profile)
             eligible = ~profile.constant & (duplicate_of < 0)
@@ -144,12 +143,6 @@ class HSICLasso(DependenceSelector):
             reason = f"no other column adds {NEGLIGIBLE:.0%} of the best one's relevance"
             self._note_automatic(int(eligible.sum()), reason)
         return self
-
-    @cached_property
-    def p_values_(self) -> Floats:
-        """Worked out when first asked for, so that a fit does not wait for them."""
-        check_is_fitted(self)
-        return self._significance.p_values()
 
     def neighbors(self, feature: int | str, n_neighbors: int = 5, X: Any = None) -> Any:
         """The columns most like `feature`, an index or a name: those that could stand in for it.
@@ -234,8 +227,3 @@ class HSICLasso(DependenceSelector):
                 f"{target.left_out:.2%} of its trace."
             )
         return target
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

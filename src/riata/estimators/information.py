@@ -21,9 +21,8 @@ from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.lasso.neighbors import Neighborhood
 from riata.dependence.significance.stopping import FALSE_ALARM
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
-from riata.estimators.hsic_inputs import joint_classes
 from riata.estimators.validation import check_choice, check_count, column_label, profile_features
-from riata.estimators.variables import Variable
+from riata.estimators.variables import Variable, joint_classes
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.lazy import cached_property
 from riata.runtime.threads import parallel
@@ -32,7 +31,7 @@ from riata.runtime.threads import parallel
 class _InformationSelector(DependenceSelector):
     information: str
     bins: int | str
-    _takes_mixed = _streams = True
+    _streams = True
 
     def fit(self, X: Any, y: Any) -> Any:
         """Select columns of `X` for `y`, which has one column or several."""
@@ -141,11 +140,6 @@ class _InformationSelector(DependenceSelector):
                     f"takes at most {most} for {X.shape[0]} rows. Use information='bins'."
                 )
         return counted
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 class MRMR(_InformationSelector):

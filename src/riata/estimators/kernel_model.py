@@ -7,14 +7,14 @@ from sklearn.base import is_classifier
 
 from riata.estimators.base import Estimator
 from riata.estimators.encoding import gap_notes
-from riata.estimators.linear_model import read_candidates
 from riata.estimators.linear_targets import Response
-from riata.estimators.smooth_inputs import read_splits, read_target, read_task
+from riata.estimators.smooth_inputs import read_splits, read_target
 from riata.estimators.validation import (
     check_count,
-    check_number,
     profile_features,
+    read_candidates,
 )
+from riata.estimators.variables import read_groups
 from riata.glm.families import Multinomial
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
@@ -26,7 +26,6 @@ from riata.smoothing.gaussian import KernelSum, RowSpace
 class KernelModel(Estimator):
     """See `KernelLogisticRegression` for the parameters."""
 
-    _takes_mixed = True
     clip_y: Any = False
     cv: Any
     max_centers: Any
@@ -40,7 +39,7 @@ class KernelModel(Estimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit. Rows with one label in `groups` are never on both sides of a split."""
-        widths = sorted(read_positive("width", self.width), reverse=True)
+        widths = sorted(read_candidates("width", self.width, positive=True), reverse=True)
         needs_splits = self._tunes_alpha() or len(widths) > 1
         check_count("max_centers", self.max_centers)
         X, names = self._start_fit(X, y, min_rows=2, groups=groups)
@@ -48,9 +47,9 @@ class KernelModel(Estimator):
             profile = profile_features(X, names)
             gappy = np.flatnonzero(profile.n_gaps)
             self.notes_ += gap_notes(self._schema, names, gappy, "are taken as the column's mean")
-            task = read_task("classification" if is_classifier(self) else "regression", y, len(X))
+            task = "classification" if is_classifier(self) else "regression"
             response = read_target(y, task, len(X), self.clip_y, self._warn, Multinomial())
-            splits = []
+            splits, groups = [], read_groups(groups, len(X))
             if needs_splits:
                 splits = read_splits(
                     self.cv, response, groups, self.random_state, self.notes_.append
@@ -102,8 +101,3 @@ class KernelModel(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")
-
-
-def read_positive(name: str, given: Any) -> list[float]:
-    """A number above 0, or a list of them to choose from."""
-    return read_candidates(name, given, lambda *option: check_number(*option, positive=True))

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from riata.estimators.kernel_model import KernelModel, read_positive
+from riata.estimators.kernel_model import KernelModel
 from riata.estimators.linear_targets import Response
+from riata.estimators.validation import read_candidates
 from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import KernelFactor
@@ -38,7 +39,7 @@ class _RidgeModel(KernelModel):
         self.random_state = random_state
 
     def _tunes_alpha(self) -> bool:
-        return len(read_positive("alpha", self.alpha)) > 1
+        return len(read_candidates("alpha", self.alpha, positive=True)) > 1
 
     def _solve(
         self,
@@ -48,7 +49,7 @@ class _RidgeModel(KernelModel):
         response: Response,
         splits: list[Split],
     ) -> None:
-        alphas = sorted(read_positive("alpha", self.alpha), reverse=True)
+        alphas = sorted(read_candidates("alpha", self.alpha, positive=True), reverse=True)
         y, has_classes = response.y, response.classes is not None
         factors = [KernelFactor(distances[centres], width) for width in widths]
         best_width = best_alpha = 0

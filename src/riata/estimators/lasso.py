@@ -8,9 +8,9 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from riata.estimators.linear_model import LinearModel
-from riata.estimators.linear_targets import Response, read_codes, read_family, read_response
+from riata.estimators.linear_targets import Response, read_family, read_response
 from riata.estimators.validation import read_floats, warn_of_column_vector
-from riata.estimators.variables import in_days
+from riata.estimators.variables import in_days, read_codes, read_variables
 from riata.glm.concordance import concordance
 from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
@@ -171,7 +171,7 @@ class Lasso(RegressorMixin, LinearModel):
         if not _is_cox(self):
             return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
         eta = self._eta(X, offset)
-        given = read_response(self._family, y, sample_weight, None, None, eta.shape[1])
+        given = read_response(self._family, read_variables(y, "y", eta.shape[1]), sample_weight)
         return float(concordance(given.y, given.weights, eta)[0])
 
     def __sklearn_tags__(self) -> Any:

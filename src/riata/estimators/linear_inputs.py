@@ -10,8 +10,7 @@ import numpy as np
 
 from riata.columns.outliers import far_cells
 from riata.columns.profile import find_duplicates, profile_columns
-from riata.estimators.encoding import as_filled, with_levels_spread
-from riata.estimators.linear_targets import Response, read_codes
+from riata.estimators.linear_targets import Response
 from riata.estimators.validation import (
     check_choice,
     check_count,
@@ -21,7 +20,9 @@ from riata.estimators.validation import (
     profile_features,
     read_floats,
 )
+from riata.estimators.variables import read_codes
 from riata.glm.grid import Grid
+from riata.glm.levels import as_filled, with_levels_spread
 from riata.glm.problem import Problem
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.messages import quote_names

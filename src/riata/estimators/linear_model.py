@@ -1,6 +1,5 @@
 """What the four linear estimators share: options, `fit` and the fitted attributes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from riata.estimators.encoding import FILLED, Encoding, gap_notes, layout_of
+from riata.estimators.encoding import FILLED, Encoding, gap_notes
 from riata.estimators.linear_inputs import (
     NOT_CONVERGED,
     PenaltyOptions,
@@ -19,17 +18,20 @@ from riata.estimators.linear_inputs import (
 )
 from riata.estimators.linear_path import Path, predict_eta, weak_reference
 from riata.estimators.linear_splits import make_splits
-from riata.estimators.linear_targets import Response, read_codes, read_response
+from riata.estimators.linear_targets import Response, read_response
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.validation import (
     check_choice,
     check_number,
     draw_seed,
+    read_candidates,
 )
+from riata.estimators.variables import read_groups, read_variables
 from riata.glm.criteria import CRITERIA
 from riata.glm.families import Family
 from riata.glm.goodness import measure_fit
+from riata.glm.levels import layout_of
 from riata.glm.scoring import predictors, scorings_for
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
@@ -42,7 +44,7 @@ _GLMNET_MIXES = (1.0, 0.75, 0.5, 0.25, 0.0)
 class LinearModel(Selector):
     """See `Lasso` for the parameters and attributes."""
 
-    _takes_mixed = _streams = True
+    _streams = True
     alpha: Any
     alphas: Any
     alpha_min_ratio: Any
@@ -89,15 +91,16 @@ class LinearModel(Selector):
         n_rows = X.shape[0]
         options = PenaltyOptions(*(getattr(self, name) for name in PenaltyOptions.__annotations__))
         with parallel(self.n_jobs):
+            columns = read_variables(y, "y", n_rows)
             response = read_response(
-                family, y, sample_weight, offset, strata, n_rows, is_classifier(self)
+                family, columns, sample_weight, offset, strata, as_classes=is_classifier(self)
             )
             prepared = build_problem(X, self._schema.n_levels, names, response, options, self._warn)
             problem = prepared.problem
             self.notes_ += gap_notes(self._schema, names, prepared.gappy, FILLED)
             self._encoding = Encoding(self._schema, names, problem.profile.mean)
             check_choice("scoring", self.scoring, scorings_for(problem))
-            groups = None if groups is None else read_codes(groups, "groups", n_rows)[0]
+            groups = read_groups(groups, n_rows)
             seed = draw_seed(self.random_state)
             splits = []
             if self._needs_validation(plan):
@@ -148,7 +151,7 @@ class LinearModel(Selector):
         if isinstance(self.relax, bool | np.bool_):
             mixes = list(_GLMNET_MIXES) if self.relax else [1.0]
         else:
-            mixes = read_candidates("relax", self.relax, lambda *a: check_number(*a, at_most=1))
+            mixes = read_candidates("relax", self.relax, at_most=1)
         plan = Plan(rule, grid, self.scoring, sorted(mixes, reverse=True), size)
         if len(mixes) > 1 and (plan.n_features is not None or rule in CRITERIA):
             raise ValueError(
@@ -238,18 +241,3 @@ class LinearModel(Selector):
                 "r2": np.full(coef.shape[1], self.r2_),
             }
         return columns
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-
-def read_candidates(name: str, given: Any, check: Callable[[str, Any], None]) -> list[float]:
-    """A number, or a list of numbers to choose from."""
-    values = list(given) if np.ndim(given) == 1 else [given]
-    if not values:
-        raise ValueError(f"{name} must hold at least one number.")
-    for value in values:
-        check(name, value)
-    return list(dict.fromkeys(map(float, values)))

@@ -10,9 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
-from riata.columns.gaps import skip_gaps
-from riata.columns.profile import profile_columns
-from riata.estimators.encoding import FILLED, Encoding, as_filled, gap_notes, layout_of
+from riata.columns.gaps import profile_with_gaps
+from riata.estimators.encoding import FILLED, Encoding, gap_notes
 from riata.estimators.frames import read_features
 from riata.estimators.linear_inputs import NOT_CONVERGED, PenaltyOptions, build_problem, read_grid
 from riata.estimators.linear_targets import read_family, read_offset, read_response
@@ -22,7 +21,9 @@ from riata.estimators.validation import (
     column_names,
     frame_library,
 )
+from riata.estimators.variables import read_variables
 from riata.glm.goodness import deviance_ratio, rmse_and_r2, scales_each_response
+from riata.glm.levels import as_filled, layout_of
 from riata.glm.problem import Problem, Solutions
 from riata.glm.scoring import linear_predictors
 from riata.glm.workspace import Workspace
@@ -229,7 +230,8 @@ def fit_path(
     check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, strata=strata)
     X, schema = read_features(X, accept_sparse=True, min_rows=2, stream=True)
     with parallel(n_jobs):
-        response = read_response(read_family(family), y, sample_weight, offset, strata, X.shape[0])
+        outputs = read_variables(y, "y", X.shape[0])
+        response = read_response(read_family(family), outputs, sample_weight, offset, strata)
         prepared = build_problem(X, schema.n_levels, names, response, options, messages.append)
         problem = prepared.problem
         tracer = Workspace(problem).tracer(problem)
@@ -279,7 +281,7 @@ def _x_has_changed(problem: Problem) -> bool:
     X, weights, then = problem.X, problem.weights, problem.profile
     if X.shape[0] != len(weights):
         return True
-    now = as_filled(skip_gaps(profile_columns(X, weights), X, weights), X, weights)
+    now = as_filled(profile_with_gaps(X, weights), X, weights)
     return not all(
         np.array_equal(getattr(then, name), getattr(now, name), equal_nan=True)
         for name in ("origin", "mean", "scale", "fingerprint")

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.estimators.validation import check_choice, check_flag
-from riata.estimators.variables import Variable, read_variables
+from riata.estimators.variables import (
+    Variable,
+    check_whole,
+    read_codes,
+    read_variables,
+    single_column,
+)
 from riata.glm.families import FAMILIES, Binomial, Cox, Family, Gaussian, Multinomial
 from riata.glm.families.numeric import MultiResponse
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -55,19 +61,16 @@ def read_family(family: Any) -> Family:
 
 def read_response(
     family: Family | None,
-    y: Any,
-    sample_weight: Any,
-    offset: Any,
-    strata: Any,
-    n_rows: int,
+    columns: list[Variable],
+    sample_weight: Any = None,
+    offset: Any = None,
+    strata: Any = None,
+    *,
     as_classes: bool = False,
 ) -> Response:
-    """With `family=None`, y holds classes, and their number decides the family."""
+    """With `family=None`, the `columns` of y hold classes, and their number decides the family."""
+    n_rows, classes, stratum_names = len(columns[0].values), None, None
     weights = _read_weights(sample_weight, n_rows)
-    if isinstance(y, np.ndarray) and y.dtype.names:  # the record arrays of survival packages
-        flags_last = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
-        y = np.column_stack([y[name] for name in flags_last])
-    columns, classes, stratum_names = read_variables(y, "y", n_rows), None, None
     if as_classes or family is None or isinstance(family, Binomial | Multinomial):
         family, values, classes = _read_classes(family, columns, weights)
     elif isinstance(family, Cox):
@@ -105,19 +108,6 @@ def _check_log_scale(offset: Floats) -> None:
         )
 
 
-def read_codes(labels: Any, name: str, length: int) -> tuple[Ints, NDArray[Any]]:
-    """One column of labels, as codes from 0 and the label of each code."""
-    column = _single(read_variables(labels, name, length), name).as_categories()
-    assert column.levels is not None
-    return column.values.astype(np.int64), column.levels
-
-
-def _single(columns: list[Variable], name: str) -> Variable:
-    if len(columns) > 1:
-        raise ValueError(f"{name} must be one column; got {len(columns)}.")
-    return columns[0]
-
-
 def _as_numbers(columns: list[Variable]) -> Floats:
     rows = []
     for column in columns:
@@ -139,7 +129,7 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    column = _single(read_variables(sample_weight, "sample_weight", n_rows), "sample_weight")
+    column = single_column(read_variables(sample_weight, "sample_weight", n_rows), "sample_weight")
     weights = _as_numbers([column])[0]
     if (weights < 0).any():
         row = np.argmax(weights < 0)
@@ -173,12 +163,8 @@ def _read_amounts(
 def _read_classes(
     family: Family | None, columns: list[Variable], weights: Floats
 ) -> tuple[Family, Floats, NDArray[Any]]:
-    column = _single(columns, "For classes, y")
-    if not column.whole:
-        raise ValueError(
-            f"Unknown label type: there are fractional values in {column.label}, so it is "
-            "continuous and cannot hold classes. Use Lasso for numbers."
-        )
+    column = single_column(columns, "For classes, y")
+    check_whole(column, "Use Lasso for numbers.")
     categories = column.as_categories()
     assert categories.levels is not None
     codes = categories.values.astype(np.int64)

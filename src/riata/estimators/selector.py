@@ -1,15 +1,16 @@
 """What every selector shares: the transformer interface, notes and `summary()`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from riata.columns.likeness import Matches
 from riata.dependence.lasso.neighbors import Neighborhood
 from riata.estimators.base import Estimator
-from riata.estimators.frames import as_source, mixed_frame
+from riata.estimators.frames import Schema, as_source, mixed_frame
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
 from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -183,3 +184,15 @@ class Selector(SelectorMixin, Estimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+class FittedColumns(NamedTuple):
+    names: list[str] | None
+    schema: Schema
+    stand_in: Matches
+    """Each column's most similar selected one, as `summary()` gives it."""
+
+
+def columns_of(selector: Selector) -> FittedColumns:
+    """What a fitted selector knows of its input columns, for the plots."""
+    return FittedColumns(selector._names, selector._schema, selector._reasons.stand_in)

@@ -8,15 +8,15 @@ import numpy as np
 
 from riata.estimators.linear_inputs import PenaltyOptions, build_problem, warn_of_rare_classes
 from riata.estimators.linear_splits import make_splits
-from riata.estimators.linear_targets import Response, read_codes, read_response
-from riata.estimators.task import Task, task_of
+from riata.estimators.linear_targets import Response, read_response
+from riata.estimators.task import TASKS, Task, task_of
 from riata.estimators.validation import (
     check_choice,
     check_flag,
     draw_seed,
     warn_of_column_vector,
 )
-from riata.estimators.variables import read_variables
+from riata.estimators.variables import Variable, check_whole, read_variables, single_column
 from riata.glm.families import Family, Gaussian
 from riata.glm.problem import Problem
 from riata.glm.workspace import Split
@@ -26,18 +26,12 @@ from riata.smoothing.limits import sorted_columns, tame_limits
 Report = Callable[[str], None]
 
 
-def read_task(task: Any, y: Any, n_rows: int) -> Task:
+def read_task(task: Any, outputs: list[Variable]) -> Task:
     """The task for a target of one column, which must suit it."""
-    check_choice("task", task, ("auto", "regression", "classification"))
-    outputs = read_variables(y, "y", n_rows)
-    if len(outputs) > 1:
-        raise ValueError(f"y must be one column; got {len(outputs)}.")
-    output, taken = outputs[0], task_of(outputs) if task == "auto" else task
-    if taken == "classification" and not output.whole:
-        raise ValueError(
-            f"Unknown label type: there are fractional values in {output.label}, so it is "
-            "continuous and cannot hold classes. Treat it as regression."
-        )
+    check_choice("task", task, TASKS)
+    output, taken = single_column(outputs, "y"), task_of(outputs) if task == "auto" else task
+    if taken == "classification":
+        check_whole(output, "Treat it as regression.")
     if taken == "regression" and output.levels is not None and output.levels.dtype.kind in "OSU":
         raise ValueError(
             f"Regression needs numbers, but {output.label} holds text such as "
@@ -47,16 +41,18 @@ def read_task(task: Any, y: Any, n_rows: int) -> Task:
 
 
 def read_target(
-    y: Any, task: Task, n_rows: int, clip: Any, warn: Report, class_family: Family | None = None
+    y: Any, task: Any, n_rows: int, clip: Any, warn: Report, class_family: Family | None = None
 ) -> Response:
     """Classes, or numbers. `clip` brings their wild cells in."""
+    outputs = read_variables(y, "y", n_rows)
+    has_classes = read_task(task, outputs) == "classification"
     check_flag("clip_y", clip)
     warn_of_column_vector(y)
-    if task == "classification":
-        response = read_response(class_family, y, None, None, None, n_rows, as_classes=True)
+    if has_classes:
+        response = read_response(class_family, outputs, as_classes=True)
         warn_of_rare_classes(response, warn)
         return response
-    response = read_response(Gaussian(), y, None, None, None, n_rows)
+    response = read_response(Gaussian(), outputs)
     if not clip:
         return response
     tamed = np.clip(response.y, *tame_limits(sorted_columns(response.y.T)))
@@ -86,10 +82,8 @@ def design_problem(
 
 
 def read_splits(
-    cv: Any, response: Response, groups: Any, random_state: Any, note: Report
+    cv: Any, response: Response, groups: Ints | None, random_state: Any, note: Report
 ) -> list[Split]:
     """Training and test rows, stratified for classes, with no group on both sides."""
-    n_rows = len(response.weights)
-    codes = None if groups is None else read_codes(groups, "groups", n_rows)[0]
-    seed = draw_seed(random_state)
-    return make_splits(cv, design_problem(np.zeros((n_rows, 1)), response), codes, seed, note)
+    problem = design_problem(np.zeros((len(response.weights), 1)), response)
+    return make_splits(cv, problem, groups, draw_seed(random_state), note)

@@ -12,28 +12,28 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riata.columns.profile import find_duplicates
-from riata.estimators.additive import AdditiveDesign
 from riata.estimators.chance import against_chance
 from riata.estimators.encoding import GAP_LEVEL, gap_notes
 from riata.estimators.frames import UNSEEN
 from riata.estimators.linear_inputs import read_model_size
-from riata.estimators.linear_targets import read_codes
+from riata.estimators.linear_targets import Response
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.smooth_inputs import (
+    design_problem,
     read_splits,
     read_target,
-    read_task,
 )
 from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
 from riata.estimators.validation import check_count, find_column, profile_features
-from riata.estimators.variables import read_variables
-from riata.glm.problem import Solutions
+from riata.estimators.variables import read_groups, read_variables
+from riata.glm.problem import Problem, Solutions
 from riata.glm.tuning import Plan, Tuned, tune
 from riata.glm.workspace import Workspace
-from riata.runtime.arrays import Floats, Matrix
+from riata.runtime.arrays import Bools, Floats, Matrix
 from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel
+from riata.smoothing.additive import AdditiveDesign
 
 _MIN_ROWS = 3
 _MOST_BASIS = 20
@@ -106,8 +106,6 @@ class SpAM(Selector):
         What the fit decided or noticed.
     """
 
-    _takes_mixed = True
-
     def __init__(
         self,
         n_features_to_select: int | str = "auto",
@@ -138,10 +136,9 @@ class SpAM(Selector):
         with parallel(self.n_jobs):
             n_gaps = profile_features(X, names).n_gaps
             self.notes_ += gap_notes(self._schema, names, np.flatnonzero(n_gaps), _GAP_RULE)
-            self.task_ = read_task(self.task, y, len(X))
-            response = read_target(y, self.task_, len(X), self.clip_y, self._warn)
-            self._keep_classes(response.classes)
-            splits = []
+            response = read_target(y, self.task, len(X), self.clip_y, self._warn)
+            self._keep_task(response.classes)
+            splits, groups = [], read_groups(groups, len(X))
             if plan.n_features is None and isinstance(plan.rule, str):
                 splits = read_splits(
                     self.cv, response, groups, self.random_state, self.notes_.append
@@ -152,12 +149,11 @@ class SpAM(Selector):
             duplicate_of = find_duplicates(tamed, profile, n_levels=self._schema.n_levels)
             del tamed
             constant = profile.scale == 0
-            problem = design.problem(response, constant | (duplicate_of >= 0))
+            problem = self._problem(design, response, constant | (duplicate_of >= 0))
             workspace = Workspace(problem, splits)
             folds = [(problem, split) for split in splits]
             tuned = tune(workspace, workspace.tracer(problem), plan, folds)
-            subjects = None if groups is None else read_codes(groups, "groups", len(X))[0]
-            data = Fitted(X, n_gaps, problem.outcomes, problem.has_classes, groups=subjects)
+            data = Fitted(X, n_gaps, problem.outcomes, problem.has_classes, groups=groups)
             if splits and plan.rule == "1se":
                 eligible = ~constant & (duplicate_of < 0)
                 tuned = against_chance(tuned, data, self._schema, eligible, names, self.notes_)
@@ -233,7 +229,14 @@ class SpAM(Selector):
             raise ValueError("n_features_to_select chooses the model itself. Leave alpha out.")
         return replace(plan, n_features=size)
 
-    def _keep_classes(self, classes: Any) -> None:
+    def _problem(self, design: AdditiveDesign, response: Response, left_out: Bools) -> Problem:
+        table, features = design.table()
+        factors, n_levels = np.where(left_out, np.inf, 1)[features], self._schema.n_levels[features]
+        problem = design_problem(table, response, factors, features, n_levels)
+        return replace(problem, layout=design.layout)
+
+    def _keep_task(self, classes: Any) -> None:
+        self.task_ = "regression" if classes is None else "classification"
         if classes is not None:
             self.classes_ = classes
         if self.task == "auto":

@@ -12,9 +12,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from riata.columns.cluster import Clustered, is_dask
 from riata.columns.sources import Source
+from riata.estimators.base import seeded_copy
 from riata.estimators.dependence_selector import DependenceSelector
-from riata.estimators.halves import Halves, false_selection_bound, seeded_copy
-from riata.estimators.hsic_inputs import joint_classes
+from riata.estimators.halves import Halves, false_selection_bound
 from riata.estimators.hsic_lasso import HSICLasso
 from riata.estimators.reasons import Fitted
 from riata.estimators.selector import Selector
@@ -26,7 +26,7 @@ from riata.estimators.validation import (
     draw_seed,
     profile_features,
 )
-from riata.estimators.variables import Variable, read_variables
+from riata.estimators.variables import Variable, joint_classes, read_variables
 from riata.runtime.arrays import Ints
 from riata.runtime.threads import parallel, parallel_map
 
@@ -79,7 +79,7 @@ class StabilitySelection(Selector):
         What the fit decided or noticed.
     """
 
-    _takes_mixed = _streams = True
+    _streams = True
 
     def __init__(
         self,

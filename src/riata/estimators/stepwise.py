@@ -3,17 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.relevance.survey import survey_columns
 from riata.dependence.significance.marginal import Significance
 from riata.estimators.dependence_selector import MIN_ROWS, DependenceSelector
-from riata.estimators.hsic_inputs import joint_classes, target_kernel
+from riata.estimators.hsic_inputs import target_kernel
 from riata.estimators.validation import profile_features
-from riata.estimators.variables import Variable
-from riata.runtime.arrays import Floats, Ints
-from riata.runtime.lazy import cached_property
+from riata.estimators.variables import Variable, joint_classes
+from riata.runtime.arrays import Ints
 from riata.runtime.threads import parallel
 from riata.stepwise.columns import MAX_LEVELS, Columns
 from riata.stepwise.selection import Selection, select
@@ -60,7 +58,7 @@ class KernelStepwise(DependenceSelector):
         What the fit decided or noticed.
     """
 
-    _takes_mixed = _streams = True
+    _streams = True
 
     def __init__(
         self,
@@ -94,12 +92,6 @@ class KernelStepwise(DependenceSelector):
         self._explain(self._fitted(X, profile.n_gaps, outputs))
         self._note_search(found, eligible)
         return self
-
-    @cached_property
-    def p_values_(self) -> Floats:
-        """Worked out when first asked for, so that a fit does not wait for them."""
-        check_is_fitted(self)
-        return self._significance.p_values()
 
     def _measure_relevance(self, kernels: FeatureKernels, outputs: list[Variable]) -> None:
         kind = "delta" if self.task_ == "classification" else "gaussian"
@@ -135,8 +127,3 @@ class KernelStepwise(DependenceSelector):
                 f"Of the {len(self.indices_)} selected features, the last "
                 f"{len(self.indices_) - self.n_supported_} add no more than chance would."
             )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

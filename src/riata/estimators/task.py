@@ -7,6 +7,7 @@ import numpy as np
 from riata.estimators.variables import Variable, read_variables
 
 Task = Literal["regression", "classification"]
+TASKS = ("auto", "regression", "classification")
 
 _MAX_CLASSES = 20
 _MIN_MEAN_CLASS_SIZE = 3

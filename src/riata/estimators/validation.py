@@ -12,8 +12,8 @@ import scipy.sparse as sp
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
-from riata.columns.gaps import skip_gaps
-from riata.columns.profile import ColumnProfile, profile_columns
+from riata.columns.gaps import profile_with_gaps
+from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns
 from riata.runtime.arrays import Floats, Matrix
 
@@ -44,6 +44,16 @@ def check_number(name: str, value: Any, *, positive: bool = False, at_most: floa
         low = "above 0" if positive else "0 or more"
         high = f" and at most {at_most:g}" if np.isfinite(at_most) else ""
         raise ValueError(f"{name} must be a number, {low}{high}; got {value!r}.")
+
+
+def read_candidates(name: str, given: Any, **limits: Any) -> list[float]:
+    """A number, or a list of numbers to choose from, each within `check_number`'s `limits`."""
+    values = list(given) if np.ndim(given) == 1 else [given]
+    if not values:
+        raise ValueError(f"{name} must hold at least one number.")
+    for value in values:
+        check_number(name, value, **limits)
+    return list(dict.fromkeys(map(float, values)))
 
 
 def read_floats(name: str, values: Any) -> Floats:
@@ -130,9 +140,8 @@ def _row_labels(values: Any) -> Any:
 def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     """X as a contiguous float32 or float64 array, or a CSC matrix; copied only if it is not one.
 
-    Finiteness is left to `profile_finite`, which reads X anyway.
+    Finiteness is left to `profile_features`, which reads X anyway.
     """
-    frame = nw.from_native(X, pass_through=True, eager_only=True)
     if nw.dependencies.is_polars_lazyframe(X):
         raise ValueError("X is a lazy frame. Pass X.collect().")
     if accept_sparse and sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biu":
@@ -146,13 +155,7 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
             ensure_min_samples=0,
             input_name="X",
         )
-    except (TypeError, ValueError) as error:
-        schema = frame.schema if isinstance(frame, nw.DataFrame) else {}
-        for name, dtype in schema.items():
-            if not (dtype.is_numeric() or dtype == nw.Boolean):
-                raise ValueError(
-                    f"Column {name!r} of X is not numeric. Drop it or encode it as numbers."
-                ) from error
+    except ValueError as error:
         if "convert string" in str(error):
             raise ValueError(f"Only a dataframe may hold text, and X is none: {error}.") from error
         raise
@@ -174,21 +177,11 @@ def _float_columns(X: Any) -> Any:
     return sp.csc_array((data, X.indices, X.indptr), shape=X.shape)
 
 
-def profile_finite(
-    X: Matrix, names: Sequence[str] | None, weights: Floats | None = None
-) -> ColumnProfile:
-    """Profile the columns of X, and refuse NaN and infinity by naming the first such cell."""
-    return _checked(profile_columns(X, weights), X, names)
-
-
 def profile_features(
     X: Matrix, names: Sequence[str] | None, weights: Floats | None = None
 ) -> ColumnProfile:
-    """The same where NaN is a gap: the statistics are of the other cells."""
-    return _checked(skip_gaps(profile_columns(X, weights), X, weights), X, names)
-
-
-def _checked(profile: ColumnProfile, X: Matrix, names: Sequence[str] | None) -> ColumnProfile:
+    """Profile the columns of X, in which NaN is a gap. Infinity is refused by its first cell."""
+    profile = profile_with_gaps(X, weights)
     broken = np.flatnonzero(~np.isfinite(profile.mean + profile.scale))
     if len(broken) > 0:
         label, cells = f"{column_label(names, broken[0])} of X", dense_columns(X, broken[:1])[:, 0]

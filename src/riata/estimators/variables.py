@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from riata.estimators.column_kinds import number_of
 from riata.estimators.validation import check_finite, column_label, column_names, unmasked
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 
 _TIMES = datetime.date, datetime.time, datetime.timedelta
 
@@ -55,6 +55,8 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
     """
     if isinstance(table, str):
         raise ValueError(f"{name} takes a column's values, not its name: pass df[{table!r}].")
+    if fields := record_fields(table):
+        table = np.column_stack([table[field] for field in fields])
     wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
     columns: list[Any]
     if isinstance(wrapped, nw.DataFrame):
@@ -82,6 +84,48 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
         _read_column(column, f"{column_label(names, j)} of {name}")
         for j, column in enumerate(columns)
     ]
+
+
+def record_fields(table: Any) -> list[str]:
+    """Of a record array, as survival packages make them, with the event last; else none."""
+    fields = table.dtype.names if isinstance(table, np.ndarray) else None
+    return sorted(fields or (), key=lambda field: table.dtype[field].kind == "b")
+
+
+def read_groups(groups: Any, n_rows: int) -> Ints | None:
+    """Each row's group, numbered from 0."""
+    return None if groups is None else read_codes(groups, "groups", n_rows)[0]
+
+
+def read_codes(labels: Any, name: str, length: int) -> tuple[Ints, NDArray[Any]]:
+    """One column of labels, as codes from 0 and the label of each code."""
+    column = single_column(read_variables(labels, name, length), name).as_categories()
+    assert column.levels is not None
+    return column.values.astype(np.int64), column.levels
+
+
+def single_column(columns: list[Variable], name: str) -> Variable:
+    if len(columns) > 1:
+        raise ValueError(f"{name} must be one column; got {len(columns)}.")
+    return columns[0]
+
+
+def joint_classes(outputs: list[Variable]) -> Ints:
+    """Number the combinations of values that occur, from 0."""
+    codes = np.zeros(len(outputs[0].values), np.int64)
+    for output in outputs:
+        own = output.as_categories().values.astype(np.int64)
+        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
+    return codes
+
+
+def check_whole(column: Variable, remedy: str) -> None:
+    """scikit-learn expects a classifier's error to open like this."""
+    if not column.whole:
+        raise ValueError(
+            f"Unknown label type: there are fractional values in {column.label}, so it is "
+            f"continuous and cannot hold classes. {remedy}"
+        )
 
 
 def _read_column(column: Any, label: str) -> Variable:

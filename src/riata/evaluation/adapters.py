@@ -5,9 +5,10 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
+from riata.estimators.base import seeded_copy
 from riata.estimators.kernel_ridge import KernelLogisticRegression, KernelRidgeRegression
 from riata.estimators.selector import Selector
 from riata.estimators.task import Task
@@ -68,12 +69,9 @@ def read_model(model: Any, task: Task) -> Any:
 
 def fit_copy(estimator: Any, X: Any, rows: Rows, task: Task, seed: int, **options: Any) -> Any:
     """Fit a clone. It is told the task, and seeded if it would use NumPy's global generator."""
-    estimator = clone(estimator)
-    for name, value in estimator.get_params().items():
-        if name.split("__")[-1] == "random_state" and value is None:
-            options[name] = seed
-        elif name == "task" and value == "auto" and isinstance(estimator, Selector):
-            options[name] = task
+    estimator = seeded_copy(estimator, seed)
+    if isinstance(estimator, Selector) and getattr(estimator, "task", None) == "auto":
+        options["task"] = task
     takes_groups = rows.groups is not None and has_fit_parameter(estimator, "groups")
     groups = {"groups": rows.groups} if takes_groups else {}
     return estimator.set_params(**options).fit(X, rows.y, **groups)

@@ -11,7 +11,7 @@ import numpy as np
 
 from riata.columns.cluster import Clustered, active_client, is_dask
 from riata.estimators.frames import read_features
-from riata.estimators.linear_targets import Response, read_codes, read_response
+from riata.estimators.linear_targets import Response, read_response
 from riata.estimators.smooth_inputs import read_splits, read_task
 from riata.estimators.validation import (
     check_aligned,
@@ -22,6 +22,7 @@ from riata.estimators.validation import (
     profile_features,
     read_random_state,
 )
+from riata.estimators.variables import read_groups, read_variables
 from riata.evaluation.adapters import name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
 from riata.evaluation.rows import Rows
@@ -115,13 +116,13 @@ def compare(
         frame = frame.with_columns(blanks)
     n_rows, n_columns = matrix.shape
     sizes = _read_sizes(n_features, n_columns)
-    taken = read_task(task, y, n_rows)
-    family = Gaussian() if taken == "regression" else None
-    response = read_response(family, y, None, None, None, n_rows)
+    outputs = read_variables(y, "y", n_rows)
+    taken = read_task(task, outputs)
+    response = read_response(Gaussian() if taken == "regression" else None, outputs)
     target = response.y[0]
     if response.classes is not None:
         target = response.classes[response.memberships.argmax(axis=0)]
-    codes = None if groups is None else read_codes(groups, "groups", n_rows)[0]
+    codes = read_groups(groups, n_rows)
 
     rng = read_random_state(random_state)
     splits = _draw_splits(cv, n_splits, response, codes, rng)

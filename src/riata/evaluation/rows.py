@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 from riata.estimators.base import Estimator
-from riata.estimators.encoding import layout_of, spread_levels
 from riata.estimators.frames import UNSEEN
 from riata.estimators.validation import profile_features
 from riata.glm.gaps import with_gaps_as
+from riata.glm.levels import layout_of, spread_levels
 from riata.runtime.arrays import Ints, Matrix
 
 # An estimator that takes no sparse matrix could not hold a column for each of thousands of levels.
@@ -80,7 +80,7 @@ def input_for(estimator: Any, train: Rows) -> tuple[Callable[[Rows], Any], Ints]
 
 def _takes_mixed(estimator: Any) -> bool:
     """A wrapper, such as stability selection, takes what the selector in it does."""
-    if not (isinstance(estimator, Estimator) and estimator._takes_mixed):
+    if not isinstance(estimator, Estimator):
         return False
     inner = getattr(estimator, "selector", None)
     return inner is None or _takes_mixed(inner)

@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 
+from riata.estimators.selector import columns_of
 from riata.report import style
 from riata.report.data import MISSING
 from riata.report.features import MOST_PANELS
@@ -70,7 +71,7 @@ def draw_curve(ax: Axes, model: Any, column: int, limits: tuple[float, float]) -
         ax.axhline(0, color=style.FAINT, linewidth=0.8)
         lines = ax.plot(curve["value"].to_numpy(), values)
         ax.set_ylim(limits)
-        if column in model._schema.dates:
+        if column in columns_of(model).schema.dates:
             style.as_dates(ax.xaxis)
         style.name_axis(ax.yaxis, meaning)
     else:

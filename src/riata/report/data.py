@@ -12,8 +12,9 @@ from sklearn.base import is_classifier
 from riata.columns.sampling import draw_rows
 from riata.columns.sources import Source, dense_columns
 from riata.estimators.frames import Schema, read_features
+from riata.estimators.selector import columns_of
 from riata.estimators.validation import column_names, unmasked
-from riata.estimators.variables import read_variables
+from riata.estimators.variables import read_variables, record_fields
 from riata.report.results import inner
 from riata.runtime.arrays import Floats, Ints
 
@@ -60,14 +61,14 @@ def sample_rows(n_rows: int, most: int) -> Ints:
 def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) -> list[Column]:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     X = X if hasattr(X, "shape") else np.asarray(X)
-    own, given = selector._names, column_names(X)
+    (own, schema, _), given = columns_of(selector), column_names(X)
     if X.shape[1:] != (len(names),) or (own and given and own != given):
         raise ValueError("X must have the columns that the selector was fitted on, in that order.")
     if isinstance(frame, nw.DataFrame):
         return [_read_series(frame[:, j], names[j]) for j in columns]
     if isinstance(X, Source):
         read = zip(columns, dense_columns(X, columns).T, strict=True)
-        return [_decoded(names[j], values, selector._schema, j) for j, values in read]
+        return [_decoded(names[j], values, schema, j) for j, values in read]
     if sp.issparse(X):
         block = (X if X.format == "csr" else X.tocsc())[:, columns].toarray()
     else:
@@ -91,10 +92,7 @@ def _decoded(name: str, values: Floats, schema: Schema, j: int) -> Column:
 
 
 def read_target(selector: Any, y: Any, n_rows: int, output: int) -> Target:
-    model, names = inner(selector), column_names(y)
-    if isinstance(y, np.ndarray) and y.dtype.names:  # the record arrays of survival packages
-        names = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind == "b")
-        y = np.column_stack([y[name] for name in names])
+    model, names = inner(selector), column_names(y) or record_fields(y)
     variables = read_variables(y, "y", n_rows)
     if getattr(model, "family_", None) == "cox":
         names = names or ["start", "time", "event"][-len(variables) :]

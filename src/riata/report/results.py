@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from riata.estimators.reasons import REDUNDANT
+from riata.estimators.selector import columns_of
 from riata.estimators.validation import find_column
 from riata.runtime.arrays import Ints
 
@@ -50,7 +51,7 @@ def read_names(given: Any, own: Names, n_features: int) -> list[str]:
 
 def names_of(selector: Any, given: Any) -> list[str]:
     n_features = len(fitted(selector, "scores_", "selected features"))
-    return read_names(given, selector._names, n_features)
+    return read_names(given, columns_of(selector).names, n_features)
 
 
 def choose_features(selector: Any, features: Any, names: list[str], most: int) -> list[int]:
@@ -63,8 +64,7 @@ def choose_features(selector: Any, features: Any, names: list[str], most: int) -
 def with_neighbors(selector: Any) -> list[int]:
     """The best selected columns, then as many of their nearest neighbours as can be read."""
     best = selected(selector)[:_MOST_SELECTED].tolist()
-    # Each column's most similar selected one, as `summary()` gives it.
-    match = selector._reasons.stand_in
+    match = columns_of(selector).stand_in
     near = np.flatnonzero((match.similarity >= REDUNDANT) & (selector.scores_ == 0))
     near = near[np.argsort(-match.similarity[near], kind="stable")]
     kept = [j for column in best for j in near[match.column[near] == column][:_NEIGHBORS_EACH]]

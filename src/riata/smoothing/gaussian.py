@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from riata.columns.gaps import skip_gaps
-from riata.columns.profile import ColumnProfile, profile_columns
+from riata.columns.gaps import profile_with_gaps
+from riata.columns.profile import ColumnProfile
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
 from riata.smoothing.limits import sorted_columns, tame_limits
@@ -50,7 +50,7 @@ class RowSpace:
         del ordered
         if np.isfinite(limits).any():
             tamed = np.clip(X, *limits)
-            profile = skip_gaps(profile_columns(tamed), tamed)
+            profile = profile_with_gaps(tamed)
         varying = profile.scale > 0
         unit = np.zeros(len(varying))
         unit[varying] = 1 / (profile.scale[varying] * np.sqrt(varying.sum()))

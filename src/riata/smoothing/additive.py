@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from riata.estimators.encoding import layout_of
-from riata.estimators.linear_targets import Response
-from riata.estimators.smooth_inputs import design_problem
 from riata.glm.layout import Layout
-from riata.glm.problem import Problem, Solutions
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.glm.levels import layout_of
+from riata.glm.problem import Solutions
+from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.smoothing.splines import Splines, spline_design
 
 
@@ -47,18 +45,17 @@ class AdditiveDesign:
         self.limits = np.where(n_levels[:, None] > 0, [-np.inf, np.inf], self._splines.limits)
         """(columns, 2): where wild values are clipped."""
         widths = np.where(n_levels > 0, n_levels, n_basis)
-        self._layout = Layout(layout_of(widths).feature_of, (n_levels > 0).repeat(widths))
+        self.layout = Layout(layout_of(widths).feature_of, (n_levels > 0).repeat(widths))
 
-    def problem(self, response: Response, left_out: Bools) -> Problem:
+    def table(self) -> tuple[Floats, Ints]:
+        """The splines, with a column of codes for each category; and each column's feature."""
         coded = self._n_levels > 0
         table, features = self._basis, np.arange(len(coded)).repeat(self._n_basis)
         if coded.any():  # the codes take the place of their splines
             kept = ~coded[features] | (np.arange(len(features)) % self._n_basis == 0)
             table, features = table.T[kept].T, features[kept]
             table[:, coded[features]] = self._X[:, coded]
-        factors = np.where(left_out, np.inf, 1)[features]
-        problem = design_problem(table, response, factors, features, self._n_levels[features])
-        return replace(problem, layout=self._layout)
+        return table, features
 
     def terms(self, model: Solutions) -> Terms:
         numbers, coef = self._on_basis(model)
@@ -84,15 +81,15 @@ class AdditiveDesign:
 
     def _on_basis(self, models: Solutions) -> tuple[Ints, Floats]:
         """The numbers in any model, and coefficients as (numbers, models, outputs, basis)."""
-        is_basis = ~self._layout.is_level[models.columns]
+        is_basis = ~self.layout.is_level[models.columns]
         models = replace(models, columns=models.columns[is_basis], coef=models.coef[..., is_basis])
-        numbers = np.unique(self._layout.feature_of[models.columns])
-        columns = self._layout.starts[numbers, None] + np.arange(self._n_basis)
+        numbers = np.unique(self.layout.feature_of[models.columns])
+        columns = self.layout.starts[numbers, None] + np.arange(self._n_basis)
         coef = models.coef_on(columns.ravel()).reshape(*models.coef.shape[:2], *columns.shape)
         return numbers, coef.transpose(2, 0, 1, 3)
 
     def _on_levels(self, models: Solutions) -> dict[int, Floats]:
         """For each category in any model, (models, outputs, levels)."""
-        features = self._layout.feature_of[models.columns]
+        features = self.layout.feature_of[models.columns]
         coded = np.unique(features[self._n_levels[features] > 0])
         return {j: models.coef[..., features == j] for j in coded.tolist()}

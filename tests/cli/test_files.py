@@ -277,3 +277,33 @@ def test_postcodes_are_labels_but_hours_are_numbers(codes, are_labels):
     GENES.with_columns(z=np.array(codes)[which], y=GENES["a"] + 3 * which).write_csv("t.csv")
     found = answer("t.csv --method lasso")["selected"][0]
     assert (found["feature"], list(found.get("levels") or [])) == ("z", codes * are_labels)
+
+
+def test_samples_that_are_numbered_in_order_are_matched_by_number():
+    numbers = [str(i + 1) for i in range(N)]
+    SAMPLES.with_columns(sample=pl.Series(numbers)).reverse().write_csv("s.csv")
+    GENES.transpose(include_header=True, column_names=numbers).write_csv("t.csv")
+    np.savez("t.npz", X=GENES.to_numpy(), feature_names=GENES.columns, sample_names=numbers)
+    for file in "t.csv --transpose", "t.npz":
+        assert_selects_like(answer(f"{file} --samples s.csv"), GENES, SAMPLES["y"])
+
+
+def test_ages_are_not_taken_for_the_numbers_of_samples():
+    SAMPLES.with_columns(sample=pl.int_range(N)).write_csv("s.csv")
+    GENES.select(pl.Series("age", 20 + np.arange(N) // 2), pl.all()).write_csv("t.csv")
+    assert "has no column 'age'" in error("t.csv --samples s.csv --target y")
+
+
+def test_genes_keep_their_names_beside_row_numbers():
+    SAMPLES.write_csv("s.csv")
+    genes_in_rows(GENES).with_row_index("", 1).write_csv("t.csv")
+    assert_selects_like(answer("t.csv --transpose --samples s.csv"), GENES, SAMPLES["y"])
+
+
+def test_one_workbook_holds_the_genes_and_the_samples():
+    import xlsxwriter
+
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        genes_in_rows(GENES).write_excel(book, "Counts")
+        SAMPLES.reverse().write_excel(book, "Samples")
+    assert_selects_like(answer("t.xlsx --transpose --samples t.xlsx"), GENES, SAMPLES["y"])

@@ -139,6 +139,14 @@ REFUSED = {
     "doubtful point": ("a;y\n980;1\n1.200;2\n", "line 3, '1.200' could have three decimals"),
     "doubtful comma": ("a\ty\n980\t1\n1,200\t2\n", "line 3, '1,200' could have three decimals"),
     "totals": (CLEAN + "2.375,3172.75,10\n", "Line 6 is a row of totals"),
+    "totals and a footnote": (
+        CLEAN + "2.375,3172.75,10\nSource: us,,",
+        "Line 6 is a row of totals",
+    ),
+    "means and spreads": (
+        lines("," + HEADER, "s{i},{}") + "Mean,1,2,3\nSD,1,1,1",
+        "Line 6 is a row of totals",
+    ),
     "named means": (lines("," + HEADER, "s{i},{}") + "Mean,1,2,3", "Line 6 is a row of totals"),
     "after a cell of two lines": ('a,note\n1,"x\ny"\n2,z\n"1,5",w\n2.5,v\n', "'a', line 5"),
 }

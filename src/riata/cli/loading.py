@@ -83,7 +83,8 @@ def _read_files(request: Request) -> tuple[Table, str | None]:
     try:
         # Where both are workbooks, --sheet is for the first.
         own_sheet = {"sheet": None} if "sheet" in options_of(request.file) else {}
-        other = read(request.samples, request.file, **own_sheet)
+        taken = table.sheet if request.samples.resolve() == request.file.resolve() else None
+        other = read(request.samples, request.file, sheet_taken=taken, **own_sheet)
     except ValueError as error:
         raise ValueError(f"--samples: {error}") from error
     return table, join(table, other, request.samples.name, request.id)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+import numpy as np
 import polars as pl
 
 from riata.runtime.messages import GAP_WORDS
@@ -146,6 +147,12 @@ def to_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
         return pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
     return column.cast(pl.String)
+
+
+def counts_rows(names: pl.Series) -> bool:
+    """R and pandas number the rows of every file, which names nothing."""
+    numbers = to_text(names).cast(pl.Int64, strict=False).to_numpy()
+    return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
 
 
 def is_missing(column: pl.Series) -> pl.Series:

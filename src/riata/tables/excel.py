@@ -26,7 +26,7 @@ def read_excel(path: Path, options: Options) -> FrameTable:
                 largest = max((part.file_size for part in archive.infolist()), default=0)
             check_fits(4 * largest, "The workbook", "Save the sheet as CSV or Parquet")
         book = fastexcel.read_excel(content)
-        name, text = _pick_sheet(book, options.sheet)
+        name, text = _pick_sheet(book, options.sheet, options.sheet_taken)
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise ValueError(
@@ -40,15 +40,20 @@ def read_excel(path: Path, options: Options) -> FrameTable:
     frame = pl.DataFrame(dict(zip(text.columns, columns, strict=True)))
     data = frame.write_csv(include_header=False, separator="\t").encode()
     table = read_sheet(data, find_layout(data, options, "\t"), replace(options, decimal=decimal))
-    if options.sheet is None and len(book.sheet_names) > 1:
+    table.sheet = name
+    if options.sheet_taken is not None:
+        table.notes.insert(0, f"Sheet {name!r} has the samples.")
+    elif options.sheet is None and len(book.sheet_names) > 1:
         others = quote_names([other for other in book.sheet_names if other != name])
         table.notes.insert(0, f"Sheet {name!r} is read. --sheet reads another: {others}.")
     return table
 
 
-def _pick_sheet(book: fastexcel.ExcelReader, typed: str | None) -> tuple[str, pl.DataFrame]:
+def _pick_sheet(
+    book: fastexcel.ExcelReader, typed: str | None, taken: str | None
+) -> tuple[str, pl.DataFrame]:
     """The sheet that was asked for, or the first visible one that has a table, as text."""
-    names = book.sheet_names
+    names = [name for name in book.sheet_names if name != taken] or book.sheet_names
     if typed is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
         known = numbered | {fold_name(name): name for name in names}

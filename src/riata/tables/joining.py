@@ -22,6 +22,10 @@ def join(table: Table, other: Table, title: str, typed: str | None) -> str | Non
             raise ValueError(f"--id: {error}") from error
     own_key, own_names = _sample_names(table, own_key)
     other_key, other_names = _sample_names(other, other_key or _column_named(other, own_key))
+    if own_names is None and table.row_names is not None and other_names is not None:
+        own_names = _if_listed(cells.to_text(table.row_names), other_names)
+    if typed is None and own_key is not None and _column_named(other, own_key) is None:
+        _check_first_column(table, own_key, title)
 
     if own_names is None or other_names is None:
         if len(table) != len(other):
@@ -47,17 +51,27 @@ def _column_named(table: Table, typed: str | None) -> str | None:
 
 def _sample_names(table: Table, key: str | None) -> tuple[str | None, pl.Series | None]:
     """From the column `key`, or else the row names, or else the first column."""
-    if key is None and table.row_names is not None and not _counts_rows(table.row_names):
+    if key is None and table.row_names is not None and not cells.counts_rows(table.row_names):
         return None, cells.to_text(table.row_names)
     if key is None and table.first_column_may_name_rows and len(table.names) > 1:
         key = table.names[0]
     return key, None if key is None else cells.to_text(table.column(key))
 
 
-def _counts_rows(names: pl.Series) -> bool:
-    """R and pandas number the rows of every file, which would match any two by their order."""
-    numbers = cells.to_text(names).cast(pl.Int64, strict=False).to_numpy()
-    return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+def _if_listed(numbers: pl.Series, known: pl.Series) -> pl.Series | None:
+    """Numbers that count the rows are the samples' names if the other file goes by them too."""
+    own, theirs = set(numbers), set(known)
+    return numbers if len(theirs) == len(known) and (own <= theirs or theirs <= own) else None
+
+
+def _check_first_column(table: Table, key: str, title: str) -> None:
+    """Ages or counts would find a match among numbered samples, and join the wrong rows."""
+    names = cells.to_text(table.column(key))
+    if names.is_duplicated().any() and cells.to_numbers(names, ".").count() == names.count():
+        raise ValueError(
+            f"{title} has no column {key!r}, whose numbers repeat as measurements do. Name the "
+            "column of sample names with --id, or use --transpose if the samples are columns."
+        )
 
 
 def _align(table: Table, names: pl.Series, other: Table, known: pl.Series, title: str) -> None:

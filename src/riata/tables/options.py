@@ -14,6 +14,8 @@ class Options:
     missing: Collection[str] = ()
     """More spellings of a gap."""
     sheet: str | None = None
+    sheet_taken: str | None = None
+    """A sheet of this workbook that has been read as the first file."""
     transpose: bool = False
     """The file has a column for each sample."""
     text_columns: Collection[str] = ()

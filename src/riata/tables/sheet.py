@@ -17,6 +17,8 @@ from riata.tables.transposed import turn
 # What R and pandas write above row names, and what pandas and readr make of that on a round trip.
 _ROW_NAME_HEADERS = ("", "Unnamed: 0", "...1")
 _SUMMARY_LABEL = r"(?i)^(grand )?(totals?|sum|mean|average):?$"
+# Below a row of totals there may be others, such as the SD, and footnotes.
+_FOOT_ROWS = 8
 
 
 def read_sheet(data: bytes, layout: Layout, options: Options) -> FrameTable:
@@ -112,18 +114,32 @@ def _check_row_names(column: pl.Series, layout: Layout, decimal: str) -> None:
 
 
 def _check_totals(columns: list[pl.Series], lines: Ints, decimal: str) -> None:
-    """Refuse a last row that is labelled as a summary, or is the sum of the rows above it."""
-    labelled = False
-    if columns[0].dtype == pl.String and columns[0].tail(1).str.contains(_SUMMARY_LABEL).any():
-        labelled = columns[0].str.contains(_SUMMARY_LABEL).sum() == 1
-    last, sums = [], []
-    for column in columns[:10]:
-        if cells.is_number(str(column[-1])):
+    """Refuse one of the last rows that is labelled as a summary, or sums the rows above it."""
+    rows = []
+    if columns[0].dtype == pl.String:
+        # Labels that also come earlier are data, as "mean" is in a column of methods.
+        last = columns[0].tail(_FOOT_ROWS).str.contains(_SUMMARY_LABEL).fill_null(False)
+        if last.any() and not columns[0].head(-_FOOT_ROWS).str.contains(_SUMMARY_LABEL).any():
+            is_alone = columns[0].tail(_FOOT_ROWS).is_unique()
+            rows += ((last & is_alone).arg_true() + len(lines) - len(last)).to_list()
+    foot, glance = range(len(lines))[-_FOOT_ROWS:], columns[:10]
+    with_numbers = [row for row in foot if any(cells.is_number(str(c[row])) for c in glance)]
+    rows += [row for row in with_numbers[-1:] if _is_sum(glance, row, decimal)]
+    if rows:
+        raise ValueError(
+            f"Line {lines[min(rows)]} is a row of totals or means, not data. Delete it."
+        )
+
+
+def _is_sum(columns: list[pl.Series], row: int, decimal: str) -> bool:
+    n_sums = 0
+    for column in columns:
+        if cells.is_number(str(column[row])):
             numbers = cells.to_numbers(column, decimal) if column.dtype == pl.String else column
-            above = numbers.head(-1).fill_nan(None)
-            # A column with a single non-zero cell above its last row matches too easily by chance.
-            if numbers[-1] is not None and (above != 0).sum() > 3:
-                last.append(numbers[-1])
-                sums.append(float(above.sum()))
-    if labelled or (len(last) > 1 and np.allclose(last, sums, rtol=1e-3, atol=0)):
-        raise ValueError(f"Line {lines[-1]} is a row of totals or means, not data. Delete it.")
+            above = numbers.head(row).fill_nan(None)
+            # A column with a single non-zero cell above the row matches too easily by chance.
+            if numbers[row] is not None and (above != 0).sum() > 3:
+                if not np.isclose(numbers[row], float(above.sum()), rtol=1e-3, atol=0):
+                    return False
+                n_sums += 1
+    return n_sums > 1

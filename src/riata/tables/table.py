@@ -49,6 +49,7 @@ class Table(ABC):
     bundles : names that stand for several columns, such as a matrix of targets.
     default_target : the target that the file's format implies, if any.
     row_names : the samples' names, if the file has them outside its named columns.
+    sheet : the worksheet that was read.
     in_both_files : columns that an attached table has too, with other values.
     notes, warnings : what the reader skipped or decided, and what needs a look.
     """
@@ -67,6 +68,7 @@ class Table(ABC):
         self.bundles: dict[str, list[str]] = {}
         self.default_target: str | None = None
         self.row_names: pl.Series | None = None
+        self.sheet: str | None = None
         self.warnings: list[str] = []
         self.in_both_files: set[str] = set()
         self.decimal = "."

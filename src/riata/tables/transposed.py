@@ -21,9 +21,16 @@ def turn(
     notes: list[str],
 ) -> FrameTable:
     """`labels` is the first column, and `samples` are the others: numbers or clean text."""
+    first = next(iter(samples), None)
+    if first and _is_text(samples[first], decimal) and cells.counts_rows(labels):
+        notes.append(f"The first column numbers the rows, so their names are those of {first!r}.")
+        labels, samples = samples[first], dict(list(samples.items())[1:])
     if labels.has_nulls():
         where = place.format(places[labels.is_null().arg_true()[0]])
-        raise ValueError(f"With --transpose each row starts with its name, but {where} has none.")
+        raise ValueError(
+            f"With --transpose each row starts with its name, but {where} has none, or one that "
+            "spells a gap, such as NA."
+        )
     names = labels.to_list()
     check_unique(names, "row")
     samples = _without_annotations(samples, decimal, notes)
@@ -42,6 +49,7 @@ def turn(
     row_names = pl.Series(list(samples))
     table = FrameTable(dict(zip(names, columns, strict=True)), row_names, "sample {!r}", notes)
     table.decimal, table.row_names = decimal, row_names
+    table.first_column_may_name_rows = False
     return table
 
 
@@ -49,17 +57,17 @@ def _without_annotations(
     columns: dict[str, pl.Series], decimal: str, notes: list[str]
 ) -> dict[str, pl.Series]:
     """Beside columns of numbers, one of text describes the rows, as a gene's symbol does."""
-
-    def is_text(column: pl.Series) -> bool:
-        if column.dtype != pl.String:
-            return False
-        return cells.to_numbers(column, decimal).count() < column.count() / 10
-
-    text = [name for name, column in columns.items() if is_text(column)]
+    text = [name for name, column in columns.items() if _is_text(column, decimal)]
     if not 0 < len(text) < len(columns) / 2:
         return columns
     notes.append(f"Columns of text are not samples, and are left out: {quote_names(text)}.")
     return {name: column for name, column in columns.items() if name not in text}
+
+
+def _is_text(column: pl.Series, decimal: str) -> bool:
+    if column.dtype != pl.String:
+        return False
+    return cells.to_numbers(column, decimal).count() < column.count() / 10
 
 
 def _spell(column: pl.Series, decimal: str) -> pl.Series:

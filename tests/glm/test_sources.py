@@ -15,7 +15,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import riata
 from riata.columns import sources
-from riata.glm import streamed_screen, tuning, working_set
+from riata.glm import moments, streamed_screen, tuning, working_set
 from riata.glm.blocks.streamed import StreamedBlock
 
 WIDE, TALL, NARROW = (80, 1500), (900, 450), (600, 12)
@@ -195,6 +195,38 @@ def test_x_is_never_converted_whole(monkeypatch, shape, family):
     assert peak < 3 * X.nbytes  # as float32 it would take 4
 
 
+def make_every_path_costly(monkeypatch):
+    for module in tuning, working_set:
+        monkeypatch.setattr(module, "COSTLY_CELLS", 0)
+    monkeypatch.setattr(tuning, "_FIRST_STAGE_CELLS", 0)
+
+
+@pytest.mark.parametrize("hides_a_contrast", [False, True])
+@pytest.mark.parametrize(
+    ("form", "family"),
+    [(np.asarray, "gaussian"), (sp.csr_array, "gaussian"), (sources.Stored, "binomial")],
+)
+def test_a_costly_path_goes_on_to_a_contrast_that_enters_after_the_noise(
+    monkeypatch, form, family, hides_a_contrast
+):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 300))
+    y = X[:, :5].sum(axis=1) / 2 + hides_a_contrast * X[:, 7] + rng.normal(size=3000)
+    X[:, 7] = X[:, 6] + X[:, 7] / 50
+    X[::50, 20] = np.nan
+    y = y if family == "gaussian" else y > 0
+    model = model_for(family, alphas=60, alpha_min_ratio=None)
+    expected = clone(model).fit(X, y)
+    make_every_path_costly(monkeypatch)
+    monkeypatch.setattr(moments, "_MAX_PRODUCT_COLUMNS", 0)
+    model.fit(form(X), y)
+    assert ({6, 7} <= set(model.indices_)) == hides_a_contrast
+    assert ("The path ends" in "".join(model.notes_)) != hides_a_contrast
+    assert_allclose(
+        [model.alpha_min_, model.alpha_1se_], [expected.alpha_min_, expected.alpha_1se_]
+    )
+
+
 @pytest.mark.parametrize("rule", ["min", "1se"])
 @pytest.mark.parametrize("n_true", [3, 60])
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sources.Stored])
@@ -203,8 +235,7 @@ def test_a_costly_path_ends_early_with_the_same_choice(monkeypatch, form, n_true
     X = rng.normal(size=(300, 700))
     y = X[:, :n_true].sum(axis=1) + rng.normal(size=300)
     expected = riata.Lasso(alpha=rule, cv=3, random_state=0).fit(X, y)
-    monkeypatch.setattr(tuning, "_COSTLY_CELLS", 0)
-    monkeypatch.setattr(tuning, "_FIRST_STAGE_CELLS", 0)
+    make_every_path_costly(monkeypatch)
     model = clone(expected).fit(form(X), y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-4)
     curve, whole = model.cv_results_["mean"], expected.cv_results_["mean"]

@@ -272,6 +272,6 @@ def map_columns(
     """
     if not isinstance(X, Source):
         return [function(X, columns, columns)]
-    return X.map(
+    return (X if X.is_tall else X.uncut()).map(
         lambda block, _, own: function(block, np.arange(len(own)), own), "columns", columns
     )

@@ -12,7 +12,7 @@ from riata.glm.sample import Sample
 from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import multiply, padded
-from riata.runtime.simd import round_up
+from riata.runtime.simd import prefetch, round_up
 from riata.runtime.threads import parallel_map
 from riata.solvers.penalty import Penalty, to_entry_alphas
 
@@ -135,6 +135,9 @@ def standardise(
     up, back = corner[0], np.uint64(corner[1])
     for left in range(first, last, run):
         for i in range(top, bottom):
+            if X.strides[1] == X.itemsize and run < X.shape[1]:  # the next rows lie far apart
+                for line in range(left, min(left + run, last), 64 // X.itemsize):
+                    prefetch(X, (i + 4) * X.shape[1] + line)
             for j in range(np.uint64(left), np.uint64(min(left + run, last))):
                 # Only rows of weight 0 can be out of range, and those are multiplied by 0.
                 cell = (X[i, j] - mean[j]) * factor[j]

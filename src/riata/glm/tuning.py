@@ -12,14 +12,14 @@ from riata.glm.cross_validation import CrossValidation, Curve
 from riata.glm.grid import Grid, trace_to_size
 from riata.glm.problem import Problem, Solutions
 from riata.glm.relaxed import mixed, refit_path
+from riata.glm.remainder import may_hide_signal
 from riata.glm.sample import Sample
 from riata.glm.tracer import Tracer
+from riata.glm.working_set import COSTLY_CELLS
 from riata.glm.workspace import Fold, Workspace
 from riata.runtime.arrays import Floats, Ints
 
 _EXTENSION = 14
-# A path is costly if its models can come to span this many cells of X.
-_COSTLY_CELLS = 1 << 26
 _FIRST_STAGE_CELLS = 1 << 22
 _FIRST_STAGE_FEATURES = 100
 
@@ -122,7 +122,8 @@ def _by_validation(
         parts.append(part)
         path, curve = Solutions.join(parts), validation.add(part.alphas, part.n_features.max())
         has_more = len(path) < len(grid.values(tracer)) and path.n_features[-1] > size
-        if has_more and curve.has_turned(path.n_features):
+        has_turned = has_more and curve.has_turned(path.n_features)
+        if has_turned and not may_hide_signal(tracer.sample, path):
             return path, curve, True
     while curve.is_still_falling() and (more := _extend(tracer, grid, path)):
         path = Solutions.join([path, more])
@@ -137,7 +138,7 @@ def _first_stage(sample: Sample, grid: Grid) -> float:
     """
     problem, (n_rows, n_columns) = sample.problem, sample.problem.X.shape
     per_column = problem.X.nnz / n_columns if sp.issparse(problem.X) else n_rows
-    is_costly = per_column * min(n_rows, n_columns) > _COSTLY_CELLS and not sample.use_products
+    is_costly = per_column * min(n_rows, n_columns) > COSTLY_CELLS and not sample.use_products
     if is_costly and grid.is_automatic and grid.min_ratio is None and problem.l1_ratio > 0:
         return float(max(_FIRST_STAGE_CELLS / per_column, _FIRST_STAGE_FEATURES))
     return np.inf

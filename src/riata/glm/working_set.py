@@ -18,6 +18,8 @@ MIN_POOL = 400
 _SMALL_PROBLEM = 50_000
 # A pool copies its sparse columns, so one stretch brings in about this many stored cells at most.
 _ENTERING_CELLS = 1 << 22
+COSTLY_CELLS = 1 << 26
+"""A path is costly if its models can come to span this many cells of X."""
 
 
 class WorkingSet:
@@ -61,11 +63,17 @@ class WorkingSet:
     def reach(self, ahead: Floats) -> int:
         """How many of these alphas to solve next: a stretch, or less if the pool would swell."""
         X, stretch = self._sample.problem.X, self.stretch
-        if not sp.issparse(X) or X.nnz <= _ENTERING_CELLS:
+        is_sparse = sp.issparse(X)
+        if X.nnz <= _ENTERING_CELLS if is_sparse else len(X) * min(X.shape) <= COSTLY_CELLS:
             return stretch
-        cells = np.diff(X.indptr) * self._outside[:-1]
-        entering = (self._urge[:-1] > ahead[:stretch, None]) @ cells
-        return max(int(np.count_nonzero(entering <= _ENTERING_CELLS)), 1)
+        near = np.flatnonzero(self._outside & (self._urge > ahead[:stretch].min(initial=np.inf)))
+        near = near[near < X.shape[1]]
+        enters = self._urge[near] > ahead[:stretch, None]
+        if is_sparse:
+            fits = enters @ np.diff(X.indptr)[near] <= _ENTERING_CELLS
+        else:
+            fits = enters.sum(axis=1) < MIN_POOL
+        return max(int(np.count_nonzero(fits)), 1)
 
     def evaluate(self, alphas: Floats, coefs: Floats) -> Points:
         return Points(alphas, coefs, *self.pool.evaluate(coefs), np.ones(len(alphas), bool))

@@ -135,3 +135,9 @@ def test_threads_share_the_trials_of_a_long_table_and_change_nothing():
     X, y, _ = riata.make_data2(2000, 10)
     one, two = (KernelStepwise(n_jobs=n_jobs).fit(X, y).scores_ for n_jobs in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def test_a_long_table_skips_its_noise_and_keeps_a_slight_effect_and_a_pair():
+    X, noise = normal(25_000, 8)
+    y = X[:, 0] + 0.07 * np.sin(2 * X[:, 3]) + 0.3 * X[:, 5] * X[:, 6] + noise
+    assert selected(X, y) == [0, 3, 5, 6]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.lazy import cached_property
 from riata.stepwise.response import Response
 from riata.stepwise.terms import Factors, Term
@@ -19,6 +19,7 @@ from riata.stepwise.terms import Factors, Term
 _MAX_AMPLITUDE, _INTERCEPT_AMPLITUDE = 1e4, 1e2
 _AMPLITUDE_GRID = 2.0 ** np.arange(0, 30, 1.25)
 _AMPLITUDE_STEPS = 3
+_ROWS_IN_CACHE = 2048
 
 
 class Change(NamedTuple):
@@ -122,10 +123,9 @@ class Model:
         rest = self._remainder(change.removed)
         if not change.added:
             return rest.evidence, 0.0
-        rows = self.factors.of_term(change.added).rows * self.response.root_weights
-        overlap = self._scale * (self._rows @ rows.T)
+        overlap, information, score = self._products(self.factors.of_term(change.added).rows)
         solved = self._covariance @ overlap
-        information, score = rows @ rows.T - overlap.T @ solved, rows @ self.errors.T
+        information -= overlap.T @ solved
         if change.removed:
             regained = rest.root @ solved[rest.places]
             information += regained.T @ regained
@@ -145,6 +145,17 @@ class Model:
         gains = self._evidence(log_dets, log_scatters)
         best = gains.argmax()
         return rest.evidence + gains[best], grid[best, 0]
+
+    def _products(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of a new term's weighted rows: with Z, with themselves and with the errors."""
+        own, rank = self._rows, len(rows)
+        overlap, gram, score = (np.zeros((n, rank)) for n in (len(own), rank, self._n_outputs))
+        for part in blocks(self._n_rows, _ROWS_IN_CACHE):
+            new = rows[:, part] * self.response.root_weights[part]
+            overlap += own[:, part] @ new.T
+            gram += new @ new.T
+            score += self.errors[:, part] @ new.T
+        return self._scale * overlap, gram, score.T
 
     def _evidence(self, log_det: Any, log_scatter: Any) -> Any:
         return -0.5 * (self._n_outputs * log_det + (self._n_rows - 1) * log_scatter)

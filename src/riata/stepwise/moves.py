@@ -14,6 +14,8 @@ _N_ALONE, _N_PRODUCTS, _N_JOINS = 5, 4, 3
 _SMALL_ORDER, _MAX_ORDER = 3, 8
 # The scores are rough, but a column this far behind the best, as a share and in nats, is no rival.
 _RIVAL_SHARE, _RIVAL_NATS = 0.5, 4.0
+# Nor does a column gain more than this many times its score, and this many nats more.
+_MOST_UNDERRATED, _MOST_NATS_MISSED = 3.0, 8.0
 
 
 def entries(model: Model, scores: Scores, costs: Floats) -> Iterator[Change]:
@@ -27,6 +29,12 @@ def entries(model: Model, scores: Scores, costs: Floats) -> Iterator[Change]:
         yield from singles(column)
     for column, parent in _best(products, _N_PRODUCTS, least):
         yield from _products(model, scores.parents[parent], column)
+
+
+def are_hopeless(model: Model, scores: Scores, costs: Floats) -> bool:
+    """Whether every other column scores far below its cost, as noise does in a long table."""
+    best = np.maximum(scores.alone, scores.products.max(axis=1, initial=0))
+    return bool(np.delete(_MOST_UNDERRATED * best + _MOST_NATS_MISSED < costs, model.columns).all())
 
 
 def singles(column: int) -> Iterator[Change]:

@@ -63,7 +63,8 @@ class Search:
         for _ in range(3 * most + 10):
             if len(model.columns) >= min(most, max(least, len(peak.columns) + _LOOK_AHEAD)):
                 break
-            grown = self._grow(model, pairs and self.value(model) >= self.value(self.best))
+            may_pair = pairs and self.value(model) >= self.value(self.best)
+            grown = self._grow(model, may_pair, must=len(model.columns) < least)
             if grown is None:
                 break
             model = self._shrink(grown)
@@ -72,16 +73,17 @@ class Search:
     def drop_one(self, model: Model) -> Model:
         return model.changed(*self._best_exit(model)[1:])
 
-    def _grow(self, model: Model, may_pair: bool) -> Model | None:
-        scores = self.scores(model)
-        trials = self._trials(model, moves.entries(model, scores, self._costs))
-        if not trials:
-            return None
-        known = frozenset(model.columns)
-        if may_pair and max(trials).value < self.value(model) and known not in self._paired:
+    def _grow(self, model: Model, may_pair: bool, *, must: bool) -> Model | None:
+        scores, known, value = self.scores(model), frozenset(model.columns), self.value(model)
+        is_hopeless = not must and moves.are_hopeless(model, scores, self._costs)
+        entries = [] if is_hopeless else moves.entries(model, scores, self._costs)
+        trials = self._trials(model, entries)
+        if may_pair and all(trial.value < value for trial in trials) and known not in self._paired:
             self._paired.add(known)
             pairs = best_pairs(self._columns, model, scores.alone, _N_PAIRS)
             trials += self._trials(model, moves.pair_entries([p for p in pairs if set(p) - known]))
+        if not trials or (is_hopeless and max(trials).value < value):
+            return None
         _, change, amplitude = max(trials)
         joins = list(moves.joins(model, scores))
         return self._tidy(model.changed(change, amplitude), [change.added], joins)

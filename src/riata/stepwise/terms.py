@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.stepwise.columns import LINE, Columns
 from riata.stepwise.response import Response
 
@@ -15,8 +15,8 @@ Term: TypeAlias = tuple[tuple[int, int], ...]
 
 # Components are kept down to these shares of the largest one's variance.
 _DETAIL, _PRODUCT_DETAIL = 2e-5, 2e-4
-_PRODUCT_RANKS = 24, 160
-_CACHED_CELLS = 2**25
+_PRODUCT_RANKS, _PRODUCT_CELLS = (24, 160), 2**24
+_CACHED_CELLS, _CELLS_IN_CACHE = 2**25, 2**16
 
 
 def term_of(shapes: dict[int, int]) -> Term:
@@ -45,11 +45,16 @@ class Factors:
     """The factor of any term, with the latest ones kept."""
 
     def __init__(self, columns: Columns) -> None:
-        # Caches of methods would make a cycle, and outlive the fit.
-        max_rank = int(np.clip(columns.n_rows // 3, *_PRODUCT_RANKS))
+        affordable = min(columns.n_rows // 3, _PRODUCT_CELLS // columns.n_rows)
+        max_rank = int(np.clip(affordable, *_PRODUCT_RANKS))
         n_cached = _CACHED_CELLS // (columns.n_rows * max_rank)
-        of_column = lru_cache(max(8 * n_cached, 32))(partial(_of_column, columns))
-        self.of_term = lru_cache(max(n_cached, 4))(partial(_of_term, of_column, max_rank))
+        n_singles = max(8 * n_cached, 16)
+        # Caches of methods would make a cycle, and outlive the fit.
+        of_column = lru_cache(n_singles)(partial(_of_column, columns))
+        make = partial(_of_term, of_column, max_rank)
+        # Products are many times larger, and must not push the single columns out.
+        singles, products = (lru_cache(n)(make) for n in (n_singles, max(n_cached, 2)))
+        self.of_term = lambda term: singles(term) if len(term) == 1 else products(term)
         self.stacked = lru_cache(3)(partial(_stacked, self.of_term))
 
 
@@ -64,9 +69,10 @@ def _stacked(
 
 
 def _of_term(of_column: _OfColumn, max_rank: int, term: Term) -> Factor:
-    factor = of_column(*term[0]) if len(term) == 1 else _of_product(of_column, max_rank, term)
-    total = max(factor.variances.sum(), 1e-300)
-    return Factor(factor.rows / np.sqrt(total), factor.variances / total)
+    is_single = len(term) == 1
+    rows, variances = of_column(*term[0]) if is_single else _of_product(of_column, max_rank, term)
+    total = max(variances.sum(), 1e-300)
+    return Factor(np.divide(rows, np.sqrt(total), None if is_single else rows), variances / total)
 
 
 def _of_column(columns: Columns, column: int, shape: int) -> Factor:
@@ -94,10 +100,14 @@ def _of_product(of_column: _OfColumn, max_rank: int, term: Term) -> Factor:
         earlier, own = np.divmod(kept, len(variances))
         weights, choices = products[kept], np.column_stack([choices[earlier], own])
         parts.append(rows)
-    rows = parts[0][choices[:, 0]]
-    for part, choice in zip(parts[1:], choices.T[1:], strict=True):
-        rows *= part[choice]
-    rows -= rows.mean(axis=1, keepdims=True)
-    variances = np.vecdot(rows, rows) / rows.shape[1]
+    # A few rows at a time, as temporaries of a long table's size cost more than the arithmetic.
+    rows, variances = np.empty((len(choices), parts[0].shape[1])), np.empty(len(choices))
+    for some in blocks(len(choices), _CELLS_IN_CACHE // rows.shape[1] + 1):
+        own = rows[some]
+        own[:] = parts[0][choices[some, 0]]
+        for part, choice in zip(parts[1:], choices[some].T[1:], strict=True):
+            own *= part[choice]
+        own -= own.mean(axis=1, keepdims=True)
+        variances[some] = np.vecdot(own, own) / rows.shape[1]
     order = np.argsort(-variances)[: max(np.count_nonzero(variances > 1e-20), 1)]
     return Factor(rows[order], variances[order])

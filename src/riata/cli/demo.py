@@ -7,6 +7,7 @@ from riata.cli.progress import announcing_compilation
 from riata.cli.terminal import print_line, print_table
 from riata.cli.wording import number
 from riata.runtime.arrays import Floats
+from riata.runtime.messages import default_names
 
 _DATA1_ROWS = 300
 _DATA1_TERMS = ("-2 sin(2 x0)", "x1^2", "x2", "exp(-x3)")
@@ -73,7 +74,7 @@ def _boston() -> Lesson:
 
 def _data1() -> Lesson:
     X, y, true = riata.make_data1(_DATA1_ROWS)
-    names = [f"x{j}" for j in range(X.shape[1])]
+    names = default_names(X.shape[1])
     hsic = riata.HSICLasso(n_features_to_select=_DATA1_SHOWN).fit(X, y)
     terms = dict(zip(true, _DATA1_TERMS, strict=True))
     n_found = sum(j in terms for j in hsic.indices_[: len(true)])

@@ -18,6 +18,7 @@ from riata.estimators.frames import Schema
 from riata.estimators.reasons import Fitted
 from riata.glm.tuning import Tuned
 from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.messages import default_names
 
 # A fall in the validated deviance, summed over the rows, that needs no further test.
 _DECISIVE = 50.0
@@ -42,7 +43,7 @@ def against_chance(
         return tuned
     p_values, columns = _marginal_p_values(data, schema.n_levels), np.flatnonzero(eligible)
     columns = columns[np.argsort(p_values[columns], kind="stable")]
-    nearest = name_nearest(names or [f"x{j}" for j in range(len(eligible))], columns, p_values)
+    nearest = name_nearest(names or default_names(len(eligible)), columns, p_values)
     if p_values[columns[0]] > FALSE_ALARM / len(columns):
         notes.append(nothing_note(len(columns), nearest))
         return replace(tuned, model=tuned.path.take([0]))

@@ -6,7 +6,7 @@ from riata.estimators.frames import Schema
 from riata.estimators.validation import profile_features
 from riata.glm.levels import spread_levels
 from riata.runtime.arrays import Floats, Ints, Matrix
-from riata.runtime.messages import quote_names
+from riata.runtime.messages import default_names, quote_names
 
 GAP_LEVEL = "(missing)"
 FILLED = "are filled with the mean of the training rows, inside each fold"
@@ -38,7 +38,7 @@ class Encoding:
         return spread_levels(X, self.schema.n_levels)
 
     def design_names(self) -> list[str]:
-        names = self.names or map("x{}".format, range(len(self.schema.identifier)))
+        names = self.names or default_names(len(self.schema.identifier))
         labels = []
         for j, name in enumerate(names):
             levels = self.schema.levels.get(j, [])

@@ -17,7 +17,13 @@ from riata.estimators.column_kinds import (
     read_column,
     read_numbers,
 )
-from riata.estimators.validation import check_matrix, check_rows, column_label, column_names
+from riata.estimators.validation import (
+    as_frame,
+    check_matrix,
+    check_rows,
+    column_label,
+    column_names,
+)
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.messages import quote_names
 
@@ -59,7 +65,7 @@ class Schema:
 
     def encode(self, X: Any, *, accept_sparse: bool = False, stream: bool = False) -> Matrix:
         """New rows, whose columns are in the order of the fit's."""
-        frame, names = _as_frame(X), column_names(X)
+        frame, names = as_frame(X), column_names(X)
         if frame is None:
             if self.levels:
                 raise ValueError("The fit had columns of categories, so X must be a dataframe too.")
@@ -86,7 +92,7 @@ def read_features(
     if stream and (source := as_source(X)) is not None:
         check_rows(len(source), min_rows)
         return source, Schema(np.zeros(source.shape[1], bool))
-    if (frame := _as_frame(X)) is None:
+    if (frame := as_frame(X)) is None:
         matrix = check_matrix(X, accept_sparse=accept_sparse, min_rows=min_rows)
         return matrix, Schema(np.zeros(matrix.shape[1], bool))
 
@@ -139,13 +145,8 @@ def as_source(X: Any) -> Source | None:
 
 def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:
     """X, if it is a dataframe with more in it than numbers."""
-    frame = _as_frame(X)
+    frame = as_frame(X)
     return frame if frame is not None and _not_plain(frame) else None
-
-
-def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
-    frame = nw.from_native(X, pass_through=True, eager_only=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def _series(frame: nw.DataFrame[Any], name: str) -> nw.Series[Any]:

@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 from riata.columns.sources import Source
 from riata.estimators.base import seeded_copy
 from riata.estimators.selector import Selector
+from riata.glm.splits import rarest_labels
 from riata.runtime.arrays import Floats, Ints
 
 
@@ -31,12 +32,8 @@ class Halves:
     def split(self, pair: int) -> tuple[Ints, Ints]:
         """The units are shuffled, sorted by their rarest stratum, and dealt out in turn."""
         rng = np.random.default_rng([self.seed, pair])
-        n_units = self.units.max() + 1
-        commonness = np.argsort(np.argsort(np.bincount(self.strata), kind="stable"))
-        rarest = np.full(n_units, len(commonness))
-        np.minimum.at(rarest, self.units, commonness[self.strata])
-        order = rng.permutation(n_units)
-        first = np.zeros(n_units, bool)
+        rarest = rarest_labels(self.units, self.strata)
+        order, first = rng.permutation(len(rarest)), np.zeros(len(rarest), bool)
         first[order[np.argsort(rarest[order], kind="stable")][::2]] = True
         return self.rows[first[self.units]], self.rows[~first[self.units]]
 
@@ -47,12 +44,8 @@ class Halves:
         if isinstance(selector, Selector):
             selector._explains = selector._warns = False
         row_data = {name: _safe_indexing(data, rows) for name, data in self.row_data.items()}
+        X = self.X.take_rows(rows) if isinstance(self.X, Source) else _safe_indexing(self.X, rows)
         try:
-            X = (
-                self.X.take_rows(rows)
-                if isinstance(self.X, Source)
-                else _safe_indexing(self.X, rows)
-            )
             selector.fit(X, _safe_indexing(self.y, rows), **row_data)
         except ValueError as error:
             raise ValueError(

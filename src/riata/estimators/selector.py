@@ -14,7 +14,7 @@ from riata.estimators.frames import Schema, as_source, mixed_frame
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
 from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
-from riata.runtime.messages import quote_names
+from riata.runtime.messages import default_names, quote_names
 from riata.runtime.threads import parallel
 
 
@@ -106,7 +106,7 @@ class Selector(SelectorMixin, Estimator):
 
     def _feature_names(self) -> list[str]:
         names = self._own_names()
-        return [f"x{j}" for j in range(len(self.scores_))] if names is None else names.tolist()
+        return default_names(len(self.scores_)) if names is None else names.tolist()
 
     def _own_names(self) -> Any:
         """scikit-learn keeps only names that are text, but genes and years are named by numbers."""

@@ -91,6 +91,11 @@ def warn_of_column_vector(y: Any) -> None:
         warnings.warn(message, DataConversionWarning, stacklevel=4)
 
 
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    frame = nw.from_native(X, pass_through=True, eager_only=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
 def column_names(table: Any) -> list[str] | None:
     """The column names of a dataframe, or the name of a series; None for anything else."""
     wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
@@ -103,9 +108,8 @@ def column_names(table: Any) -> list[str] | None:
 
 def frame_library(table: Any) -> Literal["pandas", "polars"]:
     """Which library's dataframes to answer with: pandas to pandas, and otherwise Polars."""
-    frame = nw.from_native(table, pass_through=True, eager_only=True)
-    is_pandas = isinstance(frame, nw.DataFrame) and frame.implementation.is_pandas()
-    return "pandas" if is_pandas else "polars"
+    frame = as_frame(table)
+    return "pandas" if frame is not None and frame.implementation.is_pandas() else "polars"
 
 
 def column_label(names: Sequence[str] | None, column: int) -> str:

@@ -18,16 +18,21 @@ def deal_folds(
         np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
     )
     sizes = np.bincount(units)
-    labels = problem.labels[rows]
-    commonness = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
-    rarest = np.full(len(sizes), len(commonness))
-    np.minimum.at(rarest, units, commonness[labels])
+    rarest = rarest_labels(units, problem.labels[rows])
     order = rng.permutation(len(sizes))
     order = order[np.lexsort((-sizes[order], rarest[order]))]
     n_folds = min(n_folds, len(sizes))
     fold_of = np.empty(len(sizes), np.int64)
     fold_of[order] = np.arange(len(sizes)) % n_folds
     return [(rows[fold_of[units] != fold], rows[fold_of[units] == fold]) for fold in range(n_folds)]
+
+
+def rarest_labels(units: Ints, labels: Ints) -> Ints:
+    """For each unit of rows, the rank of its rarest label, from 0 for the rarest of all."""
+    commonness = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    rarest = np.full(units.max() + 1, len(commonness))
+    np.minimum.at(rarest, units, commonness[labels])
+    return rarest
 
 
 def can_fit(problem: Problem, split: Split) -> bool:

@@ -13,7 +13,7 @@ from riata.columns.sampling import draw_rows
 from riata.columns.sources import Source, dense_columns
 from riata.estimators.frames import Schema, read_features
 from riata.estimators.selector import columns_of
-from riata.estimators.validation import column_names, unmasked
+from riata.estimators.validation import as_frame, column_names, unmasked
 from riata.estimators.variables import read_variables, record_fields
 from riata.report.results import inner
 from riata.runtime.arrays import Floats, Ints
@@ -59,12 +59,12 @@ def sample_rows(n_rows: int, most: int) -> Ints:
 
 
 def read_columns(selector: Any, X: Any, columns: list[int], names: list[str]) -> list[Column]:
-    frame = nw.from_native(X, pass_through=True, eager_only=True)
+    frame = as_frame(X)
     X = X if hasattr(X, "shape") else np.asarray(X)
     (own, schema, _), given = columns_of(selector), column_names(X)
     if X.shape[1:] != (len(names),) or (own and given and own != given):
         raise ValueError("X must have the columns that the selector was fitted on, in that order.")
-    if isinstance(frame, nw.DataFrame):
+    if frame is not None:
         return [_read_series(frame[:, j], names[j]) for j in columns]
     if isinstance(X, Source):
         read = zip(columns, dense_columns(X, columns).T, strict=True)

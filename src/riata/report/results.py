@@ -10,6 +10,7 @@ from riata.estimators.reasons import REDUNDANT
 from riata.estimators.selector import columns_of
 from riata.estimators.validation import find_column
 from riata.runtime.arrays import Ints
+from riata.runtime.messages import default_names
 
 Names = Sequence[str] | None
 
@@ -43,7 +44,7 @@ def inner(selector: Any) -> Any:
 def read_names(given: Any, own: Names, n_features: int) -> list[str]:
     """The names that the caller gives, or else those of the fit, or else x0, x1, ..."""
     if given is None:
-        return [f"x{j}" for j in range(n_features)] if own is None else list(own)
+        return default_names(n_features) if own is None else list(own)
     if len(given) != n_features:
         raise ValueError(f"names has {len(given)} entries, but there are {n_features} features.")
     return [str(name) for name in given]

@@ -12,6 +12,11 @@ GAP_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?")
 """How people write a missing value, in lower case."""
 
 
+def default_names(n_columns: int) -> list[str]:
+    """For columns that have none: x0, x1, ..., as scikit-learn calls them."""
+    return [f"x{j}" for j in range(n_columns)]
+
+
 def quote_names(names: Sequence[Any], limit: int = 5) -> str:
     """The first few names, labels or column numbers, for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""

@@ -12,7 +12,7 @@ import polars as pl
 import scipy.io
 import scipy.sparse as sp
 
-from riata.runtime.messages import quote_names
+from riata.runtime.messages import default_names, quote_names
 from riata.tables import cells
 from riata.tables.array_table import ArrayTable
 from riata.tables.limits import BYTES_A_CELL, check_fits
@@ -52,7 +52,7 @@ def read_arrays(path: Path, options: Options) -> ArrayTable:
             )
 
     if listed_features is None:
-        features = [f"x{j}" for j in range(X.shape[1])]
+        features = default_names(X.shape[1])
         notes.append("The file has no feature_names; the columns of X are x0, x1 and so on.")
     else:
         features = _read_names(listed_features, "feature", X.shape[1], "columns")

@@ -1,7 +1,7 @@
 """The one way to open a user's file."""
 
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from riata.tables.layout import find_layout
@@ -10,17 +10,17 @@ from riata.tables.sheet import read_sheet
 from riata.tables.table import Table
 from riata.tables.text import read_text
 
-# By suffix: the module of its reader, which is slow to load, and the options that it takes.
+# By suffix: its reader, which is slow to load, and the options that it takes.
 _READERS = {
     **dict.fromkeys(
         (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-        ("excel", ("sheet", "decimal", "missing", "transpose")),
+        ("excel:read_excel", ("sheet", "decimal", "missing", "transpose")),
     ),
-    **dict.fromkeys((".parquet", ".pq"), ("parquet", ("transpose",))),
-    **dict.fromkeys((".mat", ".npz", ".npy"), ("arrays", ("transpose",))),
-    ".h5ad": ("h5ad", ()),
+    **dict.fromkeys((".parquet", ".pq"), ("parquet:read_parquet", ("transpose",))),
+    **dict.fromkeys((".mat", ".npz", ".npy"), ("arrays:read_arrays", ("transpose",))),
+    ".h5ad": ("h5ad:read_h5ad", ()),
 }
-_TEXT = ("text", ("encoding", "decimal", "missing", "transpose"))
+_TEXT_OPTIONS = ("encoding", "decimal", "missing", "transpose")
 _OTHER_FORMATS = (
     *(".feather", ".arrow", ".h5", ".loom", ".pkl", ".json", ".rds", ".rdata", ".sav", ".dta"),
     *(".sas7bdat", ".numbers", ".zst", ".7z"),
@@ -30,7 +30,8 @@ _FORMAT_OPTIONS = ("encoding", "decimal", "missing", "sheet", "transpose")
 
 def options_of(path: Path) -> tuple[str, ...]:
     """The options that apply to a file's format."""
-    return _READERS.get(path.suffix.lower(), _TEXT)[1]
+    suffix = path.suffix.lower()
+    return _READERS[suffix][1] if suffix in _READERS else _TEXT_OPTIONS
 
 
 def read_table(path: Path, **given: Any) -> Table:
@@ -46,8 +47,7 @@ def read_table(path: Path, **given: Any) -> Table:
             raise ValueError(f"--{name} does not apply to a {suffix or 'text'} file. Leave it out.")
     try:
         if suffix in _READERS:
-            kind = _READERS[suffix][0]
-            return getattr(import_module(f"riata.tables.{kind}"), f"read_{kind}")(path, options)
+            return resolve_name(f"riata.tables.{_READERS[suffix][0]}")(path, options)
         data = read_text(path, options.encoding or "utf-8")
         return read_sheet(data, find_layout(data, options), options)
     except OSError as error:

@@ -288,3 +288,14 @@ def test_p_values_are_those_of_plain_shuffling(rng, classes):
     p_values = HSICLasso(robust=False).fit(X, y).p_values_
     assert counted.min() < 0.01 < 0.2 < counted.max()
     assert (np.abs(p_values - counted) < 0.2 * counted + 4 * np.sqrt(p_values / n_shuffles)).all()
+
+
+@pytest.mark.parametrize("selector", [HSICLasso, NOCCOLasso])
+@pytest.mark.parametrize("width", [0.1, 100.0])
+def test_only_a_constant_column_is_taken_for_one_at_any_width(selector, width):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.standard_normal(50), np.full(50, 3.0), np.full(50, np.nan), np.eye(50)[0]]
+    fit = selector(2, width=width).fit(X, X[:, 0] + rng.standard_normal(50))
+    assert (fit.relevance_ > 0).tolist() == [True, False, False, True]
+    assert fit.p_values_[1:3].tolist() == [1, 1]
+    assert fit.p_values_[0] < 0.05

@@ -63,8 +63,8 @@ def _survey_block(target: Target, kernels: FeatureKernels, columns: Ints, _: Int
     parallel_map(measure, tasks, "Measuring columns")
 
     dependence, norm, whole_norm, trace = results[:, :4].T
-    # A kernel that varies at all has a norm far above this; a constant's is rounding.
-    least = 1e-8 / kernels.width**2 * (1 / kernels.epsilon if kernels.epsilon else n_rows)
+    # At any width, a kernel that varies at all has a norm far above this; a constant's is rounding.
+    least = 1e-8 * (1 / kernels.epsilon if kernels.epsilon else n_rows)
     usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(is_coded, 0, least))
     inverse = np.divide(1, norm, out=np.zeros(len(columns)), where=usable)
     error = dense.WHITENED_ERROR if kernels.epsilon else dense.ERROR

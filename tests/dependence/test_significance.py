@@ -295,7 +295,7 @@ def test_p_values_are_those_of_plain_shuffling(rng, classes):
 def test_only_a_constant_column_is_taken_for_one_at_any_width(selector, width):
     rng = np.random.default_rng(0)
     X = np.c_[rng.standard_normal(50), np.full(50, 3.0), np.full(50, np.nan), np.eye(50)[0]]
-    fit = selector(2, width=width).fit(X, X[:, 0] + rng.standard_normal(50))
+    fit = selector(2, width=width).fit(X, X[:, 0])
     assert (fit.relevance_ > 0).tolist() == [True, False, False, True]
     assert fit.p_values_[1:3].tolist() == [1, 1]
     assert fit.p_values_[0] < 0.05

@@ -95,11 +95,11 @@ class Coded:
         return n_values > max(n_rows / 2, _FEW_VALUES) or n_values == n_rows > 2
 
     def levels(self) -> list[str | None]:
-        return [*sorted(set(map(_level, self.values))), *[None] * bool((self.codes < 0).any())]
+        return [*sorted(set(map(level_of, self.values))), *[None] * bool((self.codes < 0).any())]
 
     def positions_in(self, levels: list[str | None], otherwise: int) -> Ints:
         place = {level: k for k, level in enumerate(levels)}
-        own = [*map(_level, self.values), None]
+        own = [*map(level_of, self.values), None]
         if not all(isinstance(value, str) for value in self.values):
             # A reader that meets only digits makes the code "01" a number.
             place = {level.lstrip("0") or "0": k for level, k in place.items() if level} | place
@@ -226,6 +226,6 @@ def number_of(value: Any) -> float | None:
     return value / datetime.timedelta(days=1) if isinstance(value, datetime.timedelta) else None
 
 
-def _level(value: Any) -> str:
+def level_of(value: Any) -> str:
     """One gap turns a column of integer codes into floats; they remain the same levels."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -1,7 +1,7 @@
 """A table of mixed columns as one matrix, with a column for each of the table's."""
 
 import mmap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,6 +10,7 @@ import numpy as np
 from riata.columns import sources
 from riata.columns.cluster import Clustered, is_dask
 from riata.columns.sources import Source, Stored
+from riata.estimators.column_batches import read_categories
 from riata.estimators.column_kinds import (
     Coded,
     holds_dates,
@@ -72,8 +73,15 @@ class Schema:
             return read_features(X, accept_sparse=accept_sparse, stream=stream)[0]
         special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
         matrix = _plain_columns(frame, special, min_rows=1)
+        pending = set(special)
+        for batch in read_categories(frame, list(self.levels)):
+            for j, own, positions in zip(batch.columns.tolist(), *batch[1:], strict=True):
+                place = {level: k for k, level in enumerate(self.levels[j])}
+                if all(level in place for level in own):
+                    matrix[:, j] = np.array([place[level] for level in own])[positions]
+                    pending.remove(j)
         keys = frame.columns  # `frame[:, j]` would list them anew for each column
-        for j in special:
+        for j in sorted(pending):
             column, label = _series(frame, keys[j]), f"{column_label(names, j)} of X"
             if j in self.levels:
                 matrix[:, j] = Coded.of(column, label).positions_in(self.levels[j], UNSEEN)
@@ -99,8 +107,11 @@ def read_features(
     names, special = list(map(str, frame.columns)), _not_plain(frame)
     matrix = _plain_columns(frame, special, min_rows)
     schema = Schema(np.zeros(len(names), bool))
+    for columns, levels, positions in read_categories(frame, special):
+        matrix.T[columns] = positions
+        schema.levels.update(zip(columns.tolist(), levels, strict=True))
     numerals, keys = [], frame.columns
-    for j in special:
+    for j in sorted(set(special) - set(schema.levels)):
         series = _series(frame, keys[j])
         column = read_column(series, f"{column_label(names, j)} of X")
         if not isinstance(column, Coded):
@@ -112,6 +123,7 @@ def read_features(
             schema.levels[j] = column.levels()
             matrix[:, j] = column.positions_in(schema.levels[j], UNSEEN)
             numerals += [names[j]] * column.mostly_numerals
+    schema = replace(schema, levels=dict(sorted(schema.levels.items())))
     if numerals:
         schema.notes.append(
             f"Text that is mostly numerals was taken as categories, in {quote_names(numerals)}. "

@@ -11,8 +11,8 @@ from glm.problems import (
     with_weights_and_offset,
 )
 
-from riata.glm import small
-from riata.glm.tracer import Tracer
+from riata.glm.tracing import small
+from riata.glm.tracing.tracer import Tracer
 
 CHANGES = {
     "plain": {},

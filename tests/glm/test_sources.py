@@ -15,8 +15,10 @@ from sklearn.model_selection import ShuffleSplit
 
 import riata
 from riata.columns import sources
-from riata.glm import moments, streamed_screen, tuning, working_set
+from riata.glm import moments
 from riata.glm.blocks.streamed import StreamedBlock
+from riata.glm.choosing import tuning
+from riata.glm.tracing import streamed_screen, working_set
 
 WIDE, TALL, NARROW = (80, 1500), (900, 450), (600, 12)
 

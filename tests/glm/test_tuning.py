@@ -18,8 +18,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import gammaln
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
-from riata.glm.criteria import criterion_values
-from riata.glm.workspace import Workspace
+from riata.glm.choosing.criteria import criterion_values
+from riata.glm.choosing.workspace import Workspace
 
 
 def refit_each_fold(problem, splits, alphas):

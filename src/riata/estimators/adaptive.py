@@ -8,11 +8,11 @@ from riata.estimators.lasso import Lasso, LassoClassifier
 from riata.estimators.linear_inputs import read_model_size
 from riata.estimators.linear_model import LinearModel
 from riata.estimators.validation import check_choice, read_candidates
-from riata.glm.adaptive import tune_adaptive
-from riata.glm.criteria import CRITERIA
-from riata.glm.pilot import PILOTS, Pilot
-from riata.glm.tuning import Plan, Tuned
-from riata.glm.workspace import Workspace
+from riata.glm.choosing.adaptive import tune_adaptive
+from riata.glm.choosing.criteria import CRITERIA
+from riata.glm.choosing.pilot import PILOTS, Pilot
+from riata.glm.choosing.tuning import Plan, Tuned
+from riata.glm.choosing.workspace import Workspace
 from riata.runtime.arrays import Ints
 
 

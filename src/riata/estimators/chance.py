@@ -16,7 +16,7 @@ from riata.dependence.significance.stopping import FALSE_ALARM
 from riata.estimators.dependence_selector import name_nearest, nothing_note
 from riata.estimators.frames import Schema
 from riata.estimators.reasons import Fitted
-from riata.glm.tuning import Tuned
+from riata.glm.choosing.tuning import Tuned
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.messages import default_names
 

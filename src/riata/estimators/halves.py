@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 from riata.columns.sources import Source
 from riata.estimators.base import seeded_copy
 from riata.estimators.selector import Selector
-from riata.glm.splits import rarest_labels
+from riata.glm.choosing.splits import rarest_labels
 from riata.runtime.arrays import Floats, Ints
 
 

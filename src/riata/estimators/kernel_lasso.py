@@ -9,8 +9,8 @@ from riata.estimators.kernel_model import KernelModel
 from riata.estimators.linear_targets import Response
 from riata.estimators.smooth_inputs import design_problem
 from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
-from riata.glm.tuning import Plan, Tuned, tune
-from riata.glm.workspace import Split, Workspace
+from riata.glm.choosing.tuning import Plan, Tuned, tune
+from riata.glm.choosing.workspace import Split, Workspace
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import gaussian
 

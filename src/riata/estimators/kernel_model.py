@@ -15,8 +15,8 @@ from riata.estimators.validation import (
     read_candidates,
 )
 from riata.estimators.variables import read_groups
+from riata.glm.choosing.workspace import Split
 from riata.glm.families import Multinomial
-from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.messages import quote_names
 from riata.runtime.threads import parallel

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from riata.estimators.kernel_model import KernelModel
 from riata.estimators.linear_targets import Response
 from riata.estimators.validation import read_candidates
-from riata.glm.workspace import Split
+from riata.glm.choosing.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import KernelFactor
 from riata.smoothing.ridge import RidgeFits

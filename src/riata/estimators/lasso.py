@@ -11,7 +11,7 @@ from riata.estimators.linear_model import LinearModel
 from riata.estimators.linear_targets import Response, read_family, read_response
 from riata.estimators.validation import read_floats, warn_of_column_vector
 from riata.estimators.variables import in_days, read_codes, read_variables
-from riata.glm.concordance import concordance
+from riata.glm.choosing.concordance import concordance
 from riata.glm.families import Binomial, Cox, Family, Gamma, Gaussian, Multinomial, Poisson
 from riata.glm.survival import Baseline
 from riata.runtime.arrays import Floats, Ints

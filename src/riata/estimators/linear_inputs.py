@@ -21,9 +21,9 @@ from riata.estimators.validation import (
     read_floats,
 )
 from riata.estimators.variables import read_codes
-from riata.glm.grid import Grid
 from riata.glm.levels import as_filled, with_levels_spread
 from riata.glm.problem import Problem
+from riata.glm.tracing.grid import Grid
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 from riata.runtime.messages import quote_names
 

@@ -28,13 +28,13 @@ from riata.estimators.validation import (
     read_candidates,
 )
 from riata.estimators.variables import read_groups, read_variables
-from riata.glm.criteria import CRITERIA
+from riata.glm.choosing.criteria import CRITERIA
+from riata.glm.choosing.goodness import measure_fit
+from riata.glm.choosing.scoring import predictors, scorings_for
+from riata.glm.choosing.tuning import Plan, Tuned, tune
+from riata.glm.choosing.workspace import Workspace
 from riata.glm.families import Family
-from riata.glm.goodness import measure_fit
 from riata.glm.levels import layout_of
-from riata.glm.scoring import predictors, scorings_for
-from riata.glm.tuning import Plan, Tuned, tune
-from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import parallel
 

@@ -22,11 +22,11 @@ from riata.estimators.validation import (
     frame_library,
 )
 from riata.estimators.variables import read_variables
-from riata.glm.goodness import deviance_ratio, rmse_and_r2, scales_each_response
+from riata.glm.choosing.goodness import deviance_ratio, rmse_and_r2, scales_each_response
+from riata.glm.choosing.scoring import linear_predictors
+from riata.glm.choosing.workspace import Workspace
 from riata.glm.levels import as_filled, layout_of
 from riata.glm.problem import Problem, Solutions
-from riata.glm.scoring import linear_predictors
-from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Floats, Ints, Matrix
 from riata.runtime.errors import RiataWarning
 from riata.runtime.lazy import cached_property

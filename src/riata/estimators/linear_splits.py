@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from riata.glm.choosing.splits import can_fit, deal_folds
+from riata.glm.choosing.workspace import Split
 from riata.glm.problem import Problem
-from riata.glm.splits import can_fit, deal_folds
-from riata.glm.workspace import Split
 from riata.runtime.arrays import Bools, Ints
 
 MIN_ROWS = 3

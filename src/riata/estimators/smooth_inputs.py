@@ -17,9 +17,9 @@ from riata.estimators.validation import (
     warn_of_column_vector,
 )
 from riata.estimators.variables import Variable, check_whole, read_variables, single_column
+from riata.glm.choosing.workspace import Split
 from riata.glm.families import Family, Gaussian
 from riata.glm.problem import Problem
-from riata.glm.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.limits import sorted_columns, tame_limits
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.estimators.linear_inputs import read_grid
 from riata.estimators.validation import check_choice, check_number
-from riata.glm.tuning import Plan
+from riata.glm.choosing.tuning import Plan
 
 NOT_CONVERGED = (
     "The fit did not converge at some alphas. This happens near a perfect fit. Give a larger alpha."

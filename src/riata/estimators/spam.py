@@ -27,9 +27,9 @@ from riata.estimators.smooth_inputs import (
 from riata.estimators.smooth_plan import NOT_CONVERGED, read_plan
 from riata.estimators.validation import check_count, find_column, profile_features
 from riata.estimators.variables import read_groups, read_variables
+from riata.glm.choosing.tuning import Plan, Tuned, tune
+from riata.glm.choosing.workspace import Workspace
 from riata.glm.problem import Problem, Solutions
-from riata.glm.tuning import Plan, Tuned, tune
-from riata.glm.workspace import Workspace
 from riata.runtime.arrays import Bools, Floats, Matrix
 from riata.runtime.plottable import PlottablePath
 from riata.runtime.threads import parallel

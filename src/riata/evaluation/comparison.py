@@ -27,8 +27,8 @@ from riata.evaluation.adapters import name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
 from riata.evaluation.rows import Rows
 from riata.evaluation.trial import ALL, RANDOM, Outcome, Seeded, Trials
+from riata.glm.choosing.workspace import Split
 from riata.glm.families import Gaussian
-from riata.glm.workspace import Split
 from riata.runtime.arrays import Ints
 
 _MIN_ROWS = 10

@@ -20,7 +20,7 @@ from riata.estimators.validation import check_matrix
 from riata.evaluation.adapters import Choice, choose, fit_copy
 from riata.evaluation.measures import correlation, redundancy_rate
 from riata.evaluation.rows import Encoder, Rows, input_for
-from riata.glm.workspace import Split
+from riata.glm.choosing.workspace import Split
 from riata.runtime.arrays import Ints
 from riata.runtime.errors import RiataWarning
 from riata.runtime.threads import parallel, parallel_map

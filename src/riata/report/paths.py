@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from riata.dependence.lasso.path import HSICPath
 from riata.estimators.linear_path import Path
-from riata.glm.cross_validation import Curve
-from riata.glm.scoring import LARGER_IS_BETTER
+from riata.glm.choosing.cross_validation import Curve
+from riata.glm.choosing.scoring import LARGER_IS_BETTER
 from riata.report import style
 from riata.report.results import fitted, read_names
 from riata.report.text import feature_labels

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riata.glm.cross_validation import CrossValidation
+from riata.glm.choosing.cross_validation import CrossValidation
+from riata.glm.choosing.splits import can_fit, deal_folds, within
+from riata.glm.choosing.tuning import Plan, tune
+from riata.glm.choosing.workspace import Fold, Workspace
 from riata.glm.families import Gaussian
-from riata.glm.grid import Grid
 from riata.glm.problem import MANY_LEVELS, Problem, Solutions
-from riata.glm.ridge import RidgeSpectrum
-from riata.glm.splits import can_fit, deal_folds, within
-from riata.glm.tracer import Tracer
-from riata.glm.tuning import Plan, tune
-from riata.glm.workspace import Fold, Workspace
+from riata.glm.tracing.grid import Grid
+from riata.glm.tracing.ridge import RidgeSpectrum
+from riata.glm.tracing.tracer import Tracer
 from riata.runtime.arrays import Floats, Ints
 
 PILOTS = ("ridge", "ols", "lasso")

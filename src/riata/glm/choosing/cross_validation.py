@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riata.glm.choosing.relaxed import mixed, refit_path
+from riata.glm.choosing.scoring import LARGER_IS_BETTER, Scores, score_fold
+from riata.glm.choosing.workspace import Fold, Workspace
 from riata.glm.problem import Solutions
-from riata.glm.relaxed import mixed, refit_path
-from riata.glm.scoring import LARGER_IS_BETTER, Scores, score_fold
-from riata.glm.tracer import Tracer
-from riata.glm.workspace import Fold, Workspace
+from riata.glm.tracing.tracer import Tracer
 from riata.runtime.arrays import Floats, Ints
 
 _MIN_FOLD_SIZE = 3  # below it, the standard error is taken over rows and not over folds

@@ -3,13 +3,13 @@
 import numpy as np
 
 from riata.glm.blocks import make_block
-from riata.glm.hessian_model import MAX_VARIABLES, HessianModel
-from riata.glm.newton import Newton
-from riata.glm.points import Pace, Points
 from riata.glm.pools import RowPool
-from riata.glm.ridge import RowKernel, positive_spectrum
-from riata.glm.row_model import RowModel
 from riata.glm.sample import Lanes, Sample
+from riata.glm.solving.hessian_model import MAX_VARIABLES, HessianModel
+from riata.glm.solving.newton import Newton
+from riata.glm.solving.points import Pace, Points
+from riata.glm.solving.row_model import RowModel
+from riata.glm.tracing.ridge import RowKernel, positive_spectrum
 from riata.runtime.arrays import Floats
 from riata.solvers.penalty import Penalty
 

@@ -9,7 +9,7 @@ import numpy as np
 from riata.columns.sources import ByColumn, column_sums
 from riata.glm.problem import Problem
 from riata.glm.sample import Sample
-from riata.glm.screen import ROUNDING, Screen, rank_products, standardise, unit_residuals
+from riata.glm.tracing.screen import ROUNDING, Screen, rank_products, standardise, unit_residuals
 from riata.runtime.arrays import Bools, Floats, Ints, blocks, read_only
 from riata.runtime.lockstep import together
 from riata.runtime.threads import parallel_map

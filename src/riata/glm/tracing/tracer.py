@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata.glm.points import Points
 from riata.glm.problem import MANY_LEVELS, Solutions
-from riata.glm.ridge import MAX_RANK, RidgeSpectrum
 from riata.glm.sample import Lanes, Sample
-from riata.glm.screen import Screen
-from riata.glm.small import SmallPath
-from riata.glm.wide_ridge import WideRidge
-from riata.glm.working_set import WorkingSet
+from riata.glm.solving.points import Points
+from riata.glm.tracing.ridge import MAX_RANK, RidgeSpectrum
+from riata.glm.tracing.screen import Screen
+from riata.glm.tracing.small import SmallPath
+from riata.glm.tracing.wide_ridge import WideRidge
+from riata.glm.tracing.working_set import WorkingSet
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lazy import cached_property
 from riata.solvers.penalty import entry_alphas

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from riata.glm.criteria import CRITERIA, criterion_values
-from riata.glm.cross_validation import CrossValidation, Curve
-from riata.glm.grid import Grid, trace_to_size
+from riata.glm.choosing.criteria import CRITERIA, criterion_values
+from riata.glm.choosing.cross_validation import CrossValidation, Curve
+from riata.glm.choosing.relaxed import mixed, refit_path
+from riata.glm.choosing.remainder import may_hide_signal
+from riata.glm.choosing.workspace import Fold, Workspace
 from riata.glm.problem import Problem, Solutions
-from riata.glm.relaxed import mixed, refit_path
-from riata.glm.remainder import may_hide_signal
 from riata.glm.sample import Sample
-from riata.glm.tracer import Tracer
-from riata.glm.working_set import COSTLY_CELLS
-from riata.glm.workspace import Fold, Workspace
+from riata.glm.tracing.grid import Grid, trace_to_size
+from riata.glm.tracing.tracer import Tracer
+from riata.glm.tracing.working_set import COSTLY_CELLS
 from riata.runtime.arrays import Floats, Ints
 
 _EXTENSION = 14

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riata.glm.problem import Solutions
-from riata.glm.tracer import LEAST_L1_RATIO, StopRule, Tracer
+from riata.glm.tracing.tracer import LEAST_L1_RATIO, StopRule, Tracer
 from riata.runtime.arrays import Floats, Ints
 
 _MIN_STEPS = 5

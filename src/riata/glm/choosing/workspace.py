@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.sources import Source
-from riata.glm.hessian_model import MAX_LANES
 from riata.glm.moments import Moments
 from riata.glm.problem import Problem
 from riata.glm.sample import Sample
-from riata.glm.screen import Screen
-from riata.glm.streamed_screen import StreamedScreen
-from riata.glm.tracer import Tracer
-from riata.glm.working_set import MIN_POOL
+from riata.glm.solving.hessian_model import MAX_LANES
+from riata.glm.tracing.screen import Screen
+from riata.glm.tracing.streamed_screen import StreamedScreen
+from riata.glm.tracing.tracer import Tracer
+from riata.glm.tracing.working_set import MIN_POOL
 from riata.runtime.arrays import Ints, blocks
 from riata.runtime.lockstep import lockstep_map
 from riata.runtime.progress import steps

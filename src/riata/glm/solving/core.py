@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from riata.glm.points import Points
 from riata.glm.pools import Pool
+from riata.glm.solving.points import Points
 from riata.runtime.arrays import Floats, Ints, positions_in
 from riata.runtime.simd import aligned, round_up
 from riata.solvers.active_set import ActiveSet, submatrix

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.glm.blocks import make_block
-from riata.glm.concordance import concordance
+from riata.glm.choosing.concordance import concordance
+from riata.glm.choosing.workspace import Fold
 from riata.glm.moments import Moments, Products
 from riata.glm.problem import Problem, Solutions
-from riata.glm.workspace import Fold
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks
 from riata.runtime.threads import parallel_map
 

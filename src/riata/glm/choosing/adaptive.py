@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata.glm.pilot import Pilot
+from riata.glm.choosing.pilot import Pilot
+from riata.glm.choosing.tuning import Plan, Tuned, tune
 from riata.glm.problem import Problem
-from riata.glm.tuning import Plan, Tuned, tune
 from riata.runtime.arrays import Floats
 
 # A column whose factor is this far above the leader's can never enter.

@@ -6,10 +6,10 @@ Gaussian Lasso it is exact, and the first step is the solution.
 
 import numpy as np
 
-from riata.glm.core import Core
-from riata.glm.points import Pace, Points, most_urgent
 from riata.glm.pools import Pool, ProductPool
 from riata.glm.problem import Problem
+from riata.glm.solving.core import Core
+from riata.glm.solving.points import Pace, Points, most_urgent
 from riata.runtime.arrays import Floats
 from riata.solvers.penalty import Penalty, engaged_columns, entry_alphas
 

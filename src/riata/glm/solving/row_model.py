@@ -1,9 +1,9 @@
 """A Newton step without a Hessian, where one would be too large or too slow to form."""
 
-from riata.glm.hessian_model import MAX_VARIABLES, HessianModel
-from riata.glm.points import Pace, Points
 from riata.glm.pools import Pool
 from riata.glm.problem import Problem
+from riata.glm.solving.hessian_model import MAX_VARIABLES, HessianModel
+from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Floats
 from riata.solvers.bundle import BUNDLE_LANES
 from riata.solvers.coordinate import CoordinateDescent

@@ -3,13 +3,13 @@
 import numpy as np
 import scipy.sparse as sp
 
-from riata.glm.hessian_model import MAX_LANES, MAX_VARIABLES, HessianModel
-from riata.glm.newton import Model, Newton
-from riata.glm.points import Pace, Points, most_urgent
 from riata.glm.pools import Pool, RowPool
-from riata.glm.row_model import RowModel
 from riata.glm.sample import Lanes, Sample
-from riata.glm.screen import Screen
+from riata.glm.solving.hessian_model import MAX_LANES, MAX_VARIABLES, HessianModel
+from riata.glm.solving.newton import Model, Newton
+from riata.glm.solving.points import Pace, Points, most_urgent
+from riata.glm.solving.row_model import RowModel
+from riata.glm.tracing.screen import Screen
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.penalty import engaged_columns
 

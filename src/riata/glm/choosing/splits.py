@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from riata.glm.choosing.workspace import Split
 from riata.glm.problem import Problem
-from riata.glm.workspace import Split
 from riata.runtime.arrays import Ints
 
 

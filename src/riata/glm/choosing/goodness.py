@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from riata.glm.choosing.scoring import deviance
 from riata.glm.problem import Problem
-from riata.glm.scoring import deviance
 from riata.runtime.arrays import Floats
 
 

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from riata.glm.points import Pace, Points
 from riata.glm.pools import Pool
+from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.anderson import extrapolate
 from riata.solvers.penalty import Penalty, engaged_columns, penalty_values, violations

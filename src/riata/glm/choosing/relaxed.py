@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from riata.glm.problem import Solutions
-from riata.glm.tracer import Tracer
+from riata.glm.tracing.tracer import Tracer
 
 # glmnet's floor. It keeps the features of a mixed model those of the penalised one.
 _LEAST_MIX = 1e-5

@@ -1,0 +1,1 @@
+"""Choosing a model on the path: folds, scores, criteria, and Adaptive Lasso's pilot."""

@@ -141,3 +141,17 @@ def test_a_long_table_skips_its_noise_and_keeps_a_slight_effect_and_a_pair():
     X, noise = normal(25_000, 8)
     y = X[:, 0] + 0.07 * np.sin(2 * X[:, 3]) + 0.3 * X[:, 5] * X[:, 6] + noise
     assert selected(X, y) == [0, 3, 5, 6]
+
+
+@pytest.mark.filterwarnings("ignore:Rare classes")
+@pytest.mark.parametrize("n_stray", [1, 2, 4])
+def test_a_stray_label_lets_no_noise_in(n_stray):
+    X, noise = normal(200, 30, seed=3)
+    y = np.where(X[:, 0] + X[:, 1] ** 2 + 0.4 * noise > 1, "ill", "well")
+    y[:n_stray] = "il"
+    assert selected(X, y) == [0, 1]
+
+
+def test_a_total_depends_on_its_parts_alone():
+    X, _ = normal(200, 30, seed=3)
+    assert selected(X, X[:, 3] + X[:, 4]) == [3, 4]

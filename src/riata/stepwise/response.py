@@ -11,6 +11,7 @@ from riata.runtime.arrays import Floats, Ints
 # from the rest ever more sharply would outweigh telling the others apart at all.
 _CLASS_FLOOR, _NUMBER_FLOOR = 0.05, 1e-4
 _MAX_OUTPUTS = 48
+_STRAY_ROWS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,13 @@ class Response:
 
 def class_response(codes: Ints) -> Response:
     """Contrasts between classes numbered from 0. Of very many, the smallest count as one."""
-    largest = np.argsort(-np.bincount(codes), kind="stable")[: _max_outputs(len(codes))]
-    indicators = (codes == largest[:, None]).astype(np.float64)
+    sizes = np.bincount(codes)
+    order = np.argsort(-sizes, kind="stable")
+    # A contrast of its own would let a stray label outweigh the large classes, and any few columns
+    # can single out its rows. They get the others' mean, which says nothing.
+    is_stray = (sizes <= _STRAY_ROWS) & (10 * sizes < sizes[order[:2]].min())
+    indicators = (codes == order[: _max_outputs(len(codes)), None]).astype(np.float64)
+    indicators[:, is_stray[codes]] = indicators[:, ~is_stray[codes]].mean(axis=1, keepdims=True)
     return _whitened(indicators, np.ones(len(codes)), _CLASS_FLOOR)
 
 

@@ -167,7 +167,9 @@ class _Explorer:
         sizes = np.linalg.norm(errors, axis=0) / np.sqrt(inflation) / model.response.root_weights
         # Rounding must not order errors that are equal.
         sizes = np.round(sizes / sizes.max(), 9)
-        if room <= 0 or np.ptp(sizes) == 0:
+        # What is left of an exact formula is the model's own error, not noise.
+        is_exact = np.square(model.errors).sum(axis=1).max() < model.response.floor
+        if room <= 0 or is_exact or np.ptp(sizes) == 0:
             return []
         costs = found.costs + _SPREAD_MARGIN
         costs[model.columns] = 0

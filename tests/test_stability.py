@@ -164,3 +164,11 @@ def test_survival_records_are_halved_as_their_columns_are():
     expected = selection.fit(X, np.c_[time, event]).frequencies_
     records = np.rec.fromarrays([event, time], names=["event", "time"])
     assert_array_equal(selection.fit(X, records).frequencies_, expected)
+
+
+def test_strong_columns_that_share_their_picks_are_not_called_weak():
+    X, y = linear_data(p=6, signal=0)
+    y = 3 * X[:, 0] + y
+    X[:, :3] = X[:, :1] + 0.05 * X[:, 3:]
+    stable = StabilitySelection(riata.Lasso(n_features_to_select=1), threshold=0.95).fit(X, y)
+    assert stable.summary()["status"].to_list() == ["unstable"] * 3 + ["weak"] * 3

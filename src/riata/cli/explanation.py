@@ -10,6 +10,7 @@ from riata.cli.answer import Answer
 _FIGURES = ("feature", "score", "relevance", "p_value", "q_value", "frequency", "likely_leak")
 _MOST_REDUNDANT = 10
 _N_NEAREST = 5
+_CANDIDATES = ("unstable", "weak")
 
 
 def explain(answer: Answer) -> None:
@@ -30,7 +31,9 @@ def explain(answer: Answer) -> None:
 
     answer.left_out = dict(Counter(s for s in summary["status"] if s != "selected").most_common())
     if not answer.selected:
-        answer.nearest = _nearest(summary.filter(status="weak").select(figures))
+        answer.nearest = _nearest(
+            summary.filter(pl.col("status").is_in(_CANDIDATES)).select(figures)
+        )
 
 
 def _nearest(weak: pl.DataFrame) -> list[dict[str, Any]]:

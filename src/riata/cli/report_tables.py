@@ -29,6 +29,7 @@ _SCORES = {
 }
 _LEFT_OUT = {
     "redundant": "like a selected feature",
+    "unstable": "picked by too few halves",
     "weak": "too weak",
     "duplicate": "a copy of another column",
     "constant": "constant",

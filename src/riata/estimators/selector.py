@@ -124,6 +124,10 @@ class Selector(SelectorMixin, Estimator):
         """The method's own columns of `summary()`."""
         return {}
 
+    def _own_statuses(self) -> dict[str, Bools]:
+        """The method's own reasons for leaving out a column that is not weak."""
+        return {}
+
     def summary(self) -> Any:
         """A dataframe with one row per input column, in input order.
 
@@ -132,7 +136,7 @@ class Selector(SelectorMixin, Estimator):
         "constant", "identifier" or "excluded". `duplicate_of` and `redundant_with` name the column
         that took its place, and `redundancy` is how like the latter it is, from 0 to 1. `nearest`
         is the column most like it, selected or not, with its `similarity`. `likely_leak` marks a
-        column that all but determines the target.
+        column that all but determines the target. Stability selection also has "unstable".
         """
         check_is_fitted(self)
         names, reasons = self._feature_names(), self._reasons
@@ -145,6 +149,7 @@ class Selector(SelectorMixin, Estimator):
             "excluded": self._excluded,
             "duplicate": self._duplicate_of >= 0,
             "redundant": reasons.stand_in.similarity >= REDUNDANT,
+            **self._own_statuses(),
         }
         columns = {
             "feature": names,

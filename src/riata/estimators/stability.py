@@ -16,7 +16,7 @@ from riata.estimators.base import seeded_copy
 from riata.estimators.dependence_selector import DependenceSelector
 from riata.estimators.halves import Halves, false_selection_bound
 from riata.estimators.hsic_lasso import HSICLasso
-from riata.estimators.reasons import Fitted
+from riata.estimators.reasons import REDUNDANT, Fitted
 from riata.estimators.selector import Selector
 from riata.estimators.task import task_of
 from riata.estimators.validation import (
@@ -27,7 +27,7 @@ from riata.estimators.validation import (
     profile_features,
 )
 from riata.estimators.variables import Variable, joint_classes, read_variables
-from riata.runtime.arrays import Ints
+from riata.runtime.arrays import Bools, Ints
 from riata.runtime.threads import parallel, parallel_map
 
 _MIN_ROWS = 6
@@ -264,6 +264,16 @@ class StabilitySelection(Selector):
             )
             note += f" Most often picked: {', '.join(listed)}."
         self.notes_.append(note)
+
+    def _own_statuses(self) -> dict[str, Bools]:
+        """Look-alikes share their picks, so the strongest columns can all fall short."""
+        whole = self.selector_
+        unstable = whole.get_support()
+        if isinstance(whole, Selector):
+            stand_in = whole._reasons.stand_in
+            is_alike = stand_in.similarity >= REDUNDANT
+            unstable |= is_alike & (self.scores_[stand_in.column] == 0)
+        return {"unstable": unstable}
 
     def _summary_columns(self) -> dict[str, Any]:
         inner = self.selector_._summary_columns() if isinstance(self.selector_, Selector) else {}

@@ -154,3 +154,14 @@ def test_periods_are_the_dates_on_which_they_start():
 def test_a_column_named_as_a_measurement_may_count_through_its_range(name, is_measured):
     schema = read_features(pl.DataFrame({name: np.arange(30), "other": np.ones(30)}))[1]
     assert schema.identifier[0] != is_measured
+
+
+def test_renamed_categories_are_found_far_apart_in_a_wide_table():
+    X = np.random.default_rng(0).integers(4, size=(200, 500)).astype(float)
+    X[:, 499], X[:, 300] = np.array([2, 0, 3, 1])[X[:, 3].astype(int)], X[:, 299]
+    X[0, 300] = (X[0, 300] + 1) % 4
+    profile, n_levels = profile_features(X, None), np.full(500, 4)
+    found = find_duplicates(X, profile, n_levels=n_levels)
+    assert {j: k for j, k in enumerate(found) if k >= 0} == {499: 3}
+    found = find_duplicates(X, profile, np.arange(200.0), n_levels)
+    assert {j: k for j, k in enumerate(found) if k >= 0} == {300: 299, 499: 3}

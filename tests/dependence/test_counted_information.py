@@ -111,3 +111,25 @@ def test_classes_of_one_row_leave_the_test_calibrated(n_alone):
     )
     assert test.mean[0] == pytest.approx(test.information.mean(), rel=0.01)
     assert test.passing(0.01).mean() < 0.016
+
+
+@pytest.mark.parametrize("n_taken", [1, 64, 150])
+def test_some_columns_measure_as_they_do_among_all(n_taken):
+    rng = np.random.default_rng(n_taken)
+    X = np.round(rng.normal(size=(90, 300)) * rng.uniform(0, 3, 300))
+    codes, columns = rng.integers(3, size=90), np.sort(rng.permutation(300)[:n_taken])
+    some, alone = CountedInformation(X, 5).take(columns), CountedInformation(X[:, columns], 5)
+    np.testing.assert_array_equal(some.with_classes(codes), alone.with_classes(codes))
+    np.testing.assert_array_equal(some.with_column(0), alone.with_column(0))
+    np.testing.assert_array_equal(some.n_filled, alone.n_filled)
+
+
+def test_auto_on_a_wide_table_does_not_depend_on_narrowing(monkeypatch):
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(600, 4))
+    X = causes[:, rng.integers(4, size=1500)] + rng.normal(size=(600, 1500)) * rng.random(1500) * 4
+    y = causes.sum(axis=1)
+    selected = MRMR().fit(X, y).indices_
+    monkeypatch.setattr("riata.runtime.scratch.MOST_BYTES_IN_MEMORY", 0)
+    assert len(selected) >= 4
+    np.testing.assert_array_equal(selected, MRMR().fit(X, y).indices_)

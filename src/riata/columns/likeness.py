@@ -143,8 +143,10 @@ def _span(cells: Floats, is_coded: Bools) -> _Span:
         vectors = _unit_vectors(cells)
     else:
         levels, sizes[coded] = _level_vectors(cells[:, coded].T)
-        vectors = _unit_vectors(cells).repeat(sizes, axis=1)
-        vectors[:, is_coded.repeat(sizes)] = levels.T
+        by_row = np.empty((sizes.sum(), len(cells)), np.float32)
+        is_level = is_coded.repeat(sizes)
+        by_row[is_level], by_row[~is_level] = levels, _unit_vectors(cells[:, ~is_coded]).T
+        vectors = by_row.T
     return _Span(vectors, np.cumsum(sizes) - sizes, np.maximum(sizes - 1, 1))
 
 
@@ -175,7 +177,12 @@ def _level_vectors(codes: Floats) -> tuple[Floats, Ints]:
     most = max(min(_MAX_LEVELS, n_rows // 8), 2)
     span = int(codes.max() - codes.min()) + 1
     keys = (codes - codes.min()).astype(np.int64) + span * np.arange(n_categories)[:, None]
-    distinct, level, sizes = np.unique(keys.ravel(), return_inverse=True, return_counts=True)
+    if span <= n_rows:  # then counting is quicker than sorting
+        sizes = np.bincount(keys.ravel())
+        distinct, level = np.flatnonzero(sizes), ((sizes > 0).cumsum() - 1)[keys]
+        sizes = sizes[distinct]
+    else:
+        distinct, level, sizes = np.unique(keys.ravel(), return_inverse=True, return_counts=True)
     owners = distinct // span
     place = np.argsort(np.lexsort((-sizes, owners))) - np.searchsorted(owners, owners)
     counts = np.minimum(np.bincount(owners), most)
@@ -183,4 +190,6 @@ def _level_vectors(codes: Floats) -> tuple[Floats, Ints]:
     vectors = np.zeros((counts.sum(), n_rows), np.float32)
     vectors[vector_of[level].reshape(codes.shape), np.arange(n_rows)] = 1
     pooled = np.bincount(vector_of, sizes).astype(np.float32)[:, None]
-    return (vectors - pooled / n_rows) / np.sqrt(pooled), counts
+    vectors -= pooled / n_rows
+    vectors /= np.sqrt(pooled)
+    return vectors, counts

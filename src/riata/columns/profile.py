@@ -1,6 +1,7 @@
 """One pass over X: each column's mean and scale, and which columns are constant or copies."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ from riata.runtime.threads import parallel_map
 _TILE_ROWS = 8192
 _TILE_COLUMNS = 1024
 _MARK_CELLS = 2**19
+_PATTERN_CELLS = 2**15
 # Standardised columns that agree this closely in every row are one variable. The slack covers
 # the rounding of a copy that was shifted, rescaled or stored in single precision.
 _SAME_COLUMN = 1e-6
@@ -80,11 +82,8 @@ def find_duplicates(
     duplicate_of = np.full(X.shape[1], -1)
     coded = np.zeros(X.shape[1], bool) if n_levels is None else n_levels > 2
     first_with: dict[bytes, int] = {}
-    for j in np.flatnonzero(coded).tolist():
-        level = dense_columns(X, [j])[:, 0][rows].astype(np.int64)
-        first_rows = np.full(level.max() + 1, len(level), np.int32)
-        np.minimum.at(first_rows, level, np.arange(len(level), dtype=np.int32))
-        first = first_with.setdefault(hashlib.sha256(first_rows[level].tobytes()).digest(), j)
+    for j, pattern in _level_patterns(X, np.flatnonzero(coded), rows):
+        first = first_with.setdefault(hashlib.sha256(pattern).digest(), j)
         duplicate_of[j] = first if first != j else -1
 
     varying = np.flatnonzero((profile.scale > 0) & ~coded)
@@ -106,6 +105,19 @@ def find_duplicates(
     by_mark = np.argsort(marks[:, 0])
     _link_equal_marks(suspects[by_mark], marks[by_mark], duplicate_of)
     return duplicate_of
+
+
+def _level_patterns(X: Matrix, columns: Ints, rows: Bools) -> Iterator[tuple[int, bytes]]:
+    """Each column of codes, with every level renamed to the first of `rows` that has it."""
+    for part in blocks(len(columns), _PATTERN_CELLS // len(rows) + 1):
+        levels = dense_columns(X, columns[part]).T.compress(rows, axis=1).astype(np.int64)
+        n_columns, n_rows = levels.shape
+        levels += (levels.max() + 1) * np.arange(n_columns)[:, None]
+        first_rows = np.full(levels[-1].max() + 1, n_rows, np.int32)
+        row_numbers = np.tile(np.arange(n_rows, dtype=np.int32), n_columns)
+        np.minimum.at(first_rows, levels.ravel(), row_numbers)
+        patterns = map(np.ndarray.tobytes, first_rows[levels])
+        yield from zip(columns[part].tolist(), patterns, strict=True)
 
 
 def _marks(

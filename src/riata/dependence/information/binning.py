@@ -14,7 +14,7 @@ from riata.dependence.kernels.features import gather_columns
 from riata.runtime import scratch
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
-from riata.runtime.simd import aligned
+from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 
 PANEL = 64
@@ -22,6 +22,7 @@ PANEL = 64
 MAX_BINS = 255
 
 _GATHER_CELLS = 2**16
+_TAKE_CELLS = 2**18
 _WORD = 8
 # In shorter columns a vectorised sort finds the edges sooner than a histogram.
 _MIN_ROWS_A_BIN_TO_SELECT = 256
@@ -46,6 +47,15 @@ class BinnedColumns:
 
     def column(self, j: int) -> Ints:
         return self.panels[j // PANEL, :, j % PANEL]
+
+    def take(self, columns: Ints) -> "BinnedColumns":
+        n_rows, padded = self.panels.shape[1], np.resize(columns, round_up(len(columns), PANEL))
+        panels = aligned((len(padded) // PANEL, n_rows, PANEL), np.uint8)
+        for rows in blocks(n_rows, _TAKE_CELLS // (len(self.panels) * PANEL) + 1):
+            by_row = self.panels[:, rows].swapaxes(0, 1).reshape(rows.stop - rows.start, -1)
+            panels[:, rows] = by_row.take(padded.reshape(-1, PANEL), axis=1).swapaxes(0, 1)
+        panels[-1, :, PANEL - (len(padded) - len(columns)) :] = 0
+        return BinnedColumns(panels, self.n_bins[columns])
 
 
 def bin_columns(

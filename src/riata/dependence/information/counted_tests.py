@@ -4,13 +4,16 @@ G is twice the rows times the mutual information. In a table with small counts i
 degrees of freedom, so the chi-squared law is fitted to the mean that the margins imply.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, entr, gammaln
 
+from riata.dependence.information.binning import PANEL
 from riata.dependence.information.mutual import CountedInformation
 from riata.dependence.significance.stopping import MAX_FEATURES, NEGLIGIBLE
+from riata.runtime import scratch
 from riata.runtime.arrays import Bools, Floats, Ints
 
 # From this expected count on, a cell's mean comes from a series; under it, from so many terms.
@@ -38,8 +41,7 @@ class CountTest:
     def of(cls, counted: CountedInformation, codes: Ints) -> "CountTest":
         n, sizes = len(codes), np.bincount(codes)
         sizes = sizes[sizes > 0]
-        by_size = _mean_by_bin_size(n, sizes)
-        mean = counted.sum_over_bins(np.rint(by_size / _UNIT).astype(np.int64)) * _UNIT
+        mean = _ChanceLevel(n).mean_of_g(counted, sizes)
         cells = (counted.n_filled - 1) * (len(sizes) - 1)
         # Mostly empty cells add little, but the few values that G can take make its tail longer.
         freedom = np.minimum(cells + 2 * np.clip(cells - mean, 0, 0.5), np.maximum(mean, 0) + 2)
@@ -62,12 +64,29 @@ class CountTest:
         return self.scale[columns] * chdtri(np.maximum(self.freedom[columns], 1), chance)
 
 
-def _mean_by_bin_size(n_rows: int, class_sizes: Ints) -> Floats:
-    """What a bin of each size from 0 to `n_rows` adds to G when the classes are shuffled."""
-    n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
-    sizes = np.r_[1:_EXACT_SIZES, np.rint(np.geomspace(_EXACT_SIZES, n_rows, n_steps))]
-    sizes = np.unique(np.minimum(sizes, n_rows))[:, None]
-    members, repeats = np.unique(class_sizes, return_counts=True)
+class _ChanceLevel:
+    """The mean of G when the classes are shuffled. It remembers each size of class that it met."""
+
+    def __init__(self, n_rows: int) -> None:
+        n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
+        sizes = np.r_[1:_EXACT_SIZES, np.rint(np.geomspace(_EXACT_SIZES, n_rows, n_steps))]
+        self._n_rows, self._bin_sizes = n_rows, np.unique(np.r_[0, np.minimum(sizes, n_rows)])
+        self._by_class_size = {0: np.zeros(len(self._bin_sizes) - 1)}
+
+    def mean_of_g(self, counted: CountedInformation, class_sizes: Ints) -> Floats:
+        sizes, known = class_sizes.tolist(), self._by_class_size
+        if new := sorted(set(sizes) - set(known)):
+            means = _cell_means(self._n_rows, self._bin_sizes[1:, None], np.array(new))
+            known.update(zip(new, means.T, strict=True))
+        totals = np.zeros(len(self._bin_sizes))
+        for size, repeats in sorted(Counter(sizes).items()):
+            totals[1:] += repeats * known[size]
+        by_bin_size = np.interp(np.arange(self._n_rows + 1), self._bin_sizes, totals)
+        return counted.sum_over_bins(np.rint(by_bin_size / _UNIT).astype(np.int64)) * _UNIT
+
+
+def _cell_means(n_rows: int, sizes: Floats, members: Ints) -> Floats:
+    """What a cell adds to G, with a row for each size of its bin and a column for its class's."""
     p, q = members / n_rows, sizes / n_rows
     expected = sizes * p
     means = (1 - p) * (1 - q) + (1 - p**2) * (1 - q**2) / (6 * expected)
@@ -78,7 +97,7 @@ def _mean_by_bin_size(n_rows: int, class_sizes: Ints) -> Floats:
     ways = _log_choose(member, counts) + _log_choose(n_rows - member, size - counts)
     chances = np.exp(ways - _log_choose(n_rows, size))
     means[small] = 2 * (chances * counts * np.log(counts / expected[small][:, None])).sum(axis=1)
-    return np.interp(np.arange(n_rows + 1), np.r_[0, sizes[:, 0]], np.r_[0, means @ repeats])
+    return means
 
 
 def _log_choose(n: Floats | int, k: Floats | Ints) -> Floats:
@@ -104,19 +123,32 @@ def informative_columns(
     excess = test.information - test.mean
     on_offer, kept = eligible & test.passing(chance), np.zeros(len(eligible), bool)
     on_offer &= excess >= NEGLIGIBLE * excess[on_offer].max(initial=0)
+    columns, by_chance = np.arange(len(eligible)), _ChanceLevel(n_rows)
     while on_offer.any() and np.count_nonzero(kept) < MAX_FEATURES:
+        if _is_worth_narrowing(on_offer, n_rows):
+            left = np.flatnonzero(on_offer)
+            counted = counted.take(left)
+            columns, excess, on_offer = columns[left], excess[left], on_offer[left]
         best = int(np.where(on_offer, excess, -np.inf).argmax())
-        kept[best], on_offer[best] = True, False
+        kept[columns[best]], on_offer[best] = True, False
         bins = counted.binned.column(best).astype(np.int64)
-        shared = CountTest.of(counted, bins)
+        shared = counted.with_classes(bins)
+        mean = by_chance.mean_of_g(counted, np.bincount(bins)) / (2 * n_rows)
         # A few bins cannot hold all that a column knows of many classes.
         held = min(counted.entropy[best] / entropy, 1)
-        near = np.flatnonzero(on_offer & (shared.information - shared.mean > held * excess))
+        near = np.flatnonzero(on_offer & (shared - mean > held * excess))
         if len(near) > 0:
             joint = np.unique(bins * (codes.max() + 1) + codes, return_inverse=True)[1]
-            given = (counted.with_classes(joint) - shared.information)[near]
+            given = (counted.with_classes(joint) - shared)[near]
             freedom = (counted.n_filled[near] - 1) * (n_classes - 1) * counted.n_filled[best]
             on_offer[near] = (given - freedom / (2 * n_rows) >= _OWN_SHARE * excess[near]) & (
                 chdtrc(freedom, given * 2 * n_rows / _WORST_INFLATION) <= chance
             )
     return kept
+
+
+def _is_worth_narrowing(on_offer: Bools, n_rows: int) -> bool:
+    """Whether to go on with a copy of the bins that are on offer, which must fit in memory."""
+    n_left = np.count_nonzero(on_offer)
+    is_few = len(on_offer) > max(2 * n_left, 4 * PANEL)
+    return bool(is_few and n_rows * max(n_left, PANEL) <= scratch.MOST_BYTES_IN_MEMORY)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,13 @@ class CountedInformation(Information):
 
     def _with_bins(self, bins: Ints) -> Floats:
         return self.with_classes(bins)
+
+    def take(self, columns: Ints) -> "CountedInformation":
+        """The same for some of the columns, numbered anew."""
+        some = copy(self)
+        some.binned, some._n_columns = self.binned.take(columns), len(columns)
+        some.entropy, some.n_filled = self.entropy[columns], self.n_filled[columns]
+        return some
 
     @cached_property
     def n_filled(self) -> Floats:

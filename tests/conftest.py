@@ -20,5 +20,5 @@ settings.load_profile("riata")
 def no_note_of_compilation():
     """Which test meets an empty cache is a matter of chance."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("riata.cli.progress._QUIET_COMPILING", math.inf)
+        patch.setattr("riata.cli.output.progress._QUIET_COMPILING", math.inf)
         yield

@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from riata.estimators.column_batches import read_categories
-from riata.estimators.frames import read_features
-from riata.estimators.validation import as_frame
+from riata.estimators.inputs.column_batches import read_categories
+from riata.estimators.inputs.frames import read_features
+from riata.estimators.inputs.validation import as_frame
 
 WORDS = [
     list("abc"),
@@ -56,7 +56,7 @@ def test_batches_change_nothing(library, seed, n_rows, monkeypatch):
         few_rows_schema.levels[j] = ["0 never met", *few_rows_schema.levels[j]]
     encoded = few_rows_schema.encode(X[:7]), schema.encode(X[n_rows // 2 :])
 
-    monkeypatch.setattr("riata.estimators.frames.read_categories", lambda *_: [])
+    monkeypatch.setattr("riata.estimators.inputs.frames.read_categories", lambda *_: [])
     wanted_matrix, wanted = read_features(X)
     np.testing.assert_array_equal(matrix, wanted_matrix)
     np.testing.assert_array_equal(schema.identifier, wanted.identifier)

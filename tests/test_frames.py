@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riata.columns.profile import find_duplicates
-from riata.estimators.frames import read_features
-from riata.estimators.validation import profile_features
+from riata.estimators.inputs.frames import read_features
+from riata.estimators.inputs.validation import profile_features
 
 LIBRARIES = pytest.mark.parametrize("Frame", [pd.DataFrame, pl.DataFrame])
 NAN = np.nan

@@ -4,23 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from riata.estimators.adaptive import AdaptiveLasso as AdaptiveLasso
-    from riata.estimators.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
-    from riata.estimators.hsic_lasso import HSICLasso as HSICLasso
-    from riata.estimators.hsic_measure import hsic as hsic
-    from riata.estimators.hsic_variants import CKTA as CKTA
-    from riata.estimators.hsic_variants import NOCCOLasso as NOCCOLasso
-    from riata.estimators.information import FVM as FVM
-    from riata.estimators.information import MRMR as MRMR
-    from riata.estimators.kernel_lasso import KernelLasso as KernelLasso
-    from riata.estimators.kernel_ridge import KernelLogisticRegression as KernelLogisticRegression
-    from riata.estimators.kernel_ridge import KernelRidgeRegression as KernelRidgeRegression
-    from riata.estimators.lasso import Lasso as Lasso
-    from riata.estimators.lasso import LassoClassifier as LassoClassifier
-    from riata.estimators.linear_path import fit_path as fit_path
-    from riata.estimators.spam import SpAM as SpAM
+    from riata.estimators.dependence.hsic_lasso import HSICLasso as HSICLasso
+    from riata.estimators.dependence.hsic_measure import hsic as hsic
+    from riata.estimators.dependence.hsic_variants import CKTA as CKTA
+    from riata.estimators.dependence.hsic_variants import NOCCOLasso as NOCCOLasso
+    from riata.estimators.dependence.information import FVM as FVM
+    from riata.estimators.dependence.information import MRMR as MRMR
+    from riata.estimators.dependence.stepwise import KernelStepwise as KernelStepwise
+    from riata.estimators.linear.adaptive import AdaptiveLasso as AdaptiveLasso
+    from riata.estimators.linear.adaptive import AdaptiveLassoClassifier as AdaptiveLassoClassifier
+    from riata.estimators.linear.lasso import Lasso as Lasso
+    from riata.estimators.linear.lasso import LassoClassifier as LassoClassifier
+    from riata.estimators.linear.path import fit_path as fit_path
+    from riata.estimators.smooth.kernel_lasso import KernelLasso as KernelLasso
+    from riata.estimators.smooth.kernel_ridge import (
+        KernelLogisticRegression as KernelLogisticRegression,
+    )
+    from riata.estimators.smooth.kernel_ridge import KernelRidgeRegression as KernelRidgeRegression
+    from riata.estimators.smooth.spam import SpAM as SpAM
     from riata.estimators.stability import StabilitySelection as StabilitySelection
-    from riata.estimators.stepwise import KernelStepwise as KernelStepwise
     from riata.evaluation.comparison import compare as compare
     from riata.evaluation.datasets import load_boston as load_boston
     from riata.evaluation.generators import make_data1 as make_data1
@@ -47,32 +49,32 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `riata --help` does not wait for scikit-learn and Numba.
 _HOMES = {
-    "AdaptiveLasso": "estimators.adaptive",
-    "AdaptiveLassoClassifier": "estimators.adaptive",
+    "AdaptiveLasso": "estimators.linear.adaptive",
+    "AdaptiveLassoClassifier": "estimators.linear.adaptive",
     "Binomial": "glm.families",
-    "CKTA": "estimators.hsic_variants",
+    "CKTA": "estimators.dependence.hsic_variants",
     "Cox": "glm.families",
-    "FVM": "estimators.information",
+    "FVM": "estimators.dependence.information",
     "Family": "glm.families",
     "Gamma": "glm.families",
     "Gaussian": "glm.families",
-    "HSICLasso": "estimators.hsic_lasso",
-    "KernelLasso": "estimators.kernel_lasso",
-    "KernelLogisticRegression": "estimators.kernel_ridge",
-    "KernelRidgeRegression": "estimators.kernel_ridge",
-    "KernelStepwise": "estimators.stepwise",
-    "Lasso": "estimators.lasso",
-    "LassoClassifier": "estimators.lasso",
-    "MRMR": "estimators.information",
+    "HSICLasso": "estimators.dependence.hsic_lasso",
+    "KernelLasso": "estimators.smooth.kernel_lasso",
+    "KernelLogisticRegression": "estimators.smooth.kernel_ridge",
+    "KernelRidgeRegression": "estimators.smooth.kernel_ridge",
+    "KernelStepwise": "estimators.dependence.stepwise",
+    "Lasso": "estimators.linear.lasso",
+    "LassoClassifier": "estimators.linear.lasso",
+    "MRMR": "estimators.dependence.information",
     "Multinomial": "glm.families",
-    "NOCCOLasso": "estimators.hsic_variants",
+    "NOCCOLasso": "estimators.dependence.hsic_variants",
     "Poisson": "glm.families",
     "RiataWarning": "runtime.errors",
-    "SpAM": "estimators.spam",
+    "SpAM": "estimators.smooth.spam",
     "StabilitySelection": "estimators.stability",
     "compare": "evaluation.comparison",
-    "fit_path": "estimators.linear_path",
-    "hsic": "estimators.hsic_measure",
+    "fit_path": "estimators.linear.path",
+    "hsic": "estimators.dependence.hsic_measure",
     "load_boston": "evaluation.datasets",
     "make_data1": "evaluation.generators",
     "make_data2": "evaluation.generators",

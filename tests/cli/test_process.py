@@ -81,7 +81,7 @@ def test_a_terminal_shows_progress_and_keeps_its_cursor_after_ctrl_c(tmp_path):
 @posix_only
 def test_ctrl_c_while_saving_leaves_the_whole_file_and_no_draft(tmp_path):
     script = (
-        "import os, pathlib, signal; from riata.cli.saving import save;"
+        "import os, pathlib, signal; from riata.cli.output.saving import save;"
         "signal.signal(signal.SIGINT, signal.SIG_DFL);"
         "os.fsync = lambda _: signal.raise_signal(signal.SIGINT);"
         "save(pathlib.Path('out.csv'), b'whole')"

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 import riata
 from riata.cli.app import app
-from riata.cli.report import _verdict
-from riata.cli.wording import number
+from riata.cli.output.page import _verdict
+from riata.cli.output.wording import number
 
 NAMES = ["</style><script>alert(1)</script>", "$x_$ & {{7*7}}", "_発現量", '"><img src=x>']
 

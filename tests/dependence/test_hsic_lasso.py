@@ -11,7 +11,7 @@ from dependence import dense
 
 from riata import HSICLasso, RiataWarning, hsic
 from riata.dependence.kernels import pairwise, target
-from riata.estimators.task import infer_task
+from riata.estimators.inputs.task import infer_task
 from riata.evaluation.generators import make_data1, make_data2
 
 

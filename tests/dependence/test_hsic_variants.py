@@ -12,7 +12,7 @@ from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.kernels.target import numeric_target
 from riata.dependence.relevance.dense import WHITENED_ERROR
 from riata.dependence.relevance.survey import survey_columns
-from riata.estimators import hsic_variants
+from riata.estimators.dependence import hsic_variants
 from riata.evaluation.generators import make_data1
 
 

@@ -33,7 +33,7 @@ def twice(x):
 CALL = """
 import sys
 from numba.core import event
-import riata.cli.progress as progress
+import riata.cli.output.progress as progress
 from riata.outer import twice
 
 progress._QUIET_COMPILING = 0

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 import riata
-from riata.cli import options, terminal
+from riata.cli import options
 from riata.cli.options import Text, Texts, column, flag, option
+from riata.cli.output import terminal
 from riata.cli.request import Comparison, Family, Method, Pilot, Request, check_report, read_k
 
 app = typer.Typer(
@@ -129,7 +130,7 @@ def select(
         request.check_destinations()
         _import_polars()
         from riata.cli.cluster import connected
-        from riata.cli.output import summarise, write_table
+        from riata.cli.output.table import summarise, write_table
         from riata.cli.selection import run
 
         with connected(scheduler) as client:  # before the time is spent on the file
@@ -137,7 +138,7 @@ def select(
         if output:
             write_table(summarise(answer), output)
         if report:
-            from riata.cli.report import write_selection
+            from riata.cli.output.page import write_selection
 
             write_selection(report, answer, file)
     terminal.print_notes(answer)
@@ -192,14 +193,14 @@ def compare(
         _import_polars()
         from riata.cli.cluster import connected
         from riata.cli.comparison import run
-        from riata.cli.output import write_table
+        from riata.cli.output.table import write_table
 
         with connected(scheduler) as client:
             standings = run(request, client)
         if output:
             write_table(standings.results, output)
         if report:
-            from riata.cli.report import write_standings
+            from riata.cli.output.page import write_standings
 
             write_standings(report, standings, file)
     terminal.print_notes(standings)
@@ -218,7 +219,7 @@ def demo(report: options.Report = None) -> None:
         check_report(report)
         lessons = run()
         if report:
-            from riata.cli.report import write_demo
+            from riata.cli.output.page import write_demo
 
             write_demo(report, lessons)
 

@@ -20,8 +20,8 @@ def run(request: Comparison, client: Any) -> Standings:
     X, y, table = loaded.X, loaded.y, loaded.table
 
     # A fault in the file need not wait for scikit-learn.
-    from riata.estimators.smooth_inputs import read_task
-    from riata.estimators.variables import read_variables
+    from riata.estimators.inputs.variables import read_variables
+    from riata.estimators.smooth.problem import read_task
 
     notes = list(table.notes)
     with fitting(loaded) as warned:
@@ -51,7 +51,7 @@ def run(request: Comparison, client: Any) -> Standings:
 
 
 def _as_numbers(X: Matrix) -> Matrix:
-    from riata.estimators.frames import read_features
+    from riata.estimators.inputs.frames import read_features
 
     matrix, schema = read_features(X, accept_sparse=True)
     if schema.levels:

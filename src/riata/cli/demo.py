@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import riata
-from riata.cli.progress import announcing_compilation
-from riata.cli.terminal import print_line, print_table
-from riata.cli.wording import number
+from riata.cli.output.progress import announcing_compilation
+from riata.cli.output.terminal import print_line, print_table
+from riata.cli.output.wording import number
 from riata.runtime.arrays import Floats
 from riata.runtime.messages import default_names
 

@@ -10,7 +10,7 @@ from riata.cli.loading import Loaded
 from riata.cli.methods import Job, selector_for
 from riata.cli.request import CV_RULES, Family, Request, Task
 from riata.cli.roles import Roles
-from riata.estimators.task import infer_task
+from riata.estimators.inputs.task import infer_task
 from riata.tables.table import Table
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from riata.cli.progress import showing_progress
+from riata.cli.output.progress import showing_progress
 from riata.cli.request import Decimal, Request, Task
 from riata.cli.roles import ROW_OPTIONS, Roles, assign_roles
 from riata.runtime.arrays import Matrix
@@ -17,7 +17,7 @@ from riata.tables.joining import join
 from riata.tables.table import Streamed, Table
 
 if TYPE_CHECKING:
-    from riata.estimators.frames import Schema
+    from riata.estimators.inputs.frames import Schema
 
 
 class Loaded(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 
-from riata.cli.saving import STANDARD_INPUT, check_destination
+from riata.cli.output.saving import STANDARD_INPUT, check_destination
 
 
 class Method(StrEnum):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from riata.cli.loading import Loaded
-from riata.cli.progress import announcing_compilation, showing_progress
+from riata.cli.output.progress import announcing_compilation, showing_progress
 from riata.runtime.errors import RiataWarning
 
 # The estimators' messages name Python arguments. These are the options that stand for them.

@@ -57,7 +57,7 @@ def run(request: Request, client: Any) -> Answer:
 
 def _fit(job: Job, loaded: Loaded, request: Request, client: Any) -> Any:
     from riata.estimators.base import describe_columns
-    from riata.estimators.frames import read_features
+    from riata.estimators.inputs.frames import read_features
     from riata.tables.array_table import to_dense
 
     selector, X, schema = job.selector, loaded.X, loaded.schema

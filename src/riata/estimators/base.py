@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riata.estimators.frames import Schema, read_features
-from riata.estimators.validation import check_aligned, column_names, frame_library
+from riata.estimators.inputs.frames import Schema, read_features
+from riata.estimators.inputs.validation import check_aligned, column_names, frame_library
 from riata.runtime.arrays import Matrix
 from riata.runtime.errors import RiataWarning
 

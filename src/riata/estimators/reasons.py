@@ -9,7 +9,7 @@ from riata.columns.leaks import find_leaks
 from riata.columns.likeness import NARROW, Matches, find_matches
 from riata.columns.sources import dense_columns
 from riata.dependence.lasso.neighbors import Neighborhood
-from riata.estimators.frames import Schema
+from riata.estimators.inputs.frames import Schema
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix
 
 REDUNDANT = 0.25

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from riata.columns.likeness import Matches
 from riata.dependence.lasso.neighbors import Neighborhood
 from riata.estimators.base import Estimator
-from riata.estimators.frames import Schema, as_source, mixed_frame
+from riata.estimators.inputs.frames import Schema, as_source, mixed_frame
+from riata.estimators.inputs.validation import column_names
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
-from riata.estimators.validation import column_names
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.messages import default_names, quote_names
 from riata.runtime.threads import parallel

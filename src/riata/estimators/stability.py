@@ -13,20 +13,20 @@ from sklearn.utils.validation import has_fit_parameter
 from riata.columns.cluster import Clustered, is_dask
 from riata.columns.sources import Source
 from riata.estimators.base import seeded_copy
-from riata.estimators.dependence_selector import DependenceSelector
+from riata.estimators.dependence.base import DependenceSelector
+from riata.estimators.dependence.hsic_lasso import HSICLasso
 from riata.estimators.halves import Halves, false_selection_bound
-from riata.estimators.hsic_lasso import HSICLasso
-from riata.estimators.reasons import REDUNDANT, Fitted
-from riata.estimators.selector import Selector
-from riata.estimators.task import task_of
-from riata.estimators.validation import (
+from riata.estimators.inputs.task import task_of
+from riata.estimators.inputs.validation import (
     check_choice,
     check_count,
     check_number,
     draw_seed,
     profile_features,
 )
-from riata.estimators.variables import Variable, joint_classes, read_variables
+from riata.estimators.inputs.variables import Variable, joint_classes, read_variables
+from riata.estimators.reasons import REDUNDANT, Fitted
+from riata.estimators.selector import Selector
 from riata.runtime.arrays import Bools, Ints
 from riata.runtime.threads import parallel, parallel_map
 

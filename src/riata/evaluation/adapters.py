@@ -9,10 +9,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from riata.estimators.base import seeded_copy
-from riata.estimators.kernel_ridge import KernelLogisticRegression, KernelRidgeRegression
+from riata.estimators.inputs.task import Task
+from riata.estimators.inputs.validation import check_choice
 from riata.estimators.selector import Selector
-from riata.estimators.task import Task
-from riata.estimators.validation import check_choice
+from riata.estimators.smooth.kernel_ridge import KernelLogisticRegression, KernelRidgeRegression
 from riata.evaluation.rows import Rows, input_for
 from riata.runtime.arrays import Ints
 

@@ -10,10 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from riata.columns.cluster import Clustered, active_client, is_dask
-from riata.estimators.frames import read_features
-from riata.estimators.linear_targets import Response, read_response
-from riata.estimators.smooth_inputs import read_splits, read_task
-from riata.estimators.validation import (
+from riata.estimators.inputs.frames import read_features
+from riata.estimators.inputs.validation import (
     check_aligned,
     check_count,
     check_flag,
@@ -22,7 +20,9 @@ from riata.estimators.validation import (
     profile_features,
     read_random_state,
 )
-from riata.estimators.variables import read_groups, read_variables
+from riata.estimators.inputs.variables import read_groups, read_variables
+from riata.estimators.linear.targets import Response, read_response
+from riata.estimators.smooth.problem import read_splits, read_task
 from riata.evaluation.adapters import name_selectors, read_model
 from riata.evaluation.measures import mean_and_error, stability
 from riata.evaluation.rows import Rows

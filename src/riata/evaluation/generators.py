@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from riata.estimators.validation import check_count, check_number
+from riata.estimators.inputs.validation import check_count, check_number
 from riata.runtime.arrays import Floats, Ints
 
 Seed: TypeAlias = int | np.random.Generator | None

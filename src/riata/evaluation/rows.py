@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 from riata.estimators.base import Estimator
-from riata.estimators.frames import UNSEEN
-from riata.estimators.validation import profile_features
+from riata.estimators.inputs.frames import UNSEEN
+from riata.estimators.inputs.validation import profile_features
 from riata.glm.gaps import with_gaps_as
 from riata.glm.levels import layout_of, spread_levels
 from riata.runtime.arrays import Ints, Matrix

@@ -14,9 +14,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from riata.columns.cluster import Clustered
 from riata.columns.sources import dense_columns
-from riata.estimators.kernel_model import KernelModel
-from riata.estimators.task import Task
-from riata.estimators.validation import check_matrix
+from riata.estimators.inputs.task import Task
+from riata.estimators.inputs.validation import check_matrix
+from riata.estimators.smooth.kernel_model import KernelModel
 from riata.evaluation.adapters import Choice, choose, fit_copy
 from riata.evaluation.measures import correlation, redundancy_rate
 from riata.evaluation.rows import Encoder, Rows, input_for

@@ -11,10 +11,10 @@ from sklearn.base import is_classifier
 
 from riata.columns.sampling import draw_rows
 from riata.columns.sources import Source, dense_columns
-from riata.estimators.frames import Schema, read_features
+from riata.estimators.inputs.frames import Schema, read_features
+from riata.estimators.inputs.validation import as_frame, column_names, unmasked
+from riata.estimators.inputs.variables import read_variables, record_fields
 from riata.estimators.selector import columns_of
-from riata.estimators.validation import as_frame, column_names, unmasked
-from riata.estimators.variables import read_variables, record_fields
 from riata.report.results import inner
 from riata.runtime.arrays import Floats, Ints
 

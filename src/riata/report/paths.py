@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 
 from riata.dependence.lasso.path import HSICPath
-from riata.estimators.linear_path import Path
+from riata.estimators.linear.path import Path
 from riata.glm.choosing.cross_validation import Curve
 from riata.glm.choosing.scoring import LARGER_IS_BETTER
 from riata.report import style

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from riata.estimators.inputs.validation import find_column
 from riata.estimators.reasons import REDUNDANT
 from riata.estimators.selector import columns_of
-from riata.estimators.validation import find_column
 from riata.runtime.arrays import Ints
 from riata.runtime.messages import default_names
 

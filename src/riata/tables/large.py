@@ -19,7 +19,7 @@ def copy_by_columns(
     table: Table, names: Sequence[str], categorical: Collection[str], dtype: Any
 ) -> Streamed:
     """Read a few columns at a time, as a small table's are read, into a temporary file."""
-    from riata.estimators.frames import Schema, read_features
+    from riata.estimators.inputs.frames import Schema, read_features
 
     matrix, schemas = scratch_array((len(table), len(names)), dtype, "F"), []
     n_parts = min(2 * matrix.size // limits.MOST_CELLS_HELD + 1, len(names) // _MIN_COLUMNS)

@@ -14,7 +14,7 @@ from riata.runtime.messages import quote_names
 from riata.tables import cells, kinds
 
 if TYPE_CHECKING:
-    from riata.estimators.frames import Schema
+    from riata.estimators.inputs.frames import Schema
 
 ROW_PLACE = "row {} (counting from 0)"
 

@@ -1,0 +1,1 @@
+"""The selectors that measure each feature's dependence on the target, and `hsic`."""

@@ -1,0 +1,1 @@
+"""`fit_path`, `Lasso`, `AdaptiveLasso` and their classifiers."""

@@ -1,0 +1,1 @@
+"""The nonlinear models that predict: SpAM, and those on a kernel between rows."""

@@ -40,7 +40,8 @@ class _Files:
         self._stem, self._fingerprint = stem, fingerprint
 
     def _path(self, key: Any) -> Path:
-        return Path(f"{self._stem}.{_digest(repr(key).encode()).hex()[:16]}.nbc")
+        variant = repr((key, numba.config.BOUNDSCHECK)).encode()
+        return Path(f"{self._stem}.{_digest(variant).hex()[:16]}.nbc")
 
     def load(self, key: Any) -> Any:
         try:

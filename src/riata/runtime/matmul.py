@@ -105,8 +105,9 @@ def _outer_tile(
         def operands(step: Any, width: int) -> tuple[Any, Any]:
             start = builder.add(b0, builder.mul(step, b_step))
             rights = [builder.load(place, align=4) for place in vectors(B, args[2], start, width)]
-            for place in vectors(B, args[2], builder.add(start, ahead), width)[::_VECTORS_A_LINE]:
-                hint(builder, place)
+            later = builder.add(start, ahead)
+            for j in range(0, _TILE_VECTORS, _VECTORS_A_LINE):
+                hint(context, builder, B, args[2], builder.add(later, index(j * width)))
             offset = builder.mul(step, a_step)
             numbers = (builder.load(builder.gep(data, [builder.add(s, offset)])) for s in starts)
             return (broadcast(builder, number, width) for number in numbers), rights
@@ -136,13 +137,14 @@ def _inner_tile(_: Any, A: Any, a: Any, B: Any, starts: Any, depth: Any, out: An
         b_starts = [builder.load(builder.gep(listed, [index(j)])) for j in range(_TILE_VECTORS)]
 
         def operands(step: Any, width: int) -> tuple[Any, Any]:
+            offset = builder.mul(step, index(width))
+
             def vector(kind: Any, array: Any, start: Any) -> Any:
-                place = builder.add(start, builder.mul(step, index(width)))
-                return address(context, builder, kind, array, place, width)
+                return address(context, builder, kind, array, builder.add(start, offset), width)
 
             rights = [builder.load(vector(B, args[2], start), align=4) for start in b_starts]
             for start in b_starts:
-                hint(builder, vector(B, args[2], builder.add(start, ahead)))
+                hint(context, builder, B, args[2], builder.add(builder.add(start, ahead), offset))
             return (builder.load(vector(A, args[0], start), align=4) for start in a_starts), rights
 
         cells = context.make_array(out)(context, builder, args[5]).data

@@ -2,7 +2,7 @@
 
 Numba vectorises only long, simple loops, and keeps few sums in registers. LLVM maps these vectors
 to whatever registers the processor has. Positions count through a contiguous array as if it were
-flat, and are not checked.
+flat, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
 import math
@@ -53,9 +53,12 @@ def address(
     context: Any, builder: Any, array_type: Any, array: Any, position: Any, width: int
 ) -> Any:
     """For intrinsics: a pointer to the vector at this position."""
-    data = context.make_array(array_type)(context, builder, array).data
+    parts = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        room = builder.sub(parts.nitems, position.type(width - 1))
+        cgutils.do_boundscheck(context, builder, position, room)
     vector = context.get_value_type(Vector(array_type.dtype, width))
-    return builder.bitcast(builder.gep(data, [position]), vector.as_pointer())
+    return builder.bitcast(builder.gep(parts.data, [position]), vector.as_pointer())
 
 
 def shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
@@ -78,9 +81,10 @@ def add_up(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, ir.IntType(32)(0))
 
 
-def hint(builder: Any, place: Any) -> None:
-    """For intrinsics: ask for a cache line that will be read soon. Any address is safe."""
-    place = builder.bitcast(place, cgutils.voidptr_t)
+def hint(context: Any, builder: Any, array_type: Any, array: Any, position: Any) -> None:
+    """For intrinsics: `prefetch`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    place = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t)
     read, keep_near, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
     kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
     function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
@@ -92,7 +96,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Ask for a cache line that will be read soon. Any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        hint(builder, address(context, builder, array, args[0], args[1], 1))
+        hint(context, builder, array, args[0], args[1])
 
     return types.void(array, types.intp), emit
 

@@ -144,3 +144,10 @@ def test_fits_at_once_share_the_cores(monkeypatch, n_fits, share):
 def test_every_estimator_is_covered():
     public = {name for name in riata.__all__ if hasattr(getattr(riata, name), "get_params")}
     assert {type(estimator).__name__ for estimator in ESTIMATORS} == public
+
+
+def test_helper_threads_keep_the_callers_floating_point_settings():
+    both = threading.Barrier(2, timeout=30)
+    with parallel(2), np.errstate(over="ignore"):
+        seen = parallel_map(lambda _: (both.wait(), np.geterr()["over"])[1], range(2))
+    assert seen == ["ignore", "ignore"]

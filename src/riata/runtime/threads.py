@@ -15,6 +15,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
@@ -145,7 +146,8 @@ def parallel_map(
     pool, n_jobs = helpers
     # Fits that run at once share the cores, unless they were given a number of threads.
     n_threads = n_jobs if n_jobs > 0 else thread_count(n_jobs) // len(_fits)
-    futures = [pool.submit(drain) for _ in range(min(n_threads, len(tasks)) - 1)]
+    as_here = np.errstate(**np.geterr())(drain)  # another thread would start from the defaults
+    futures = [pool.submit(as_here) for _ in range(min(n_threads, len(tasks)) - 1)]
     token = _helpers.set(None)
     try:
         drain()

@@ -307,3 +307,17 @@ def test_one_workbook_holds_the_genes_and_the_samples():
         genes_in_rows(GENES).write_excel(book, "Counts")
         SAMPLES.reverse().write_excel(book, "Samples")
     assert_selects_like(answer("t.xlsx --transpose --samples t.xlsx"), GENES, SAMPLES["y"])
+
+
+@pytest.mark.parametrize("role", ["", "--covariate t"])
+def test_times_of_day_are_numbers(role):
+    minutes = np.random.default_rng(1).integers(1440, size=N)
+    table = GENES.with_columns(y=SAMPLES["y"] + minutes / 400)
+    table.with_columns(t=minutes / 1440).write_csv("days.csv")
+    clock = pl.Series([f"{m // 60:02}:{m % 60:02}" for m in minutes])
+    table.with_columns(t=clock).write_csv("clock.csv")
+    found, expected = (
+        {entry["feature"]: entry["score"] for entry in answer(f"{name} {role}")["selected"]}
+        for name in ("clock.csv", "days.csv")
+    )
+    assert found == pytest.approx(expected, rel=1e-4)

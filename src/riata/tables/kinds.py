@@ -19,6 +19,7 @@ _LIKE_A_DATE = (
     r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d|\w+ \d\d?, \d{4})"
 )
 _GLANCE = 64
+_FEW_VALUES = 10
 
 
 def read_numbers(
@@ -87,6 +88,17 @@ def read_dates(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl
         f"Column {name!r}, {locate(row)}: {column[row]!r} {cause}. Write dates like 2024-12-31, "
         "or give the column to --categorical or --drop."
     )
+
+
+def read_clocks_or_months(column: pl.Series) -> pl.Series | None:
+    """Text like 08:30 or 2024-12 as days, as a feature would be. A few values stay labels."""
+    spelt = column.unique().drop_nulls()
+    if len(spelt) <= _FEW_VALUES or not spelt.str.contains(r"\d[:-]\d").all():
+        return None
+    from riata.estimators.inputs.column_kinds import number_of
+
+    days = [number_of(cell) for cell in spelt]
+    return None if None in days else column.replace_strict(spelt, pl.Series(days, dtype=pl.Float64))
 
 
 def _to_times(text: pl.Series, form: str) -> pl.Series:

@@ -175,6 +175,8 @@ class Table(ABC):
             source = self._joined.get(name, self)
             if (dates := kinds.read_dates(column, name, source.locate)) is not None:
                 return _in_days(dates)
+            if (days := kinds.read_clocks_or_months(column)) is not None:
+                return days
             mostly_numbers = cells.to_numbers(column, source.decimal).count() > len(column) / 2
             if not (mostly_numbers or cells.are_measurements(column.unique())):
                 return self.labels(name, remedy)

@@ -11,6 +11,7 @@ from riata.runtime.arrays import Floats, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
 from riata.solvers.softmax import softmax_terms
+from riata.solvers.vectors import add_multiple, dot
 
 _NO_VARIANCE = 1e-10
 _MAX_NEWTON_STEPS = 200
@@ -69,20 +70,30 @@ def _minimise_softmax(
     design: Floats, sizes: Floats, penalty: Floats, y: Floats, coef: Floats, tolerance: float
 ) -> None:
     """Newton's method, in place. `design` has orthogonal rows with squared norms `sizes`."""
-    eta, residual = coef @ design, np.empty(y.shape)
-    objective = _objective(y, eta, penalty, coef, residual)
+    # Loops stand in for array expressions, which take Numba several times as long to compile.
+    n_classes, n = y.shape
+    etas, residuals = np.empty((1, n_classes, n)), np.empty((1, n_classes, n))
+    eta, residual, change = etas[0], residuals[0], np.empty(y.shape)
+    gradient, step, losses = np.empty(coef.shape), np.empty(coef.shape), np.empty((1, 1, n))
+    np.dot(coef, design, eta)
+    objective = _objective(y, etas, penalty, coef, losses, residuals)
     for _ in range(_MAX_NEWTON_STEPS):
-        gradient = residual @ design.T + coef * penalty
-        step = _newton_step(design, sizes, penalty, residual + y, gradient)
-        slope = np.vdot(gradient.ravel(), step.ravel())
-        change, length = step @ design, 1.0
+        np.dot(residual, design.T, gradient)
+        for k in range(n_classes):
+            add_multiple(residual[k], 1.0, y[k])  # now the probabilities
+            for j in range(len(sizes)):
+                gradient[k, j] += coef[k, j] * penalty[j]
+        _newton_step(design, sizes, penalty, residual, gradient, step)
+        np.dot(step, design, change)
+        slope, length, move = _inner(gradient, step), 1.0, 1.0
         for _ in range(_MAX_HALVINGS):
-            value = _objective(y, eta + length * change, penalty, coef + length * step, residual)
+            for k in range(n_classes):
+                add_multiple(coef[k], move, step[k])
+                add_multiple(eta[k], move, change[k])
+            value = _objective(y, etas, penalty, coef, losses, residuals)
             if value <= objective + 1e-4 * length * slope + 1e-14 * objective:
                 break
-            length /= 2
-        coef += length * step
-        eta += length * change
+            length, move = length / 2, -length / 2
         objective = value
         if -slope <= tolerance * objective:
             return
@@ -90,21 +101,25 @@ def _minimise_softmax(
 
 @kernel
 def _newton_step(
-    design: Floats, sizes: Floats, penalty: Floats, p: Floats, gradient: Floats
-) -> Floats:
+    design: Floats, sizes: Floats, penalty: Floats, p: Floats, gradient: Floats, step: Floats
+) -> None:
     """By conjugate gradients, preconditioned as if every row and class had the mean curvature."""
     n_classes, n = p.shape
-    curvature = (n - np.vdot(p.ravel(), p.ravel())) / (n * (n_classes - 1))
-    inverse = 1 / (max(curvature, 1e-12) * sizes + penalty)
-    step, residual = np.zeros_like(gradient), -gradient
-    direction, product = residual * inverse, np.empty_like(gradient)
-    change, mean = np.empty_like(p), np.empty(n)
-    size = first_size = float(np.vdot(residual.ravel(), direction.ravel()))
+    curvature = max((n - _inner(p, p)) / (n * (n_classes - 1)), 1e-12)
+    residual, direction, product = np.empty(step.shape), np.empty(step.shape), np.empty(step.shape)
+    change, mean, inverse = np.empty(p.shape), np.empty(n), np.empty(len(sizes))
+    for j in range(len(sizes)):
+        inverse[j] = 1 / (curvature * sizes[j] + penalty[j])
+        for k in range(n_classes):
+            step[k, j], residual[k, j] = 0.0, -gradient[k, j]
+            direction[k, j] = residual[k, j] * inverse[j]
+    size = first_size = _inner(residual, direction)
     for _ in range(_MAX_CONJUGATE_STEPS):
         if size <= 0.01 * first_size:
             break
         np.dot(direction, design, change)
-        mean[:] = 0
+        for i in range(n):
+            mean[i] = 0.0
         for k in range(n_classes):
             for i in range(n):
                 mean[i] += p[k, i] * change[k, i]
@@ -124,17 +139,31 @@ def _newton_step(
             for j in range(len(sizes)):
                 step[k, j] += length * direction[k, j]
                 residual[k, j] -= length * product[k, j]
-                new_size += residual[k, j] ** 2 * inverse[j]
+                new_size += residual[k, j] * residual[k, j] * inverse[j]
         for k in range(n_classes):
             for j in range(len(sizes)):
                 direction[k, j] = residual[k, j] * inverse[j] + new_size / size * direction[k, j]
         size = new_size
-    return step
 
 
 @kernel
-def _objective(y: Floats, eta: Floats, penalty: Floats, coef: Floats, residual: Floats) -> float:
-    """The probabilities less y go to `residual`."""
-    losses, shape = np.empty((1, 1, y.shape[1])), (1, *y.shape)
-    softmax_terms(y, eta.reshape(shape), losses, residual.reshape(shape))
-    return losses.sum() + 0.5 * np.vdot(coef.ravel(), (coef * penalty).ravel())
+def _objective(
+    y: Floats, eta: Floats, penalty: Floats, coef: Floats, losses: Floats, residual: Floats
+) -> float:
+    """Fills the last two arrays, as `softmax_terms` does."""
+    softmax_terms(y, eta, losses, residual)
+    total = 0.0
+    for i in range(y.shape[1]):
+        total += losses[0, 0, i]
+    for k in range(len(coef)):
+        for j in range(len(penalty)):
+            total += 0.5 * penalty[j] * coef[k, j] * coef[k, j]
+    return total
+
+
+@kernel
+def _inner(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for k in range(len(first)):
+        total += dot(first[k], second[k])
+    return total

@@ -1,5 +1,6 @@
 """`compare` against scikit-learn's pipelines, and its measures against their definitions."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
@@ -149,6 +150,20 @@ def test_a_warning_comes_once_and_counts_the_callers_rows():
     with pytest.warns(riata.RiataWarning, match="^Lasso: .* column 1 of X, row 77") as caught:
         riata.compare(riata.Lasso(), wild, Y, 3, **LINEAR)
     assert len(caught) == 1
+
+
+def test_the_warnings_of_another_thread_are_left_alone():
+    wild = X.copy()
+    wild[77, 1] = 1e6
+
+    def score_while_another_thread_fits(X, y):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(riata.Lasso(0.1).fit, wild, Y).result()
+        return f_regression(X, y)
+
+    with pytest.warns(riata.RiataWarning) as caught:
+        riata.compare(SelectKBest(score_while_another_thread_fits), X, Y, 3, **LINEAR)
+    assert all(str(warning.message).startswith("A single cell") for warning in caught)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What every estimator shares: opening a fit, its notes, and checking the rows that come later."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from riata.estimators.inputs.frames import Schema, read_features
 from riata.estimators.inputs.validation import check_aligned, column_names, frame_library
 from riata.runtime.arrays import Matrix
-from riata.runtime.errors import RiataWarning
+from riata.runtime.errors import warn
 
 
 class Estimator(BaseEstimator):
     _streams = False
     """Whether the fit can take X that is sparse, or a `Source`."""
-    _warns = True
     _given_names: list[str] | None = None
     _given_schema: Schema | None = None
 
@@ -67,8 +65,7 @@ class Estimator(BaseEstimator):
 
     def _warn(self, message: str) -> None:
         self.notes_.append(message)
-        if self._warns:
-            warnings.warn(message, RiataWarning, stacklevel=3)
+        warn(message, stacklevel=3)
 
     def __sklearn_clone__(self) -> Any:
         copy = super().__sklearn_clone__()

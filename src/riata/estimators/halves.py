@@ -12,6 +12,7 @@ from riata.estimators.base import seeded_copy
 from riata.estimators.selector import Selector
 from riata.glm.choosing.splits import rarest_labels
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.errors import withheld_warnings
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ class Halves:
         rows = self.split(repeat // 2)[repeat % 2]
         selector = seeded_copy(self.selector, (self.seed + repeat) % 2**32)
         if isinstance(selector, Selector):
-            selector._explains = selector._warns = False
+            selector._explains = False
         row_data = {name: _safe_indexing(data, rows) for name, data in self.row_data.items()}
         X = self.X.take_rows(rows) if isinstance(self.X, Source) else _safe_indexing(self.X, rows)
         try:
-            selector.fit(X, _safe_indexing(self.y, rows), **row_data)
+            with withheld_warnings():
+                selector.fit(X, _safe_indexing(self.y, rows), **row_data)
         except ValueError as error:
             raise ValueError(
                 f"Stability selection fits on halves of the rows, and a half of {len(rows)} could "

@@ -1,7 +1,6 @@
 """`compare`: which selector serves a downstream model best on this data?"""
 
 import sys
-import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -30,6 +29,7 @@ from riata.evaluation.trial import ALL, RANDOM, Outcome, Seeded, Trials
 from riata.glm.choosing.workspace import Split
 from riata.glm.families import Gaussian
 from riata.runtime.arrays import Ints
+from riata.runtime.errors import warn
 
 _MIN_ROWS = 10
 _USUAL_SIZES = (1, 2, 3, 5, 10, 20, 30, 40, 50)
@@ -133,8 +133,8 @@ def compare(
         outcomes = trials.run_on(matrix, seeded)
     else:
         outcomes = [trials.run(*each) for each in _shown(seeded, progress)]
-    for warning in trials.warned.values():
-        warnings.warn(warning, stacklevel=2)
+    for message in trials.warned.values():
+        warn(message, stacklevel=2)
 
     by_row = list(zip(*outcomes, strict=True))
     if per_split:

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,13 +21,13 @@ from riata.evaluation.measures import correlation, redundancy_rate
 from riata.evaluation.rows import Encoder, Rows, input_for
 from riata.glm.choosing.workspace import Split
 from riata.runtime.arrays import Ints
-from riata.runtime.errors import RiataWarning
+from riata.runtime.errors import withheld_warnings
 from riata.runtime.threads import parallel, parallel_map
 
 ALL, RANDOM = "all features", "random features"
 Seeded = tuple[Split, int]
 
-# A worker's threads would share the warning filters, and spoil each other's timings.
+# A worker's threads would spoil each other's timings.
 _one_split_at_a_time = threading.Lock()
 
 
@@ -50,7 +49,7 @@ class Trials:
     model: Any
     baselines: bool
     n_jobs: int | None
-    warned: dict[str, Warning] = field(default_factory=dict)
+    warned: dict[str, str] = field(default_factory=dict)
     """One warning of each kind, however many splits gave it."""
 
     def run(self, split: Split, seed: int) -> list[Outcome]:
@@ -71,14 +70,14 @@ class Trials:
         sets = list({_as_set(choice): None for _, choice in choices})
 
         def score(columns: bytes) -> dict[str, float]:
-            return self._score(np.frombuffer(columns, np.int64), train, test, seed)
+            with self._reporting("The model", split[0]):
+                return self._score(np.frombuffer(columns, np.int64), train, test, seed)
 
-        with self._reporting("The model", split[0]):
-            if isinstance(self.model, KernelModel):
-                with parallel(self.n_jobs):
-                    scores = parallel_map(score, sets)
-            else:  # it may not be safe in threads, and may have threads of its own
-                scores = list(map(score, sets))
+        if isinstance(self.model, KernelModel):
+            with parallel(self.n_jobs):
+                scores = parallel_map(score, sets)
+        else:  # it may not be safe in threads, and may have threads of its own
+            scores = list(map(score, sets))
         return [
             Outcome(
                 name,
@@ -96,7 +95,7 @@ class Trials:
             self.warned = warned | self.warned
         return [outcomes for outcomes, _ in found]
 
-    def _run_with(self, X: Any, split: Seeded) -> tuple[list[Outcome], dict[str, Warning]]:
+    def _run_with(self, X: Any, split: Seeded) -> tuple[list[Outcome], dict[str, str]]:
         data = self.data._replace(X=check_matrix(X, accept_sparse=True))
         own = replace(self, data=data, warned={})
         with _one_split_at_a_time:
@@ -119,20 +118,17 @@ class Trials:
     @contextmanager
     def _reporting(self, who: str, train: Ints) -> Iterator[None]:
         """Say whose error or warning it is, and count rows as the caller does."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with withheld_warnings() as messages:
             try:
                 yield
             except ValueError as error:
                 raise ValueError(f"{who} failed on {len(train)} training rows. {error}") from error
-        for warning in caught:
-            message, category = str(warning.message), warning.category
-            if category is RiataWarning:
-                message = re.sub(
-                    r"(?<=row )\d+(?=;| \(counting)", lambda row: str(train[int(row[0])]), message
-                )
+        for message in messages:
+            message = re.sub(
+                r"(?<=row )\d+(?=;| \(counting)", lambda row: str(train[int(row[0])]), message
+            )
             kind = who + re.sub(r"[-+.\de]*\d", "", message)
-            self.warned.setdefault(kind, RiataWarning(f"{who}: {message}"))
+            self.warned.setdefault(kind, f"{who}: {message}")
 
 
 def _redundancy(rows: Rows) -> float:

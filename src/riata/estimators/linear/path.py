@@ -1,6 +1,5 @@
 """`fit_path` and the path that it returns."""
 
-import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,7 +27,7 @@ from riata.glm.choosing.workspace import Workspace
 from riata.glm.levels import as_filled, layout_of
 from riata.glm.problem import Problem, Solutions
 from riata.runtime.arrays import Floats, Ints, Matrix
-from riata.runtime.errors import RiataWarning
+from riata.runtime.errors import warn
 from riata.runtime.lazy import cached_property
 from riata.runtime.messages import quote_names
 from riata.runtime.plottable import PlottablePath
@@ -166,7 +165,7 @@ class Path(PlottablePath):
                 raise ValueError("X has changed since the path was fitted. Fit it again.")
             model = Workspace(problem).tracer(problem).trace(np.array([alpha]))
         if not model.converged.all():
-            warnings.warn(NOT_CONVERGED, RiataWarning, stacklevel=4)
+            warn(NOT_CONVERGED, stacklevel=4)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -241,7 +240,7 @@ def fit_path(
     if not solutions.converged.all():
         messages.append(NOT_CONVERGED)
     for message in messages:
-        warnings.warn(message, RiataWarning, stacklevel=2)
+        warn(message, stacklevel=2)
     notes = [*schema.notes, *gap_notes(schema, names, prepared.gappy, FILLED), *messages]
     if names and schema.identifier.any():
         listed = quote_names([names[j] for j in np.flatnonzero(schema.identifier)])

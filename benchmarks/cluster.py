@@ -2,7 +2,7 @@
 
     python -m benchmarks.cluster [--only REGEX] [--workers 1 2] [--shrink 1]
 
-X is made on the workers before the clock starts. The bytes are all that crossed the loopback
+By default it runs HSIC Lasso and the tall Lasso. X is made on the workers before the clock starts. The bytes are all that crossed the loopback
 interface, to and from the scheduler, so run it with no other local traffic. The client's CPU
 time includes the scheduler's, and is the part that more workers cannot shorten.
 """
@@ -21,7 +21,7 @@ import riata
 TRUE = [3, 41, 59, 65, 89]
 # The model, the shape of X, and its chunks.
 CASES = {
-    "HSIC Lasso": (riata.HSICLasso(10, n_jobs=1), (5000, 200_000), (-1, 5000)),
+    "HSIC Lasso": (riata.HSICLasso(10, n_jobs=1), (10_000, 100_000), (-1, 2500)),
     "Lasso CV, wide": (riata.Lasso(n_jobs=1), (1000, 500_000), (-1, 25_000)),
     "Lasso CV, tall": (riata.Lasso(n_jobs=1), (1_000_000, 1000), (50_000, -1)),
     "Stability selection": (riata.StabilitySelection(n_jobs=1), (1000, 20_000), (-1, 5000)),
@@ -51,7 +51,7 @@ def megabytes_moved() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="")
+    parser.add_argument("--only", default="HSIC|tall")
     parser.add_argument("--workers", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--shrink", type=int, default=1, help="divides the longer side of X")
     options = parser.parse_args()

@@ -2,14 +2,17 @@
 
     python -m benchmarks.large FOLDER [--only REGEX]
 
-REGEX is searched in names such as "wide-lasso". The inputs take 14 GB in FOLDER, and are made on
-the first run. The tenth is timed three times, and its median counts.
+REGEX is searched in names such as "wide-lasso"; "hsic-auto" and "logistic" run only when asked for.
+The inputs take 14 GB in FOLDER, and are made on the first run. A fit that takes under 10 s is
+repeated, up to three times in all, and the best time counts. It needs glibc, for the memory.
+On a first run, a tenth's time may include compiling.
 """
 
 import argparse
+import ctypes
 import re
+import threading
 import time
-import tracemalloc
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,10 +40,23 @@ DENSITY = 0.05
 
 class Run(NamedTuple):
     seconds: float
-    cpu_seconds: float
     megabytes: float
     """The most allocated at once."""
     n_found: int
+
+
+class Heap(ctypes.Structure):
+    """What `mallinfo2` returns."""
+
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def allocated_bytes() -> int:
+    """In use from `malloc`. `tracemalloc` would count the same, but slows the kernels."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Heap
+    counts = mallinfo().counts
+    return counts[4] + counts[7]  # mapped apart, and in the arenas
 
 
 def load(folder: Path, n_rows: int, n_columns: int, order: str):
@@ -62,30 +78,49 @@ def load(folder: Path, n_rows: int, n_columns: int, order: str):
             rng.standard_normal(dtype=np.float32, out=cells[start : start + 2**24])
         X.flush()
     X = sp.load_npz(path) if order == "sparse" else np.load(path, mmap_mode="r")
-    X.sum()  # both sizes then start from the page cache
+    read_once(X)  # both sizes then start from the page cache
     causes = X[:, TRUE].toarray() if order == "sparse" else np.asarray(X[:, TRUE])
     return X, (causes / causes.std(axis=0)).sum(axis=1) + np.random.default_rng(1).normal(
         size=n_rows
     )
 
 
+def read_once(X) -> float:
+    """The seconds that a product with one vector takes."""
+    start = time.perf_counter()
+    X @ np.ones(X.shape[1], np.float32)
+    return time.perf_counter() - start
+
+
 def measure(fit, X, y) -> Run:
-    tracemalloc.start()
-    start, cpu_start = time.perf_counter(), time.process_time()
+    levels, is_done = [allocated_bytes()], threading.Event()
+
+    def watch() -> None:
+        while not is_done.wait(0.005):
+            levels.append(allocated_bytes())
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = time.perf_counter()
     model = fit(X, y)
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return Run(seconds, cpu_seconds, peak / 1e6, len(set(TRUE) & set(model.indices_)))
+    seconds = time.perf_counter() - start
+    is_done.set()
+    return Run(seconds, (max(levels) - levels[0]) / 1e6, len(set(TRUE) & set(model.indices_)))
+
+
+def best_of_a_few(fit, X, y) -> Run:
+    runs = [measure(fit, X, y)]
+    while len(runs) < 3 and sum(run.seconds for run in runs) < 10:
+        runs.append(measure(fit, X, y))
+    return min(runs)._replace(megabytes=max(run.megabytes for run in runs))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default="hsic|lasso")
+    parser.add_argument("--only", default="hsic$|lasso")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    print("| case | X | time | allocated | found | time over a tenth's | the same in CPU time |")
+    print("| case | X | time | reads of X | allocated | found | time over a tenth's |")
     print("|---" * 7 + "|")
     for name, (*shape, axis, order) in SHAPES.items():
         methods = [method for method in METHODS if re.search(options.only, f"{name}-{method}")]
@@ -95,13 +130,12 @@ def main() -> None:
         small, large = load(options.folder, *tenth, order), load(options.folder, *shape, order)
         for method in methods:
             fit = METHODS[method]
-            short = sorted(measure(fit, *small) for _ in range(3))[1]  # the first compiles
-            run = measure(fit, *large)
+            short, run = best_of_a_few(fit, *small), best_of_a_few(fit, *large)
+            one_read = min(read_once(large[0]) for _ in range(3))
             print(
                 f"| {name}-{method} | {shape[0]:,} x {shape[1]:,} | {run.seconds:.1f} s "
-                f"| {run.megabytes:.0f} MB | {run.n_found} of {len(TRUE)} "
-                f"| {run.seconds / short.seconds:.1f} "
-                f"| {run.cpu_seconds / short.cpu_seconds:.1f} |",
+                f"| {run.seconds / one_read:.0f} | {run.megabytes:.0f} MB "
+                f"| {run.n_found} of {len(TRUE)} | {run.seconds / short.seconds:.1f} |",
                 flush=True,
             )
 

@@ -1,6 +1,7 @@
 """Worker processes on this machine give the answer of one process."""
 
 import os
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -56,6 +57,29 @@ def test_only_the_working_set_is_fetched(client, monkeypatch, model, shape, chun
     if hasattr(model, "predict"):
         np.testing.assert_allclose(model.predict(chunked), expected.predict(X), atol=1e-5)
     np.testing.assert_array_equal(model.transform(chunked).compute(), model.transform(X))
+
+
+def test_x_is_cut_again_at_most_once(client, monkeypatch):
+    X, y = make(3000, 20)
+    X[::70] = np.nan  # gaps are measured by columns, and cross-products by rows
+    cuts, rechunk = [], da.Array.rechunk
+
+    def record(array, chunks):
+        cuts.append(array.shape)
+        return rechunk(array, chunks)
+
+    monkeypatch.setattr(da.Array, "rechunk", record)
+    assert_same(riata.Lasso().fit(da.from_array(X, (1000, 20)), y), riata.Lasso().fit(X, y))
+    assert cuts.count(X.shape) == 1
+
+
+def test_many_rows_bring_no_warning_from_dask(client):
+    X = da.random.default_rng(0).normal(size=(700_000, 4), chunks=(350_000, 4))
+    y = X[:, 2].compute() + np.random.default_rng(1).normal(size=len(X))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = riata.Lasso(cv=2).fit(X, y)
+    assert model.indices_.tolist() == [2]
 
 
 @pytest.mark.parametrize("fits_a_worker", [True, False])

@@ -45,6 +45,8 @@ class Clustered(Source):
             array = array.copy().compute_chunk_sizes()
         self.array, self.shape, self.dtype = array, array.shape, float_type(array.dtype)
         self._is_held, self._is_draft = False, is_draft
+        self._crosswise: Any = None
+        """The same cells cut the other way, if a fit needs both whole rows and whole columns."""
         self._lock = threading.Lock()
         self._fetched: dict[int, Floats] = {}
 
@@ -55,10 +57,7 @@ class Clustered(Source):
         columns: Ints | None = None,
         *extras: ByColumn,
     ) -> list[Result]:
-        import dask
-
-        tasks = [task for task, _ in self._tasks(function, whole, columns, extras)]
-        return list(dask.compute(*tasks, optimize_graph=False))
+        return _compute([task for task, _ in self._tasks(function, whole, columns, extras)])
 
     def total(
         self,
@@ -74,7 +73,7 @@ class Clustered(Source):
         for task, chunk in tasks:
             by_worker[min(holders.get(chunk.key) or [""])].append(task)
         total = _add_in_pairs([_add_in_pairs(terms) for terms in by_worker.values()])
-        return total.compute(optimize_graph=False)
+        return _compute([total])[0]
 
     def _tasks(
         self,
@@ -87,9 +86,9 @@ class Clustered(Source):
         import dask
 
         columns = np.arange(self.shape[1]) if columns is None else columns
-        n_pieces = {"columns": self.array.numblocks[0], "rows": self.array.numblocks[1], None: 1}
+        is_ready = _is_whole(self.array, whole) or self._crosswise is not None
         held: Ints = np.arange(self.shape[1])
-        if (n_pieces[whole] > 1 or self._is_draft) and 0 < len(columns) < self.shape[1] // 2:
+        if (self._is_draft or not is_ready) and 0 < len(columns) < self.shape[1] // 2:
             # Only these columns move, and the chunks that the workers hold stay as they are.
             array = self.array if self._is_draft else self._cut(None)
             array, held = _rechunked(array[:, columns], whole), columns
@@ -160,17 +159,37 @@ class Clustered(Source):
         """The array in chunks of whole columns or rows, held by the cluster if there is one."""
         with self._lock:
             self._is_draft = False
-            if (array := _rechunked(self.array, whole)) is not self.array:
-                self.array, self._is_held = array, False
-            if not self._is_held and active_client() is not None:
-                self.array, self._is_held = self.array.persist(), True
-            return self.array
+            if not _is_whole(self.array, whole) and 1 not in self.array.numblocks:
+                self.array, self._is_held = _rechunked(self.array, whole), False
+            if not self._is_held:
+                self.array, self._is_held = _held(self.array), True
+            if _is_whole(self.array, whole):
+                return self.array
+            if self._crosswise is None:
+                self._crosswise = _held(_rechunked(self.array, whole))
+            return self._crosswise
+
+
+def _compute(tasks: list[Any]) -> list[Any]:
+    import dask
+
+    # Residuals and weights belong in the graph, so that a lost worker's can be sent again.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"}):
+        return list(dask.compute(*tasks, optimize_graph=False))
+
+
+def _held(array: Any) -> Any:
+    return array if active_client() is None else array.persist()
+
+
+def _is_whole(array: Any, whole: Whole) -> bool:
+    return whole is None or array.numblocks[whole == "rows"] == 1
 
 
 def _rechunked(array: Any, whole: Whole) -> Any:
-    axis = {"columns": 0, "rows": 1, None: None}[whole]
-    if axis is None or array.numblocks[axis] == 1:
+    if _is_whole(array, whole):
         return array
+    axis = int(whole == "rows")
     return array.rechunk({axis: -1, 1 - axis: chunk_size(array.shape, array.dtype, 1 - axis)})
 
 

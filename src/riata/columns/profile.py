@@ -164,7 +164,7 @@ def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Fl
     n_rows, n_columns = X.shape
     if isinstance(X, Source):
         sums = np.zeros((4, n_columns))
-        for own, more in X.map(partial(_sum_block, origin, weights, probe)):
+        for own, more in X.uncut().map(partial(_sum_block, origin, weights, probe)):
             sums[:, own] += more
         return sums
     if sp.issparse(X):

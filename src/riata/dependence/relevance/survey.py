@@ -13,6 +13,8 @@ from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 
+_PANEL_ROWS = 2**14
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -35,13 +37,22 @@ class Survey:
 def survey_columns(kernels: FeatureKernels, target: Target, columns: Ints | None = None) -> Survey:
     """Measure the sorted `columns`, or all of them. Each block of X is measured where it lies."""
     columns = np.arange(kernels.X.shape[1]) if columns is None else columns
-    parts = kernels.map_blocks(partial(_survey_block, target), columns)
+    # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
+    chance = target.trace / max(kernels.X.shape[0] - 1 - len(target.covariates), 1)
+    parts = kernels.map_blocks(partial(_survey_block, *_panels(target), chance), columns)
     return Survey(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Survey)))
 
 
-def _survey_block(target: Target, kernels: FeatureKernels, columns: Ints, _: Ints) -> Survey:
+def _survey_block(
+    panels: Floats,
+    n_target_panels: int,
+    chance: float,
+    kernels: FeatureKernels,
+    columns: Ints,
+    _: Ints,
+) -> Survey:
     block, n_rows = kernels.X, kernels.X.shape[0]
-    panels, n_target_panels = _panels(target)
+    panels = np.require(panels, requirements="W")  # from a worker's message it comes read-only
     is_coded, thin = kernels.is_coded(columns), sparse.is_thin(block, columns)
     results = np.empty((len(columns), dense.N_RESULTS))
 
@@ -68,8 +79,6 @@ def _survey_block(target: Target, kernels: FeatureKernels, columns: Ints, _: Int
     usable = (norm > MIN_REMAINDER * whole_norm) & (whole_norm > np.where(is_coded, 0, least))
     inverse = np.divide(1, norm, out=np.zeros(len(columns)), where=usable)
     error = dense.WHITENED_ERROR if kernels.epsilon else dense.ERROR
-    # Under permutation the mean of tr(K L) is tr(K) tr(L) / (n - 1), and here tr(K) = |K|^2.
-    chance = target.trace / max(n_rows - 1 - len(target.covariates), 1)
     return Survey(
         np.minimum(dependence * inverse, 1),
         norm * usable,
@@ -88,7 +97,11 @@ def _panels(target: Target) -> tuple[Floats, int]:
         for part in blocks(len(rows), LANES)
     ]
     panels = aligned((len(groups), target.factor.shape[1], LANES), np.float32)
-    for panel, rows in zip(panels, groups, strict=True):
-        panel[:, : len(rows)] = rows.T
-        panel[:, len(rows) :] = 0
+
+    def fill(part: slice) -> None:
+        for panel, rows in zip(panels, groups, strict=True):
+            panel[part, : len(rows)] = rows[:, part].T
+            panel[part, len(rows) :] = 0
+
+    parallel_map(fill, blocks(panels.shape[1], _PANEL_ROWS))
     return panels, round_up(len(target.factor), LANES) // LANES

@@ -50,7 +50,7 @@ class BinnedColumns:
 
     def take(self, columns: Ints) -> "BinnedColumns":
         n_rows, padded = self.panels.shape[1], np.resize(columns, round_up(len(columns), PANEL))
-        panels = aligned((len(padded) // PANEL, n_rows, PANEL), np.uint8)
+        panels: Any = aligned((len(padded) // PANEL, n_rows, PANEL), np.uint8)
         for rows in blocks(n_rows, _TAKE_CELLS // (len(self.panels) * PANEL) + 1):
             by_row = self.panels[:, rows].swapaxes(0, 1).reshape(rows.stop - rows.start, -1)
             panels[:, rows] = by_row.take(padded.reshape(-1, PANEL), axis=1).swapaxes(0, 1)

@@ -6,6 +6,7 @@ degrees of freedom, so the chi-squared law is fitted to the mean that the margin
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, entr, gammaln
@@ -85,7 +86,7 @@ class _ChanceLevel:
         return counted.sum_over_bins(np.rint(by_bin_size / _UNIT).astype(np.int64)) * _UNIT
 
 
-def _cell_means(n_rows: int, sizes: Floats, members: Ints) -> Floats:
+def _cell_means(n_rows: int, sizes: Any, members: Any) -> Floats:
     """What a cell adds to G, with a row for each size of its bin and a column for its class's."""
     p, q = members / n_rows, sizes / n_rows
     expected = sizes * p
@@ -149,6 +150,6 @@ def informative_columns(
 
 def _is_worth_narrowing(on_offer: Bools, n_rows: int) -> bool:
     """Whether to go on with a copy of the bins that are on offer, which must fit in memory."""
-    n_left = np.count_nonzero(on_offer)
+    n_left = int(np.count_nonzero(on_offer))
     is_few = len(on_offer) > max(2 * n_left, 4 * PANEL)
     return bool(is_few and n_rows * max(n_left, PANEL) <= scratch.MOST_BYTES_IN_MEMORY)

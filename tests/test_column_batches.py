@@ -66,6 +66,14 @@ def test_batches_change_nothing(library, seed, n_rows, monkeypatch):
     np.testing.assert_array_equal(encoded[1], wanted_matrix[n_rows // 2 :])
 
 
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(list("dcba"))])
+def test_columns_of_one_type_keep_their_own_levels(dtype):
+    columns = {f"c{j}": list(words) * 700 for j, words in enumerate(["ba", "cb", "ad", "dd"])}
+    matrix, schema = read_features(pl.DataFrame(columns).cast(dtype))
+    assert list(schema.levels.values()) == [["a", "b"], ["b", "c"], ["a", "d"], ["d"]]
+    np.testing.assert_array_equal(matrix, [[1, 1, 0, 0], [0, 0, 1, 0]] * 700)
+
+
 def test_a_cell_that_is_no_value_is_named():
     X = pd.DataFrame({name: list("abab") * 5 for name in "pqrst"})
     X["s"] = [[1]] * 20

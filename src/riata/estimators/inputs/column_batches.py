@@ -34,7 +34,7 @@ def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Ca
     is_known = library.is_polars() or library.is_pandas()
     if not is_known or len(columns) < _MIN_COLUMNS or len(frame) > _MAX_ROWS:
         return
-    native = frame.to_native()
+    native, namespace = frame.to_native(), library.to_native_namespace()
     types, by_type = list(native.dtypes), defaultdict(list)
     for j in columns:
         by_type[_is_declared(types[j])].append(j)
@@ -43,17 +43,23 @@ def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Ca
         for part in blocks(len(by_type[is_declared]), _BATCH_CELLS // len(frame)):
             own = by_type[is_declared][part]
             if library.is_polars():
-                polars = library.to_native_namespace()
-                cells = polars.concat([series[j].cast(polars.String) for j in own], rechunk=True)
+                cells = _end_to_end(namespace, [series[j] for j in own], [types[j] for j in own])
             else:
                 cells = native.iloc[:, own].to_numpy(object).ravel("F")
-                cells = library.to_native_namespace().Series(cells, dtype=object)
+                cells = namespace.Series(cells, dtype=object)
             try:
                 coded = Coded.of(nw.from_native(cells, series_only=True).alias("column"), "X")
             except ValueError:  # `read_column` will name the column
                 continue
             if len(coded.values) <= len(cells) / 4:
                 yield _split(coded, np.array(own), is_declared)
+
+
+def _end_to_end(pl: Any, columns: list[Any], types: list[Any]) -> Any:
+    """Polars' columns can be joined as they are if their type says what every code means."""
+    if not hasattr(types[0], "categories") or types.count(types[0]) < len(types):
+        columns = [column.cast(pl.String) for column in columns]
+    return pl.concat(columns, rechunk=True)
 
 
 def _is_declared(dtype: Any) -> bool | None:

@@ -170,6 +170,8 @@ def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:
     """The columns that are not of a numeric or boolean type."""
     # Translating the type of each of 20,000 columns would take longer than a fit.
     types = list(getattr(frame.to_native(), "dtypes", range(frame.shape[1])))
+    # A type of categories is slow to hash, and which ones it has does not matter here.
+    types = [type(kind) if "Categorical" in type(kind).__name__ else kind for kind in types]
     plain, keys = {}, frame.columns
     for kind, j in dict(zip(types, range(len(types)), strict=True)).items():
         dtype = frame.get_column(keys[j]).dtype

@@ -150,6 +150,10 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
         raise ValueError("X is a lazy frame. Pass X.collect().")
     if accept_sparse and sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biu":
         X = _float_columns(X)
+    if nw.dependencies.is_pandas_dataframe(X) and all(
+        isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(X.dtypes)
+    ):
+        X = X.to_numpy()  # scikit-learn would examine the type of every column
     try:
         X = check_array(
             unmasked(X),

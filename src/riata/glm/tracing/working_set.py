@@ -105,7 +105,8 @@ class WorkingSet:
             stored = self.pool.n_stored / max(len(self.pool.columns), 1)
             return n_variables > (1200 if problem.is_gaussian else min(max(stored / 4, 60), 1200))
         is_stiffened = problem.l1_ratio < 1 and n_rows <= 2 * n_variables  # by the ridge term
-        return n_variables > (800 if is_stiffened else MAX_VARIABLES)
+        # A sweep's cost grows with the rows, and a factor's with the square of the variables.
+        return n_variables > (min(max(2 * n_rows, 350), 800) if is_stiffened else MAX_VARIABLES)
 
     def _active(self, points: Points) -> Ints:
         """The columns that are in a model, or that nothing keeps out."""

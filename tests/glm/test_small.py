@@ -20,17 +20,23 @@ CHANGES = {
     "no intercept": {"fit_intercept": False, "standardize": False},
     "unpenalised": {"penalty_factor": np.r_[0, 0, np.inf, np.linspace(0.5, 3, 9)]},
     "bounds": {"bounds": (np.full(12, -0.1), np.full(12, 0.2))},
+    "groups": {"feature_groups": np.array([0, 1, 1, 2, 0, 3, 3, 3, 3, 4, 5, 5])},
 }
+CASES = [
+    (family, change)
+    for family in ["gaussian", "binomial", "poisson", "cox", "multi_gaussian", "multinomial"]
+    for change in CHANGES
+    if not (family.startswith("multi") and change == "bounds")
+]
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(("family", "change"), CASES)
 def test_both_solvers_give_one_path(family, change, monkeypatch):
     problem = with_weights_and_offset(make_problem(family, 200, 12)).but(**CHANGES[change])
     with monkeypatch.context() as patch:
         patch.delattr(Tracer, "_follow")
         path = fit_path(problem, alphas=20)
-    monkeypatch.setattr(small, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(small, "MOST_VARIABLES", 0)
     general = fit_path(problem, alphas=20)
     assert_optimal_path(problem, path)
     assert_optimal_path(problem, general)

@@ -39,7 +39,7 @@ class Cox(Family):
         return PartialLikelihood(y, weights, strata, efron=self.ties == "efron")
 
 
-class _RiskSets(NamedTuple):
+class RiskSets(NamedTuple):
     """Rows placed among *slots*: each stratum has an empty one, then one per event time.
 
     A row is at risk in the slots after `enters` up to and including `leaves`. A slot has one
@@ -56,6 +56,7 @@ class _RiskSets(NamedTuple):
     term_slots: Ints
     term_fractions: Floats  # the share of the tied events taken out of the risk set
     term_weights: Floats
+    saturated: float  # the least that the negative log-likelihood can be
 
 
 class _Risks(NamedTuple):
@@ -88,8 +89,8 @@ class PartialLikelihood:
         slots = np.repeat(np.arange(len(keys)), n_terms)
         fractions = (np.arange(len(slots)) - (np.cumsum(n_terms) - n_terms)[slots]) / n_terms[slots]
         term_weights = totals[slots] / n_terms[slots]
-        self._saturated = term_weights @ np.log(totals[slots] * (1 - fractions))
-        self._sets = _RiskSets(
+        saturated = float(term_weights @ np.log(totals[slots] * (1 - fractions)))
+        self.sets = RiskSets(
             enters,
             leaves,
             np.flatnonzero(~is_empty[enters]),
@@ -100,29 +101,19 @@ class PartialLikelihood:
             slots,
             fractions,
             term_weights,
+            saturated,
         )
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         gradient = np.empty_like(eta, order="C")
-        losses = _evaluate(self._sets, np.ascontiguousarray(eta), gradient)
-        return losses - self._saturated, gradient
+        return cox_terms(self.sets, np.ascontiguousarray(eta), gradient), gradient
 
     def curvature(self, eta: Floats) -> Curvature:
-        sets = self._sets
-        risks = _relative_risks(sets, np.ascontiguousarray(eta[0]))
-        denominators = _denominators(sets, risks)
-        # The terms of one slot differ in their fraction f of the tied events, so they add up to
-        # one term at the mean f and one for the variance of f.
-        strength = sets.term_weights / denominators**2
-        total = self._by_slot(strength)
-        fraction = self._by_slot(strength * sets.term_fractions) / np.where(total > 0, total, 1)
-        spread = self._by_slot(strength * (sets.term_fractions - fraction[sets.term_slots]) ** 2)
-        tie_slots = np.unique(sets.term_slots[sets.term_fractions > 0])
-        factors = np.sqrt(total), fraction, tie_slots, np.sqrt(spread[tie_slots])
+        predictor = np.ascontiguousarray(eta[0])
         return Curvature(
             self.diagonal(eta),
             np.ones((1, 1, 1)),
-            lambda columns: _risk_set_means(sets, risks, *factors, columns),
+            lambda columns: risk_set_means(self.sets, predictor, columns),
         )
 
     def diagonal(self, eta: Floats) -> Floats:
@@ -130,21 +121,19 @@ class PartialLikelihood:
         return np.maximum(self.row_curvature(eta[None]).weights[0], 1e-100)
 
     def row_curvature(self, eta: Floats) -> RowCurvature:
-        return RowCurvature(self.evaluate(eta)[1] + self._sets.event_weights)
+        return RowCurvature(self.evaluate(eta)[1] + self.sets.event_weights)
 
     def baseline_hazard(self, eta: Floats) -> tuple[Ints, Floats, Floats]:
         """Each event time's stratum, time and log hazard, for a row whose eta is 0."""
-        risks = _relative_risks(self._sets, np.ascontiguousarray(eta))
-        steps = self._by_slot(self._sets.term_weights / _denominators(self._sets, risks))
-        real = ~self._sets.is_empty
+        risks = _relative_risks(self.sets, np.ascontiguousarray(eta))
+        by_term = self.sets.term_weights / _denominators(self.sets, risks)
+        steps = np.bincount(self.sets.term_slots, by_term, len(self.sets.is_empty))
+        real = ~self.sets.is_empty
         return self._strata[real], self._times[real], np.log(steps[real]) - risks.log_units[real]
-
-    def _by_slot(self, per_term: Floats) -> Floats:
-        return np.bincount(self._sets.term_slots, per_term, len(self._sets.is_empty)).astype(float)
 
 
 @kernel
-def _relative_risks(sets: _RiskSets, eta: Floats) -> _Risks:
+def _relative_risks(sets: RiskSets, eta: Floats) -> _Risks:
     top, bottom, n_slots = -np.inf, np.inf, len(sets.is_empty)
     for i in range(len(eta)):
         top, bottom = max(top, eta[i]), min(bottom, eta[i])
@@ -175,7 +164,7 @@ def _relative_risks(sets: _RiskSets, eta: Floats) -> _Risks:
 
 @kernel
 def _risk_sums(
-    sets: _RiskSets, risks: _Risks, values: Floats, at_risk: Floats, tied: Floats
+    sets: RiskSets, risks: _Risks, values: Floats, at_risk: Floats, tied: Floats
 ) -> None:
     """Sum a value per row over each slot's risk set, and over its events."""
     at_risk[:], tied[:] = 0.0, 0.0
@@ -192,7 +181,7 @@ def _risk_sums(
 
 
 @kernel
-def _denominators(sets: _RiskSets, risks: _Risks) -> Floats:
+def _denominators(sets: RiskSets, risks: _Risks) -> Floats:
     at_risk, tied = np.empty(len(sets.is_empty)), np.empty(len(sets.is_empty))
     _risk_sums(sets, risks, risks.of_rows, at_risk, tied)
     result = np.empty(len(sets.term_slots))
@@ -203,7 +192,8 @@ def _denominators(sets: _RiskSets, risks: _Risks) -> Floats:
 
 
 @kernel
-def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
+def cox_terms(sets: RiskSets, eta: Floats, gradient: Floats) -> Floats:
+    """Each lane's half deviance. Fills its gradient."""
     losses = np.empty(len(eta))
     hazard, relief = np.empty(len(sets.is_empty)), np.empty(len(sets.is_empty))
     for lane in range(len(eta)):
@@ -215,7 +205,7 @@ def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
         for term in range(len(steps)):
             loss += sets.term_weights[term] * log(steps[term])
             steps[term] = sets.term_weights[term] / steps[term]
-        losses[lane] = loss
+        losses[lane] = loss - sets.saturated
 
         hazard[:], relief[:] = 0.0, 0.0
         for term, slot in enumerate(sets.term_slots):
@@ -235,25 +225,37 @@ def _evaluate(sets: _RiskSets, eta: Floats, gradient: Floats) -> Floats:
 
 
 @kernel
-def _risk_set_means(
-    sets: _RiskSets,
-    risks: _Risks,
-    scale: Floats,
-    fraction: Floats,
-    tie_slots: Ints,
-    tie_scale: Floats,
-    columns: Floats,
-) -> Floats:
-    result = np.empty((len(columns), len(scale) + len(tie_slots)))
+def risk_set_means(sets: RiskSets, eta: Floats, columns: Floats) -> Floats:
+    """M, a row for each column, such that M M' is what the risk sets take from the Hessian."""
+    risks, n_slots = _relative_risks(sets, eta), len(sets.is_empty)
+    # The terms of one slot differ in their fraction f of the tied events, so they add up to
+    # one term at the mean f and one for the variance of f.
+    strength = _denominators(sets, risks)
+    scale, fraction, spread = np.zeros(n_slots), np.zeros(n_slots), np.zeros(n_slots)
+    for term, slot in enumerate(sets.term_slots):
+        strength[term] = sets.term_weights[term] / strength[term] ** 2
+        scale[slot] += strength[term]
+        fraction[slot] += strength[term] * sets.term_fractions[term]
+    for slot in range(n_slots):
+        fraction[slot] /= scale[slot] if scale[slot] > 0 else 1.0
+    for term, slot in enumerate(sets.term_slots):
+        spread[slot] += strength[term] * (sets.term_fractions[term] - fraction[slot]) ** 2
+    tie_slots, n_ties = np.empty(n_slots, np.int64), 0
+    for slot in range(n_slots):
+        scale[slot], spread[slot] = np.sqrt(scale[slot]), np.sqrt(spread[slot])
+        tie_slots[n_ties] = slot
+        n_ties += spread[slot] > 0
+
+    result = np.empty((len(columns), n_slots + n_ties))
     risk = risks.of_rows
-    values, tied = np.empty(len(risk)), np.empty(len(scale))
+    values, tied = np.empty(len(risk)), np.empty(n_slots)
     for j in range(len(columns)):
         for i in range(len(risk)):
             values[i] = risk[i] * columns[j, i]
-        row = result[j, : len(scale)]
+        row = result[j, :n_slots]
         _risk_sums(sets, risks, values, row, tied)
-        for slot in range(len(scale)):
+        for slot in range(n_slots):
             row[slot] = scale[slot] * (row[slot] - fraction[slot] * tied[slot])
-        for tie, slot in enumerate(tie_slots):
-            result[j, len(scale) + tie] = tie_scale[tie] * tied[slot]
+        for tie in range(n_ties):
+            result[j, n_slots + tie] = spread[tie_slots[tie]] * tied[tie_slots[tie]]
     return result

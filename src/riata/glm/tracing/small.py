@@ -133,19 +133,22 @@ def _trace(
                 break
             if iteration == _MOST_ITERATIONS:
                 return lane
-            if drift > _MOST_DRIFT:
+            is_worn = drift > _MOST_DRIFT
+            if is_worn:
                 fill_hessian(loss, hessian)
                 for j in range(n):
                     diagonal[j] = hessian[j, j]
-            if drift > _MOST_DRIFT or (has_ridge and iteration == 0):
+                drift = 0.0
+            if is_worn or (has_ridge and iteration == 0):
                 for j in range(n):
                     hessian[j, j] = diagonal[j] + alpha[0] * penalty.ridge[j]
-                size, drift = 0, 0.0 if drift > _MOST_DRIFT else drift
+                size = 0
             for j in range(n):
                 start[j] = target[0, j] = x[j]
                 slope[0, j] = gradient[j] + alpha[0] * penalty.ridge[j] * x[j]
             before = value + alpha[0] * penalty_values(penalty, target)[0]
-            if (size := _step(hessian, penalty, alpha, target, slope, free, size)) < 0:
+            size = _step(hessian, penalty, alpha, target, slope, free, size)
+            if size < 0:
                 return lane
             last_step, step, share = step, largest_gap(target[0], x), 1.0
             while True:

@@ -141,7 +141,7 @@ class DependenceSelector(Selector):
                 "number to see more."
             )
         elif n_selected < n_eligible:
-            self.notes_.append(f"Selected {n_selected} of {n_eligible} columns: {reason}.")
+            self.notes_.append(f"Selected {n_selected} of {self.n_features_in_} columns: {reason}.")
 
     def _note_shortfall(self, n_eligible: int) -> None:
         n_selected = len(self.indices_)

@@ -2,9 +2,10 @@
 
     python -m benchmarks.cluster [--only REGEX] [--workers 1 2] [--shrink 1]
 
-By default it runs HSIC Lasso and the tall Lasso. X is made on the workers before the clock starts. The bytes are all that crossed the loopback
-interface, to and from the scheduler, so run it with no other local traffic. The client's CPU
-time includes the scheduler's, and is the part that more workers cannot shorten.
+By default it runs HSIC Lasso and the tall Lasso. X is made on the workers before the clock starts.
+The bytes are all that crossed the loopback interface, to and from the scheduler, so run it with no
+other local traffic. The client's CPU time includes the scheduler's, and is the part that more
+workers cannot shorten.
 """
 
 import argparse
@@ -21,9 +22,9 @@ import riata
 TRUE = [3, 41, 59, 65, 89]
 # The model, the shape of X, and its chunks.
 CASES = {
-    "HSIC Lasso": (riata.HSICLasso(10, n_jobs=1), (10_000, 100_000), (-1, 2500)),
-    "Lasso CV, wide": (riata.Lasso(n_jobs=1), (1000, 500_000), (-1, 25_000)),
-    "Lasso CV, tall": (riata.Lasso(n_jobs=1), (1_000_000, 1000), (50_000, -1)),
+    "HSIC Lasso": (riata.HSICLasso(10), (10_000, 100_000), (-1, 2500)),
+    "Lasso CV, wide": (riata.Lasso(), (1000, 500_000), (-1, 25_000)),
+    "Lasso CV, tall": (riata.Lasso(), (1_000_000, 1000), (50_000, -1)),
     "Stability selection": (riata.StabilitySelection(n_jobs=1), (1000, 20_000), (-1, 5000)),
 }
 
@@ -37,7 +38,8 @@ def make(shape, chunks):
 def measure(model, shape, chunks) -> tuple[float, float, float, set[int]]:
     """Seconds, those of them that the client computed, megabytes moved and the selection."""
     small = [min(size, 2000 if size == max(shape) else 100) for size in shape]
-    model.fit(*make(small, [chunk if chunk < 0 else 500 for chunk in chunks]))  # loads the code
+    # With this many chunks, every worker loads the code.
+    model.fit(*make(small, [chunk if chunk < 0 else 100 for chunk in chunks]))
     X, y = make(shape, chunks)
     before = time.perf_counter(), time.process_time(), megabytes_moved()
     model.fit(X, y)

@@ -1,5 +1,7 @@
 """Choosing alpha: cross-validation, its folds and its grid, and the information criteria."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -187,7 +189,8 @@ def test_ebic_adds_the_log_of_the_number_of_models_of_that_size(family):
 
 def criterion_of(path, name):
     """The values are not public, and the chosen alpha alone would not pin a formula."""
-    problem = path._problem
+    problem, given_x = path._training
+    problem = replace(problem, X=given_x())
     return criterion_values(name, Workspace(problem).sample(problem, problem.rows), path._solutions)
 
 

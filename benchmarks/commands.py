@@ -48,7 +48,7 @@ def print_first_run(name: str, command: list[str]) -> None:
     print_times(f"first run of {name}", np.array([first, np.minimum(before, after)]), 15)
 
 
-def print_first_runs(folder: str, methods: list[str]) -> None:
+def print_first_runs(folder: str, methods: list[str], report: bool) -> None:
     """Numbers are the usual case. Text, gaps and several classes compile the most."""
     numeric, mixed = Path(folder, "numeric.csv"), Path(folder, "mixed.csv")
     write_table(numeric, *SHAPES["small"])
@@ -58,10 +58,13 @@ def print_first_runs(folder: str, methods: list[str]) -> None:
         y=pl.format("class {}", pl.col("y").clip(0, 2).round()),
     ).write_csv(mixed)
     print_first_run("demo", [*RIATA, "demo"])
-    for method in methods:
-        for path, kind in (numeric, "numbers"), (mixed, "mixed columns and classes"):
-            command = [*RIATA, "select", str(path), "--target", "y", "--method", method]
+    page = ["--report", str(Path(folder, "page.html"))] if report else []
+    for path, kind in (numeric, "numbers"), (mixed, "mixed columns and classes"):
+        data = [str(path), "--target", "y"]
+        for method in methods:
+            command = [*RIATA, "select", *data, "--method", method, *page]
             print_first_run(f"select, {method}, {kind}", command)
+        print_first_run(f"compare, {kind}", [*RIATA, "compare", *data])
 
 
 def print_times(name: str, times: np.ndarray, most: float) -> None:
@@ -84,7 +87,7 @@ def main() -> None:
     print_row("--help", [*RIATA, "--help"], UNIT, 0.4, options.runs)
     with tempfile.TemporaryDirectory() as folder:
         if options.first:
-            print_first_runs(folder, options.methods)
+            print_first_runs(folder, options.methods, options.report)
         for table in options.tables:
             path, (n_rows, n_columns) = Path(folder, f"{table}.csv"), SHAPES[table]
             write_table(path, n_rows, n_columns)

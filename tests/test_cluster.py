@@ -59,6 +59,15 @@ def test_only_the_working_set_is_fetched(client, monkeypatch, model, shape, chun
     np.testing.assert_array_equal(model.transform(chunked).compute(), model.transform(X))
 
 
+def test_a_few_columns_are_fetched_once_and_then_used_here(client, monkeypatch):
+    X, _ = make(30, 640)
+    source, columns = cluster.Clustered(da.from_array(X, (30, 100))), np.array([3, 250, 639])
+    source.read(columns)
+    monkeypatch.setattr(cluster, "_compute", None)
+    (sums,) = source.map(lambda block, *_: block.sum(axis=0), "columns", columns)
+    np.testing.assert_allclose(sums, X[:, columns].sum(axis=0))
+
+
 def test_x_is_cut_again_at_most_once(client, monkeypatch):
     X, y = make(3000, 20)
     X[::70] = np.nan  # gaps are measured by columns, and cross-products by rows

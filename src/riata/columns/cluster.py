@@ -20,6 +20,7 @@ from riata.runtime.arrays import Floats, Ints
 _CHUNK_BYTES = BLOCK_BYTES // 4
 _MIN_CHUNKS = 8
 _MOST_KEPT = 2**14
+_FEW_CELLS = 2**21
 _MOST_FOR_EACH_WORKER = 2**29
 
 
@@ -57,7 +58,14 @@ class Clustered(Source):
         columns: Ints | None = None,
         *extras: ByColumn,
     ) -> list[Result]:
+        if whole == "columns" and columns is not None and self._are_few(columns):
+            parts = (extra.part(columns) for extra in extras)
+            return [function(self.read(columns), slice(0, len(self)), columns, *parts)]
         return _compute([task for task, _ in self._tasks(function, whole, columns, extras)])
+
+    def _are_few(self, columns: Ints) -> bool:
+        """Then fetching them, which is done once, beats a task for each of their chunks."""
+        return 0 < len(columns) <= min(_FEW_CELLS // max(len(self), 1), self.shape[1] // 64)
 
     def total(
         self,

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from riata.columns.span import central_span
 from riata.runtime.arrays import Floats
-from riata.runtime.compiled import inlined, kernel
+from riata.runtime.compiled import inlined, kernel, strict_kernel
 
 # A normal column has kurtosis 3. Only columns above this level are sorted to look for outliers.
 HEAVY_TAILED = 5.0
@@ -85,9 +85,15 @@ def _standardise_row(values: Floats, n_hidden: int, width: float, max_kurtosis: 
     kurtosis = count * fourths / squares**2 if spread > 0 else 0.0
     if kurtosis <= max_kurtosis:
         unit /= width * np.sqrt(squares / count) if spread > 0 else 1.0
-        for i in range(n):
-            values[i] = (values[i] - origin - shift) * unit
+        _rescale(values, origin, shift, unit)
     return kurtosis
+
+
+@strict_kernel
+def _rescale(values: Floats, origin: float, shift: float, unit: float) -> None:
+    """Reordered, the last few cells would round differently, and ranks would part equal ones."""
+    for i in range(len(values)):
+        values[i] = (values[i] - origin - shift) * unit
 
 
 @kernel

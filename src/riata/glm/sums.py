@@ -81,7 +81,7 @@ class ProductSums(NamedTuple):
         y = self.y[:, own].copy()
         width = X.shape[1] + len(y) + len(gappy) + 1
         run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
-        n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // (8 * width)), 1)
+        n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // max(8 * width, 512)), 1)
         tasks = [cut for rows in row_sets for cut in np.array_split(rows, n_cuts)]
         sums = np.empty((len(tasks), width, width))
 

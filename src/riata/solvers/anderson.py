@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.solvers import cholesky
 from riata.solvers.penalty import Penalty
-from riata.solvers.vectors import add_multiple, dot
+from riata.solvers.vectors import add_multiple, dot, largest_gap
 
 _DAMPING = 1e-9
 
@@ -31,24 +31,62 @@ def mixture(products: Floats, depth: int, factor: Floats, shares: Floats) -> Non
         shares[i] /= total
 
 
-@kernel
-def extrapolate(penalty: Penalty, targets: Floats, steps: Floats) -> Floats:
-    """For each lane, the mix of its recent targets whose mixed step is shortest.
+class History:
+    """The last few targets of a batch of lanes, and the steps to them."""
 
-    Both arrays are indexed by age (newest last), lane and variable. Variables that the newest
-    target has at 0 or at a bound stay there.
-    """
-    depth, n_lanes, n = targets.shape
-    result = np.zeros((n_lanes, n))
+    def __init__(self, shape: tuple[int, ...], depth: int) -> None:
+        self._targets, self._steps = np.empty((2, depth, *shape))
+        self._n_added = 0
+
+    def clear(self) -> None:
+        self._n_added = 0
+
+    def add(self, lanes: Ints, starts: Floats, targets: Floats) -> Floats:
+        """Returns the largest entry of each step."""
+        slot = self._n_added % len(self._steps)
+        self._n_added += 1
+        return _record(lanes, starts, targets, self._targets[slot], self._steps[slot])
+
+    def last_steps(self, lanes: Ints) -> Floats:
+        return self._steps[(self._n_added - 1) % len(self._steps), lanes]
+
+    def extrapolate(self, penalty: Penalty, lanes: Ints) -> Floats:
+        """For each lane, the mix of its targets whose mixed step is shortest.
+
+        Variables that the newest target has at 0 or at a bound stay there.
+        """
+        if self._n_added == 1:
+            return self._targets[0, lanes]
+        return _extrapolate(penalty, self._targets, self._steps, lanes, self._n_added)
+
+
+@kernel
+def _record(lanes: Ints, starts: Floats, targets: Floats, kept: Floats, steps: Floats) -> Floats:
+    sizes = np.empty(len(lanes))
+    for row in range(len(lanes)):
+        start, target, copy, step = starts[row], targets[row], kept[lanes[row]], steps[lanes[row]]
+        for i in range(len(start)):
+            copy[i], step[i] = target[i], target[i] - start[i]
+        sizes[row] = largest_gap(target, start)
+    return sizes
+
+
+@kernel
+def _extrapolate(
+    penalty: Penalty, targets: Floats, steps: Floats, lanes: Ints, n_added: int
+) -> Floats:
+    n_slots, _, n = targets.shape
+    depth, result = min(n_added, n_slots), np.zeros((len(lanes), n))
     products, factor, shares = np.empty((depth, depth)), np.empty((depth, depth)), np.empty(depth)
-    for lane in range(n_lanes):
-        for age in range(depth):
-            for other in range(age + 1):
-                products[age, other] = dot(steps[age, lane], steps[other, lane])
+    for row in range(len(lanes)):
+        lane = lanes[row]
+        for slot in range(depth):
+            for other in range(slot + 1):
+                products[slot, other] = dot(steps[slot, lane], steps[other, lane])
         mixture(products, depth, factor, shares)
-        newest, mixed = targets[depth - 1, lane], result[lane]
-        for age in range(depth):
-            add_multiple(mixed, shares[age], targets[age, lane])
+        newest, mixed = targets[(n_added - 1) % n_slots, lane], result[row]
+        for slot in range(depth):
+            add_multiple(mixed, shares[slot], targets[slot, lane])
         for i in range(n):
             inside = penalty.lower[i] < min(newest[i], mixed[i])
             inside &= max(newest[i], mixed[i]) < penalty.upper[i]

@@ -53,8 +53,9 @@ def step_groups(
     for a new one. Returns its size now, or -1 if no step could be taken in full.
     """
     squares = np.empty(len(penalty.weight))
-    for _ in range(_MOST_TURNS):
-        has_changed = _sweep(hessian, penalty, alpha, x, gradient, free)
+    for turn in range(_MOST_TURNS):
+        # A group that a step has put at 0 would come straight back, before the others could move.
+        has_changed = _sweep(hessian, penalty, alpha, x, gradient, free, turn == 0)
         group_sums(penalty.group_of, x, x, squares)
         if has_changed or size == 0:
             size = _factorise(hessian, penalty, alpha, x, squares, free)
@@ -66,13 +67,19 @@ def step_groups(
 
 @kernel
 def _sweep(
-    hessian: Floats, penalty: Penalty, alpha: float, x: Floats, gradient: Floats, free: FreeGroups
+    hessian: Floats,
+    penalty: Penalty,
+    alpha: float,
+    x: Floats,
+    gradient: Floats,
+    free: FreeGroups,
+    may_enter: bool,
 ) -> bool:
     """A proximal gradient step in each group. Returns whether the free groups changed."""
     members, has_changed, moved = free.members, False, np.empty(len(x))
     for g in range(len(penalty.weight)):
         first, last, pull = free.starts[g], free.starts[g + 1], alpha * penalty.weight[g]
-        curvature, strength = 1e-100, 0.0
+        curvature, strength, may_move = 1e-100, 0.0, may_enter
         for a in range(first, last):  # Gershgorin's bound
             row_sum = 0.0
             for b in range(first, last):
@@ -81,8 +88,9 @@ def _sweep(
         for a in range(first, last):
             moved[a] = x[members[a]] - gradient[members[a]] / curvature
             strength += (curvature * moved[a]) ** 2
+            may_move |= x[members[a]] != 0
         # A slope that ties with the pull is no reason to enter.
-        is_free = pull == 0 or np.sqrt(strength) > pull * (1 + 1e-11)
+        is_free = pull == 0 or (may_move and np.sqrt(strength) > pull * (1 + 1e-11))
         share = 1.0 if pull == 0 else 1 - pull / np.sqrt(strength) if is_free else 0.0
         has_changed |= is_free != free.is_free[g]
         free.is_free[g] = is_free

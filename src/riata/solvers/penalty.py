@@ -9,6 +9,7 @@ import numpy as np
 
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
+from riata.solvers.vectors import largest_gap
 
 
 class Penalty(NamedTuple):
@@ -81,45 +82,38 @@ def unblocked(slope: float, value: float, lower: float, upper: float) -> float:
 
 
 @kernel
-def subgradient(
-    penalty: Penalty, alpha: float, x: Floats, gradient: Floats, slope: Floats, norms: Floats
-) -> float:
-    """Fill `slope` with the objective's shortest subgradient, and `norms` with the groups' norms.
-
-    `gradient` is that of the smooth part, ridge included. Returns the largest entry of `slope`,
-    which is the KKT violation.
-    """
-    group_of, weight, _, lower, upper = penalty
-    group_sums(group_of, x, x, norms)
-    scale = np.empty(len(weight))
-    for g in range(len(weight)):
-        norms[g] = np.sqrt(norms[g])
-        scale[g] = alpha * weight[g] / norms[g] if norms[g] > 0 else 0.0
-    for i in range(len(x)):
-        slope[i] = unblocked(gradient[i] + scale[group_of[i]] * x[i], x[i], lower[i], upper[i])
-    # At 0 the norm absorbs any slope up to its weight.
-    group_sums(group_of, slope, slope, scale)
-    for g in range(len(weight)):
-        length, absorbed = np.sqrt(scale[g]), alpha * weight[g]
-        left = 1 - absorbed / length if length > absorbed else 0.0
-        scale[g] = 1.0 if norms[g] > 0 else left
-    worst = 0.0
-    for i in range(len(x)):
-        slope[i] *= scale[group_of[i]]
-        worst = max(worst, abs(slope[i]))
-    return worst
-
-
-@kernel
 def violations(penalty: Penalty, alphas: Floats, coefs: Floats, gradients: Floats) -> Floats:
-    """The KKT violation of each lane. `gradients` is that of the loss alone."""
-    result = np.empty(len(alphas))
-    smooth, slope = np.empty(coefs.shape[1]), np.empty(coefs.shape[1])
-    norms = np.empty(len(penalty.weight))
+    """The KKT violation of each lane: the largest entry of the objective's shortest subgradient.
+
+    `gradients` is that of the loss alone.
+    """
+    group_of, weight, ridge, lower, upper = penalty
+    result, slope, absorbed = np.empty(len(alphas)), np.empty(len(ridge)), np.empty(len(ridge))
+    norms, lengths = np.empty(len(weight)), np.empty(len(weight))
     for lane in range(len(alphas)):
-        for i in range(len(smooth)):
-            smooth[i] = gradients[lane, i] + alphas[lane] * penalty.ridge[i] * coefs[lane, i]
-        result[lane] = subgradient(penalty, alphas[lane], coefs[lane], smooth, slope, norms)
+        alpha, x, gradient = alphas[lane], coefs[lane], gradients[lane]
+        if len(weight) == len(x):
+            for i in range(len(x)):
+                pull = alpha * weight[i]
+                own = pull if x[i] > 0 else -pull if x[i] < 0 else 0.0
+                total = gradient[i] + alpha * ridge[i] * x[i] + own
+                slope[i] = unblocked(total, x[i], lower[i], upper[i])
+                # At 0 the norm absorbs any slope up to its weight.
+                absorbed[i] = min(max(slope[i], -pull), pull) if x[i] == 0 else 0.0
+        else:
+            group_sums(group_of, x, x, norms)
+            for g in range(len(weight)):
+                lengths[g] = alpha * weight[g] / np.sqrt(norms[g]) if norms[g] > 0 else 0.0
+            for i in range(len(x)):
+                total = gradient[i] + (alpha * ridge[i] + lengths[np.uint64(group_of[i])]) * x[i]
+                slope[i] = unblocked(total, x[i], lower[i], upper[i])
+            group_sums(group_of, slope, slope, lengths)
+            for g in range(len(weight)):
+                length, pull = np.sqrt(lengths[g]), alpha * weight[g]
+                lengths[g] = 0.0 if norms[g] > 0 else pull / length if length > pull else 1.0
+            for i in range(len(x)):
+                absorbed[i] = slope[i] * lengths[np.uint64(group_of[i])]
+        result[lane] = largest_gap(slope, absorbed)
     return result
 
 
@@ -137,6 +131,31 @@ def penalty_values(penalty: Penalty, coefs: Floats) -> Floats:
             total += 0.5 * penalty.ridge[i] * x[i] * x[i]
         result[lane] = total
     return result
+
+
+@kernel
+def column_urges(
+    penalty: Penalty, alphas: Floats, coefs: Floats, gradients: Floats, is_in: Bools
+) -> tuple[Floats, Bools]:
+    """How far the lanes want the columns that are not in, and which lanes want any.
+
+    An *urge* is the alpha at which a column would enter over a lane's own, at its greatest. It is
+    infinite for a group that is off 0.
+    """
+    urges, wants, row = np.zeros(len(is_in)), np.empty(len(alphas), np.bool_), coefs[0].copy()
+    for lane in range(len(alphas)):
+        x, gradient, inverse = coefs[lane], gradients[lane], 1 / max(alphas[lane], 1e-200)
+        for i in range(len(row)):
+            row[i] = -np.inf if x[i] > 0 else np.inf if x[i] < 0 else gradient[i]
+        to_entry_alphas(penalty, row)
+        n_wanted = 0
+        for entries in row.reshape(-1, len(is_in)):
+            for j in range(len(is_in)):
+                urge = 0.0 if is_in[j] else entries[j] * inverse
+                urges[j] = max(urges[j], urge)
+                n_wanted += urge > 1
+        wants[lane] = n_wanted > 0
+    return urges, wants
 
 
 @kernel

@@ -20,7 +20,7 @@ class Core:
         self._source = pool.hessian(coef)
         self._hessian: Floats = np.empty((0, 0))
         self._loss_diagonal: Floats = np.empty(0)
-        self._ridge_alpha = 0.0
+        self._ridge_alpha, self._has_ridge = 0.0, bool(penalty.ridge.any())
         self._active_set = ActiveSet()
         self._descent: CoordinateDescent | None = None
         self.members = np.zeros(len(pool.columns), bool)
@@ -85,7 +85,7 @@ class Core:
 
     def minimise(self, now: Points, shared: bool, tolerance: float) -> tuple[Floats, Floats]:
         """Each lane's minimum over the core. `shared` says that all lanes are at one point."""
-        result = np.zeros_like(now.coefs)
+        result = np.zeros(now.coefs.shape)
         errors: Floats = np.zeros(len(now.alphas))
         size = len(self._variables)
         if size == 0:
@@ -106,7 +106,8 @@ class Core:
                 solved[lane] = refine(hessian, penalty, alphas[lane], start, slope, limits[0])
                 errors[lane] = 0
         else:
-            slopes += alphas[:, None] * penalty.ridge * anchors
+            if self._has_ridge:
+                slopes += alphas[:, None] * penalty.ridge * anchors
             solved = self._active_set.minimise(
                 self._hessian, penalty, alphas, anchors, slopes, shared
             )

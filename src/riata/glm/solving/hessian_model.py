@@ -10,8 +10,8 @@ from riata.glm.pools import Pool, ProductPool
 from riata.glm.problem import Problem
 from riata.glm.solving.core import Core
 from riata.glm.solving.points import Pace, Points, most_urgent
-from riata.runtime.arrays import Floats
-from riata.solvers.penalty import Penalty, engaged_columns, entry_alphas
+from riata.runtime.arrays import Bools, Floats
+from riata.solvers.penalty import Penalty, column_urges
 
 MAX_LANES = 18
 _LONG_BATCH = 48
@@ -68,10 +68,8 @@ class HessianModel:
         if core.members.all():
             return is_new
 
-        urge = self._urges(now).max(axis=0)
-        urge[engaged_columns(self._penalty, now.coefs, self._pool.n_outputs)] = np.inf
-        urge[core.members] = 0
-        if urge.max() > 1:
+        urge, wants = self._urges(now, core)
+        if wants.any():
             room = 16 + len(core.positions) // 4
             if forecast is not None:
                 room = 16 + 2 * (1 + self._pace.n_entering) * len(now.alphas)
@@ -90,14 +88,12 @@ class HessianModel:
         assert self._core is not None
         targets, errors = self._core.minimise(now, shared, tolerance)
         if self._some_wait:  # a lane is not solved while a column that it wants is kept waiting
-            waits = (self._urges(now)[:, ~self._core.members] > 1).any(axis=1)
+            waits = self._urges(now, self._core)[1]
             errors = np.maximum(errors, waits * 2 * tolerance)
         return targets, errors
 
-    def _urges(self, now: Points) -> Floats:
-        """For each lane and column, the alpha at which it would enter over the lane's own."""
-        entry = entry_alphas(self._penalty, now.gradients) / np.maximum(now.alphas, 1e-200)[:, None]
-        return entry.reshape(len(entry), self._pool.n_outputs, -1).max(axis=1)
+    def _urges(self, now: Points, core: Core) -> tuple[Floats, Bools]:
+        return column_urges(self._penalty, now.alphas, now.coefs, now.gradients, core.members)
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
         if self._takes_all:

@@ -11,7 +11,7 @@ import numpy as np
 from riata.glm.pools import Pool
 from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Bools, Floats, Ints
-from riata.solvers.anderson import extrapolate
+from riata.solvers.anderson import History
 from riata.solvers.penalty import Penalty, engaged_columns, penalty_values, violations
 
 MAX_ITERATIONS = 150
@@ -19,7 +19,6 @@ MAX_ITERATIONS = 150
 _PATIENCE = 25
 _MOST_FAILURES = 2
 _ANDERSON_DEPTH = 4
-_NO_HISTORY: Floats = np.empty((0, 0, 0))
 _SHORTER_STEPS = 0.5 * 0.3 ** np.arange(20)
 _EXACT = 1e-13
 # Dependent groups can trade coefficients for ever. So many times _EXACT is then near enough.
@@ -93,48 +92,46 @@ class Newton:
         lanes = np.arange(len(result.alphas))
         now = result.take(lanes)
         last_size = np.full(len(lanes), np.inf)
-        targets = steps = _NO_HISTORY
+        history = History(now.coefs.shape, _ANDERSON_DEPTH)
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             # As classes come apart the curvature vanishes with the loss, and so must the slope.
             exact = _EXACT * (np.minimum(100 * now.losses, 1) if self._pace.separates else 1)
             violation = violations(penalty, now.alphas, now.coefs, now.gradients)
             done = violation <= exact
-            target, predicting = now.coefs, forecast is not None
-            error: Floats = np.zeros(len(lanes))
-            if not done.all():
-                if model.update(now, iteration, troubled, forecast):
-                    targets = steps = _NO_HISTORY
-                target, error = self._targets(now, done, predicting)
-            step = target - now.coefs
-            size = np.fmin(np.maximum(np.abs(step).max(axis=1, initial=0), error), 1e100)
+            if done.all():
+                now.converged[:] = True
+                result.put(lanes, now)
+                return iteration
+            if model.update(now, iteration, troubled, forecast):
+                history.clear()
+            predicting = forecast is not None
+            target, error = self._targets(now, done, predicting)
+            size = np.fmin(np.maximum(history.add(lanes, now.coefs, target), error), 1e100)
             # With a model that is too stiff, steps are short long before the solution is near.
             rate = size / last_size if iteration > 0 else np.ones(len(size))
             settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
             done |= settled & (violation <= _MOST_VIOLATION)
             if penalty.grouped and iteration >= _PATIENCE - 1:
                 done |= violation <= _FLAT * exact
-            targets, steps = _appended(targets, target), _appended(steps, step)
             if done.any():
                 finished = now.take(done)
-                finished.coefs = target[done]
-                finished.losses += np.einsum("ij,ij->i", finished.gradients, step[done])
+                finished.coefs, step = target[done], history.last_steps(lanes[done])
+                finished.losses += np.einsum("ij,ij->i", finished.gradients, step)
                 finished.converged[:] = True
                 result.put(lanes[done], finished)
                 if done.all():
                     return iteration
                 live = np.flatnonzero(~done)
                 lanes, now, size, rate = lanes[live], now.take(live), size[live], rate[live]
-                targets, steps = targets.take(live, axis=1), steps.take(live, axis=1)
 
-            trial = extrapolate(penalty, targets, steps) if len(steps) > 1 else targets[0]
-            accepted = self._try(now, trial)
+            accepted = self._try(now, history.extrapolate(penalty, lanes))
             if not accepted.all():
-                self._backtrack(now, np.flatnonzero(~accepted), steps[-1])
+                self._backtrack(now, np.flatnonzero(~accepted), history.last_steps(lanes))
             last_size, forecast = np.maximum(size, 1e-200), None
             is_slow = iteration > 2 and 2 * np.count_nonzero(rate > 0.6) > len(rate)
             troubled = bool(is_slow or not accepted.all())
             if not accepted.all() or predicting or not model.is_approximate:
-                targets = steps = _NO_HISTORY
+                history.clear()
 
         now.converged[:] = False
         self._pace.n_failures += alone
@@ -175,9 +172,3 @@ class Newton:
             now.coefs[accepted], now.losses[accepted] = trial[accepted], losses[accepted]
             now.gradients[accepted] = gradients[accepted]
         return accepted
-
-
-def _appended(history: Floats, newest: Floats) -> Floats:
-    if len(history) == 0:
-        return newest[None]
-    return np.concatenate([history[1 - _ANDERSON_DEPTH :], newest[None]])

@@ -123,7 +123,7 @@ class WorkingSet:
             most = (MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)
             room = 64 + len(active) // 16 + min(expected, most)
         else:
-            room = min(MIN_POOL, 50 + 2 * len(sample.rows)) + len(active) // 2
+            room = min(MIN_POOL, 50 + len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
         if len(columns) > (0.6 if sp.issparse(sample.problem.X) else 0.9) * len(sample.usable):

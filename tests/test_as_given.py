@@ -147,6 +147,7 @@ def test_an_exposure_in_place_of_its_logarithm(family, data):
     [
         ({"cv": np.arange(60) % 5}, "PredefinedSplit"),
         ({"cv": [(np.arange(40), np.arange(40, 70))]}, "does not fit the 60 rows"),
+        ({"cv": [(np.arange(60) // 2, np.arange(40, 60))]}, "lists a row twice"),
         ({"cv": [(np.arange(40), [])]}, "needs test rows"),
         ({"random_state": "a"}, "random_state"),
         ({"random_state": -1}, "random_state"),

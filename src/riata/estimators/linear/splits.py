@@ -71,4 +71,9 @@ def _as_mask(rows: Any, n_rows: int) -> Bools:
         mask[np.asarray(rows) if np.size(rows) > 0 else []] = True
     except IndexError as error:
         raise ValueError(f"A split of cv does not fit the {n_rows} rows of X: {error}.") from error
+    if np.asarray(rows).dtype != bool and np.count_nonzero(mask) < np.size(rows):
+        raise ValueError(
+            "A split of cv lists a row twice, as a bootstrap does. Draw rows without replacement, "
+            "as ShuffleSplit does."
+        )
     return mask

@@ -5,11 +5,13 @@ import pytest
 from glm.problems import (
     assert_optimal_path,
     assert_same_models,
+    draw_target,
     fit_path,
     make_problem,
     path_coefficients,
     with_weights_and_offset,
 )
+from glm.reference import Problem
 
 from riata.glm.tracing import small
 from riata.glm.tracing.tracer import Tracer
@@ -51,3 +53,13 @@ def test_the_general_solvers_take_over_where_it_fails(monkeypatch):
     path = fit_path(problem, alphas=10, alpha_min_ratio=0.01)
     assert len(path.alphas) == 10
     assert_optimal_path(problem, path)
+
+
+@pytest.mark.parametrize("family", ["multi_gaussian", "multinomial"])
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_of_nearly_equal_columns_need_no_other_solver(family, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = 0.1 * rng.standard_normal((300, 30)) + rng.standard_normal((300, 1))
+    problem = Problem(X, draw_target(family, X, rng), family)
+    monkeypatch.delattr(Tracer, "_follow")
+    assert_optimal_path(problem, fit_path(problem))

@@ -8,7 +8,7 @@ import numpy as np
 
 from riata.glm.families import Binomial, Cox, Multinomial, Poisson
 from riata.glm.sample import Lanes, Sample
-from riata.glm.tracing.small_losses import Loss, evaluate, fill_hessian, loss_of
+from riata.glm.tracing.small_losses import Loss, Products, evaluate, fill_hessian, loss_of
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
 from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
@@ -111,20 +111,13 @@ def _trace(
     n, has_ridge = len(start), dot(penalty.ridge, penalty.ridge) > 0
     hessian, diagonal = np.empty((n, n)), np.empty(n)
     slope, now = np.empty((1, n)), np.empty((2, n))
-    x, gradient, size, drift, value = now[0], now[1], 0, np.inf, 0.0
-    is_exact = not is_curved and len(penalty.weight) == n  # then one step is the solution
+    x, gradient, size, drift = now[0], now[1], 0, np.inf
     for j in range(n):
         x[j] = start[j]
+    value = evaluate(loss, x, gradient)
     for lane in range(len(alphas)):
         alpha, target, step = alphas[lane : lane + 1], coefs[lane : lane + 1], np.inf
-        before = value + alpha[0] * penalty_values(penalty, now[:1])[0]
-        if lane >= 3 and not is_exact:
-            _forecast(penalty, alphas, coefs, lane, x)
-        value = evaluate(loss, x, gradient)
-        if lane >= 3 and not _is_no_worse(penalty, alpha[0], now[:1], value, before):
-            for j in range(n):
-                x[j] = start[j]
-            value = evaluate(loss, x, gradient)
+        value = _leap(loss, free, penalty, alphas, coefs, lane, start, now, value)
         drift += largest_gap(x, start) * is_curved
         for iteration in range(_MOST_ITERATIONS + 1):
             residual[lane] = violations(penalty, alpha, now[:1], now[1:])[0]
@@ -172,15 +165,47 @@ def _is_no_worse(penalty: Penalty, alpha: float, x: Floats, value: float, before
     return value + alpha * penalty_values(penalty, x)[0] <= before + 1e-10 * (abs(before) + 1e-3)
 
 
-@kernel
-def _forecast(penalty: Penalty, alphas: Floats, coefs: Floats, lane: int, x: Floats) -> None:
-    """Move x, the last solution, along the parabola in alpha through the last three."""
+def _leap_to_forecast(
+    loss: Loss,
+    _: FreeSet | FreeGroups,
+    penalty: Penalty,
+    alphas: Floats,
+    coefs: Floats,
+    lane: int,
+    start: Floats,
+    now: Floats,
+    value: float,
+) -> float:
+    """Move `now` along the parabola through the last three solutions, if that is a better start.
+
+    Returns the loss there.
+    """
+    if lane < 3:
+        return value
     a, b, c, new = alphas[lane - 3], alphas[lane - 2], alphas[lane - 1], alphas[lane]
     first = (new - b) * (new - c) / ((a - b) * (a - c))
     second = (new - a) * (new - c) / ((b - a) * (b - c))
+    x, before = now[0], value + new * penalty_values(penalty, now[:1])[0]
     for j in range(len(x)):
         last = coefs[lane - 1, j]
         guess = last + first * (coefs[lane - 3, j] - last) + second * (coefs[lane - 2, j] - last)
         # Within a group a coefficient passes through 0. Alone it stays there.
         goes_on = last != 0 if len(penalty.weight) < len(x) else guess * last > 0
         x[j] = min(max(guess, penalty.lower[j]), penalty.upper[j]) if goes_on else 0.0
+    value = evaluate(loss, x, now[1])
+    if _is_no_worse(penalty, new, now[:1], value, before):
+        return value
+    for j in range(len(x)):
+        x[j] = start[j]
+    return evaluate(loss, x, now[1])
+
+
+# The Gaussian Lasso takes one step from anywhere, so it need not compile a forecast.
+_leap = chosen_by_type(
+    lambda loss, free, *_: (
+        (lambda loss, free, penalty, alphas, coefs, lane, start, now, value: value)
+        if loss.instance_class is Products and free.instance_class is FreeSet
+        else _leap_to_forecast
+    ),
+    inline=False,
+)

@@ -19,7 +19,7 @@ from riata.solvers.softmax import softmax_terms
 from riata.solvers.vectors import add_multiple, dot
 
 
-class _Products(NamedTuple):
+class Products(NamedTuple):
     gram: Floats
     correlations: Floats
     loss_at_zero: float
@@ -54,7 +54,7 @@ class _Survival(NamedTuple):
     sets: RiskSets
 
 
-Loss = _Products | _OneOutput | _Classes | _Survival
+Loss = Products | _OneOutput | _Classes | _Survival
 
 
 def loss_of(sample: Sample) -> Loss:
@@ -63,7 +63,7 @@ def loss_of(sample: Sample) -> Loss:
         pool = sample.pool(columns)
         assert isinstance(pool, ProductPool)
         gram = np.kron(np.eye(n_outputs), pool.gram) if n_outputs > 1 else pool.gram
-        return _Products(gram.copy(), pool.correlations.flatten(), float(pool.loss_at_zero))
+        return Products(gram.copy(), pool.correlations.flatten(), float(pool.loss_at_zero))
     shape = n_outputs, len(sample.rows)
     values = sample.block(columns).dense(np.arange(len(columns))).copy()
     offset = np.zeros(shape) if sample.offset is None else sample.offset.copy()
@@ -110,13 +110,13 @@ def _fill_gram(rows: _Rows, out: Floats) -> None:
             out[j, k] = out[k, j] = dot(weighted, rows.columns[k])
 
 
-def _evaluate_products(loss: _Products, x: Floats, gradient: Floats) -> float:
+def _evaluate_products(loss: Products, x: Floats, gradient: Floats) -> float:
     for j in range(len(x)):
         gradient[j] = dot(loss.gram[j], x) - loss.correlations[j]
     return max(loss.loss_at_zero + (dot(x, gradient) - dot(x, loss.correlations)) / 2, 0.0)
 
 
-def _hessian_of_products(loss: _Products, out: Floats) -> None:
+def _hessian_of_products(loss: Products, out: Floats) -> None:
     for j in range(len(out)):
         for k in range(len(out)):
             out[j, k] = loss.gram[j, k]
@@ -197,7 +197,7 @@ def _hessian_of_survival(loss: _Survival, out: Floats) -> None:
 
 
 _BY_TYPE = {
-    _Products: (_evaluate_products, _hessian_of_products),
+    Products: (_evaluate_products, _hessian_of_products),
     _OneOutput: (_evaluate_one_output, _hessian_of_one_output),
     _Classes: (_evaluate_classes, _hessian_of_classes),
     _Survival: (_evaluate_survival, _hessian_of_survival),

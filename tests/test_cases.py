@@ -94,6 +94,7 @@ def test_a_ridge_term_shares_equally_between_duplicates(subject, l1_ratio):
     model = subject.fit(X, y, alpha=0.02, l1_ratio=l1_ratio)
     assert model.scores_[[0, 1]].all()
     assert_allclose(model.coef_[..., 4:], model.coef_[..., :2] * [1, -1], atol=1e-5)
+    assert model.indices_.tolist().index(0) < model.indices_.tolist().index(4) or l1_ratio > 0
 
 
 @for_each(FEW_LINEAR)

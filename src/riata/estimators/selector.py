@@ -60,6 +60,10 @@ class Selector(SelectorMixin, Estimator):
         self, scores: Floats, constant: Bools, duplicate_of: Ints, excluded: Bools | None = None
     ) -> None:
         """Select the columns with a positive score, and note those that were set aside."""
+        # Ridge gives a column and its copy one score, and rounding must not put the copy first.
+        copies = np.flatnonzero(duplicate_of >= 0)
+        tied = copies[np.isclose(scores[copies], scores[duplicate_of[copies]], rtol=1e-6, atol=0)]
+        scores[tied] = scores[duplicate_of[tied]]
         self.scores_ = scores
         self._notes_on_data = list(self.notes_)
         self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]

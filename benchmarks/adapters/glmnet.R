@@ -57,7 +57,9 @@ while (length(folder <- readLines(requests, 1))) {
   invisible(gc())
   writeLines("ready")
   while (readLines(requests, 1) == "fit") {
-    seconds <- system.time(fitted <- fit(job), gcFirst = FALSE)[["elapsed"]]
+    start <- Sys.time()  # system.time counts only whole milliseconds
+    fitted <- fit(job)
+    seconds <- as.numeric(Sys.time() - start, units = "secs")
     writeLines(format(seconds))
   }
   save_answer(file.path(folder, "answer"), answer(job, fitted))

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.sources import BLOCK_BYTES, ByColumn, Result, Source, Whole, float_type
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, are_consecutive
 
 # Small enough that a worker has room for several, and that a few workers all have some.
 _CHUNK_BYTES = BLOCK_BYTES // 4
@@ -208,9 +208,8 @@ def chunk_size(shape: tuple[int, int], dtype: np.dtype[Any], axis: int) -> int:
 
 
 def _as_range(numbers: Ints) -> Ints | range:
-    """Consecutive numbers need not travel. These are sorted."""
-    is_run = numbers[-1] - numbers[0] == len(numbers) - 1
-    return range(numbers[0], numbers[-1] + 1) if is_run else numbers
+    """Consecutive numbers need not travel."""
+    return range(numbers[0], numbers[-1] + 1) if are_consecutive(numbers) else numbers
 
 
 def _send(extras: tuple[ByColumn, ...], spans: list[tuple[Ints | range, Any]]) -> list[list[Any]]:

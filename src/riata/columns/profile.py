@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.sources import Source, dense_columns, map_columns, take_rows
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks, read_only
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, are_consecutive, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import prefetch
 from riata.runtime.threads import parallel_map
@@ -126,7 +126,7 @@ def _marks(
     def mark(part: slice) -> Floats:
         places, own = (numbers[part] for numbers in columns)
         if not has_gaps[own].any():
-            is_run = places[-1] - places[0] == len(places) - 1
+            is_run = are_consecutive(places)
             values = X[:, places[0] : places[-1] + 1] if is_run else X[:, places]
             values = values if sp.issparse(X) else values - mean[own]
             return np.abs(values.T @ probes) / scale[own, None]

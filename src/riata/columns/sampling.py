@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.sources import Result, Source, map_columns
-from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.arrays import Floats, Ints, Matrix, are_consecutive, blocks
 from riata.runtime.threads import parallel_map
 
 
@@ -22,7 +22,7 @@ def take_cells(X: Matrix, rows: Ints, columns: Ints) -> Floats:
         cells = X.take_rows(distinct).read(columns)[places]
     elif sp.issparse(X):
         cells = X[:, columns][rows].toarray()
-    elif len(columns) > 0 and (np.diff(columns) == 1).all():
+    elif are_consecutive(columns):
         cells = X[rows, columns[0] : columns[-1] + 1]
     else:
         cells = X[rows[:, None], columns]

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from riata.runtime.arrays import Floats, Ints, Matrix, blocks
+from riata.runtime.arrays import Floats, Ints, Matrix, are_consecutive, blocks
 from riata.runtime.lockstep import together
 from riata.runtime.threads import parallel_map
 
@@ -172,7 +172,7 @@ class Stored(Source):
         return _Uncut(self._array) if is_ready and self._rows is None else self
 
     def _block(self, rows: slice, columns: Ints) -> Floats:
-        is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
+        is_run = are_consecutive(columns)
         array = self._array[:, columns[0] : columns[-1] + 1] if is_run else self._array
         array, chosen = (array[rows], None) if self._rows is None else (array, self._rows[rows])
         if is_run and chosen is None and array.dtype == self.dtype and array.flags.forc:

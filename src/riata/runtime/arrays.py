@@ -25,6 +25,11 @@ def positions_in(known: Ints, wanted: Ints) -> Ints:
     return np.where(np.append(known, -1)[places] == wanted, places, -1)
 
 
+def are_consecutive(numbers: Ints) -> bool:
+    """Whether a slice can stand for them."""
+    return len(numbers) > 0 and bool((np.diff(numbers) == 1).all())
+
+
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices that cover `range(length)`, whatever the number of threads."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

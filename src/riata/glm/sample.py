@@ -18,6 +18,9 @@ from riata.runtime.arrays import Bools, Floats, Ints, positions_in
 from riata.runtime.lazy import cached_property
 from riata.solvers.penalty import Penalty
 
+# A slope this small beside the loss is rounding.
+_EXACT = 1e-13
+
 
 @dataclass
 class Lanes:
@@ -52,6 +55,7 @@ class Sample:
         self.n_free = round(np.sum(usable[:-1] * self.degrees)) + problem.fit_intercept
         """The coefficients of one output, less the spare level of each category."""
         self._scale_response()
+        self._loss_at_zero: float | None = None
 
     def _scale_columns(self) -> None:
         """Set each column's divisor, the penalty's unit in the result, and degrees of freedom."""
@@ -101,6 +105,29 @@ class Sample:
         self.loss_weights = self.weights if problem.is_gaussian else self.weights / self._loss_unit
         strata = None if problem.strata is None else problem.strata[self.rows]
         self.likelihood = family.bind(y, self.loss_weights, strata)
+
+    @cached_property
+    def free(self) -> Ints:
+        """The usable columns without a penalty, and the intercept."""
+        return self.usable[np.append(self.problem.factors, 0)[self.usable] == 0]
+
+    def first_model(self) -> Lanes:
+        """The intercept alone, at its first value. Without an offset that is seldom improved on."""
+        n_columns = int(self.problem.fit_intercept)
+        coef, slope = self.first_intercept[None, :, None].repeat(n_columns, axis=2), 0.0
+        if self.use_products:
+            if self._loss_at_zero is None:
+                self._loss_at_zero = self._standardised_products[2]
+            loss = np.array([self._loss_at_zero])
+        else:
+            eta = coef.sum(axis=2, keepdims=True).repeat(len(self.rows), axis=2)
+            loss, slopes = self.likelihood.evaluate(
+                eta if self.offset is None else eta + self.offset
+            )
+            slope = n_columns * np.abs(slopes.sum(axis=2)).max()
+        is_best = slope <= _EXACT * min(100 * loss[0], 1)
+        columns = self.usable[len(self.usable) - n_columns :]
+        return Lanes(np.zeros(1), columns, coef, loss, np.array([slope]), np.array([is_best]))
 
     def penalty(self, l1_ratio: float) -> Penalty:
         """The penalty on all (output, column) pairs, the intercepts' included."""
@@ -160,7 +187,8 @@ class Sample:
         gram, correlations = (np.zeros((n, n_columns + 1)) for n in (n_columns + 1, len(self.y)))
         gram[:-1, :-1], gram[-1, -1] = second[:n_columns, :n_columns], 1
         correlations[:, :-1] = second[n_columns:, :n_columns]
-        return gram, correlations, 0.5 * second.diagonal()[n_columns:].sum()
+        self._loss_at_zero = 0.5 * second.diagonal()[n_columns:].sum()
+        return gram, correlations, self._loss_at_zero
 
     def release(self) -> None:
         """Free what is large and can be made again."""

@@ -35,16 +35,14 @@ class Tracer:
 
     def __init__(self, sample: Sample, screen: Screen) -> None:
         self.sample, self._screen = sample, screen
-        self._free = sample.usable[np.append(sample.problem.factors, 0)[sample.usable] == 0]
-        """The unpenalised columns, with the intercept."""
         self._small = SmallPath(sample) if SmallPath.suits(sample) else None
         self._latest: Solutions | None = None
         self._started: tuple[WorkingSet, Points] | None = None
 
     @cached_property
     def _intercept_only(self) -> Lanes:
-        intercept = self._free[self._free == len(self.sample.spread)]
-        return self.refit(intercept, np.tile(self.sample.first_intercept[:, None], len(intercept)))
+        first = self.sample.first_model()
+        return first if first.converged[0] else self.refit(first.columns, first.coef[0])
 
     @cached_property
     def null_deviance(self) -> float:
@@ -55,10 +53,10 @@ class Tracer:
     def _null(self) -> Lanes:
         """The fit on the unpenalised columns."""
         start = self._intercept_only
-        n_more = len(self._free) - len(start.columns)
+        n_more = len(self.sample.free) - len(start.columns)
         if n_more == 0:
             return start
-        return self.refit(self._free, np.pad(start.coef[0], ((0, 0), (n_more, 0))))
+        return self.refit(self.sample.free, np.pad(start.coef[0], ((0, 0), (n_more, 0))))
 
     def refit(self, columns: Ints, coef: Floats) -> Lanes:
         """The unpenalised fit on these columns, starting from `coef`."""
@@ -82,7 +80,7 @@ class Tracer:
 
     def rewind(self, solutions: Solutions) -> None:
         """Go on from the last of these solutions instead."""
-        self._latest = solutions.take([-1])
+        self._latest = solutions if self._small else solutions.take([-1])  # all may be large
 
     def _start(self, alpha: float, columns: Ints, coef: Floats) -> tuple[WorkingSet, Points]:
         working = WorkingSet(self.sample, self._screen, columns)
@@ -93,10 +91,11 @@ class Tracer:
     @property
     def _is_plain_ridge(self) -> bool:
         sample, problem = self.sample, self.sample.problem
+        if problem.l1_ratio > 0 or problem.is_bounded:
+            return False
         most = MANY_LEVELS if problem.has_many_levels else MAX_RANK
         fits = min(len(sample.rows), len(sample.usable)) <= most
-        penalises = len(sample.usable) > len(self._free)
-        return problem.l1_ratio == 0 and not problem.is_bounded and fits and penalises
+        return fits and len(sample.usable) > len(sample.free)
 
     @cached_property
     def spectrum(self) -> RidgeSpectrum | None:
@@ -111,17 +110,15 @@ class Tracer:
     def trace(self, alphas: Floats, stop: StopRule | None = None) -> Solutions:
         """Solve at strictly falling alphas, or at as many of them as `stop` allows."""
         sample = self.sample
-        usable = (sample.spread > 0) & np.isfinite(sample.problem.factors)
-        counts = np.full(len(alphas), np.count_nonzero(sample.problem.by_feature(usable)))
         if self.spectrum is not None:
             ridges = alphas / sample.ridge_unit
             deviances = sample.deviance(self.spectrum.squared_error(ridges) / 2)
-            n_kept = None if stop is None else stop(deviances, counts)
+            n_kept = self._ridge_ending(deviances, stop)
             lanes = self.spectrum.solve(ridges[:n_kept])
             solutions = sample.to_solutions(replace(lanes, alphas=alphas[:n_kept]))
         elif self._wide_ridge is not None:
             lanes = self._wide_ridge.solve(alphas)
-            n_kept = None if stop is None else stop(sample.deviance(lanes.loss), counts)
+            n_kept = self._ridge_ending(sample.deviance(lanes.loss), stop)
             solutions = sample.to_solutions(lanes.take(np.arange(len(alphas))[:n_kept]))
         elif (small := self._solve_small(alphas, stop)) is not None:
             solutions = sample.to_solutions(small)
@@ -133,6 +130,13 @@ class Tracer:
         sample.release()
         return solutions
 
+    def _ridge_ending(self, deviances: Floats, stop: StopRule | None) -> int | None:
+        if stop is None:
+            return None
+        problem = self.sample.problem
+        usable = (self.sample.spread > 0) & np.isfinite(problem.factors)
+        return stop(deviances, np.full(len(deviances), problem.by_feature(usable).sum()))
+
     def _solve_small(self, alphas: Floats, stop: StopRule | None) -> Lanes | None:
         if self._small is None:
             return None
@@ -142,7 +146,7 @@ class Tracer:
             self._small = None
             if n_kept is None:
                 return None
-        return lanes.take(np.arange(len(lanes.alphas))[:n_kept])
+        return lanes if n_kept is None else lanes.take(np.arange(n_kept))
 
     def _follow(self, alphas: Floats, stop: StopRule | None) -> Solutions:
         sample, latest = self.sample, self._latest
@@ -160,7 +164,7 @@ class Tracer:
 
         n_kept = record(nulls)
         if latest is not None:
-            self._started = self._start(latest.alphas[0], *sample.from_solution(latest, 0))
+            self._started = self._start(latest.alphas[-1], *sample.from_solution(latest, -1))
         assert self._started is not None
         (working, tip), self._started = self._started, None
         ahead = _with_stepping_stones(min(tip.alphas[-1], self.alpha_max), alphas[n_null:])

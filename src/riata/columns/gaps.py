@@ -19,14 +19,14 @@ _BLOCK_CELLS = 2**19
 def profile_with_gaps(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
     """`profile_columns`, with the columns that hold NaN measured again on their other cells."""
     profile = profile_columns(X, weights)
-    columns = np.flatnonzero(np.isnan(profile.mean))
+    columns = np.isnan(profile.mean).nonzero()[0]
     if len(columns) == 0:
         return profile
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
     parts = [part for some in map_columns(partial(_profiles, shares), X, columns) for part in some]
     fields: dict[str, Any] = {}
-    for name, values in vars(profile).items():
-        if isinstance(values, np.ndarray):
+    for name in ColumnProfile.__annotations__:
+        if isinstance(values := getattr(profile, name), np.ndarray):
             fields[name] = values.copy()
             fields[name][columns] = np.concatenate([getattr(part, name) for part in parts])
     return replace(profile, **fields)

@@ -18,9 +18,10 @@ _BLOCK_CELLS = 2**20
 def far_cells(X: Matrix, profile: ColumnProfile, counted: Bools) -> list[tuple[int, int, float]]:
     """Their rows, columns and values. The one cell of an otherwise constant column is just rare."""
     cells: list[tuple[int, int, float]] = []
-    if np.count_nonzero(counted) < _MIN_ROWS:
+    suspects = (profile.peakedness > 0.5).nonzero()[0]
+    if len(suspects) == 0 or np.count_nonzero(counted) < _MIN_ROWS:
         return cells
-    suspects = np.flatnonzero((profile.peakedness > 0.5) & ~profile.constant)
+    suspects = suspects[~profile.constant[suspects]]
     n_stored = X.nnz // X.shape[1] + 1 if sp.issparse(X) else len(X)
     for block in blocks(len(suspects), 1 + _BLOCK_CELLS // n_stored):
         columns = suspects[block]

@@ -9,8 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.columns.sources import Source, dense_columns, map_columns, take_rows
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix, are_consecutive, blocks, read_only
+from riata.runtime.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Matrix,
+    are_consecutive,
+    blocks,
+    read_only,
+    some,
+)
 from riata.runtime.compiled import kernel
+from riata.runtime.lazy import cached_property
 from riata.runtime.simd import prefetch
 from riata.runtime.threads import parallel_map
 
@@ -21,6 +31,7 @@ _PATTERN_CELLS = 2**15
 # Standardised columns that agree this closely in every row are one variable. The slack covers
 # the rounding of a copy that was shifted, rescaled or stored in single precision.
 _SAME_COLUMN = 1e-6
+_ROUNDING = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class ColumnProfile:
     """The cells that `gaps.profile_with_gaps` left out."""
     n_rows: int
 
-    @property
+    @cached_property
     def constant(self) -> Bools:
         """One value and gaps are two values."""
         return (self.scale == 0) & (self.n_gaps % self.n_rows == 0)
@@ -49,26 +60,59 @@ class ColumnProfile:
 def profile_columns(X: Matrix, weights: Floats | None = None) -> ColumnProfile:
     """Profile a contiguous float array, a CSC matrix or a source. Rows of weight 0 do not count."""
     n_rows = X.shape[0]
-    weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    probe = np.random.default_rng(0).uniform(-2, 2, n_rows) * np.sqrt(weights)
-    probe -= weights * probe.sum()
-    heaviest = np.argpartition(-weights, min(2, n_rows - 1))[:3]
-    heaviest = np.resize(heaviest[weights[heaviest] > 0], 3)
+    shares = np.ones(n_rows) if weights is None else weights.astype(np.float64)
+    probe, heaviest = np.empty(n_rows), np.zeros(3, np.int64)
+    _weigh_rows(shares, probe, heaviest)
     typical = take_rows(X, heaviest)
     if not isinstance(typical, np.ndarray):
         typical = dense_columns(typical, np.arange(X.shape[1]))
-    first, second, third = typical
+    first, second, third = typical[0], typical[1], typical[2]
     middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
     origin = middle.astype(np.float64)
+    sums = _power_sums(X, origin, shares, probe)
+    _sums_to_statistics(origin, sums)
+    no_gaps = np.zeros(len(origin), np.int64)
+    return ColumnProfile(origin, sums[0], sums[1], sums[2], sums[3], no_gaps, n_rows)
 
-    with np.errstate(all="ignore"):
-        offset, squares, fourths, product = _power_sums(X, origin, weights, probe)
-        mean = origin + offset
-        scale = np.sqrt(np.maximum(squares - offset**2, 0))
-        scale[scale <= np.finfo(np.float64).eps * np.abs(mean)] = 0
-        peakedness, fingerprint = fourths / squares**2, np.abs(product) / scale
-    no_gaps = np.zeros(len(mean), np.int64)
-    return ColumnProfile(origin, mean, scale, peakedness, fingerprint, no_gaps, n_rows)
+
+@kernel
+def _weigh_rows(weights: Floats, probe: Floats, heaviest: Ints) -> None:
+    """Scale `weights` to a sum of 1. Fill a scrambled probe that sums to 0, and the 3 top rows."""
+    total = probe_total = 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+    for i in range(len(weights)):
+        weights[i] /= total
+        bits = np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
+        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        probe[i] = np.int64(bits) * 2.0**-62 * np.sqrt(weights[i])
+        probe_total += probe[i]
+    first, second, third, least = -1, -1, -1, 0.0
+    for i in range(len(weights)):
+        probe[i] -= weights[i] * probe_total
+        if weights[i] > least:
+            third = i
+            if second < 0 or weights[i] > weights[second]:
+                second, third = i, second
+            if first < 0 or weights[i] > weights[first]:
+                first, second = i, first
+            least = 0.0 if third < 0 else weights[third]
+    first = max(first, 0)
+    heaviest[0], heaviest[1] = first, first if second < 0 else second
+    heaviest[2] = first if third < 0 else third
+
+
+@kernel
+def _sums_to_statistics(origin: Floats, sums: Floats) -> None:
+    """In place: the four power sums become the mean, scale, peakedness and fingerprint."""
+    for j in range(len(origin)):
+        offset, squares = sums[0, j], sums[1, j]
+        mean, variance = origin[j] + offset, squares - offset * offset
+        scale = np.sqrt(variance)
+        scale = 0.0 if variance < 0 or scale <= _ROUNDING * abs(mean) else scale
+        sums[0, j], sums[1, j] = mean, scale
+        sums[2, j], sums[3, j] = sums[2, j] / (squares * squares), abs(sums[3, j]) / scale
 
 
 def find_duplicates(
@@ -79,20 +123,20 @@ def find_duplicates(
     Their gaps must agree too. Columns with `n_levels` above 2 are equal up to their levels' names.
     """
     rows = np.ones(X.shape[0], bool) if weights is None else weights > 0
-    duplicate_of = np.full(X.shape[1], -1)
-    coded = np.zeros(X.shape[1], bool) if n_levels is None else n_levels > 2
-    first_with: dict[bytes, int] = {}
-    for j, pattern in _level_patterns(X, np.flatnonzero(coded), rows):
-        first = first_with.setdefault(hashlib.sha256(pattern).digest(), j)
-        duplicate_of[j] = first if first != j else -1
+    duplicate_of, is_number = np.full(X.shape[1], -1), profile.scale > 0
+    if n_levels is not None and some(n_levels):
+        is_number &= n_levels <= 2
+        first_with: dict[bytes, int] = {}
+        for j, pattern in _level_patterns(X, np.flatnonzero(n_levels > 2), rows):
+            first = first_with.setdefault(hashlib.sha256(pattern).digest(), j)
+            duplicate_of[j] = first if first != j else -1
 
-    varying = np.flatnonzero((profile.scale > 0) & ~coded)
-    order = varying[np.argsort(profile.fingerprint[varying])]
-    close = np.diff(profile.fingerprint[order]) <= _SAME_COLUMN
-    suspects = np.sort(order[np.r_[close, False][: len(order)] | np.r_[False, close][: len(order)]])
-    if len(suspects) == 0:
+    varying = is_number.nonzero()[0]
+    order = varying[profile.fingerprint[varying].argsort()]
+    prints = profile.fingerprint[order]
+    if not some(close := prints[1:] - prints[:-1] <= _SAME_COLUMN):
         return duplicate_of
-
+    suspects = np.union1d(order[1:][close], order[:-1][close])
     if 4 * len(suspects) > len(varying) > _TILE_COLUMNS and not sp.issparse(X):
         suspects = varying  # runs of columns are read faster than a choice of them
 
@@ -164,10 +208,11 @@ def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Fl
     n_rows, n_columns = X.shape
     if isinstance(X, Source):
         sums = np.zeros((4, n_columns))
-        for own, more in X.uncut().map(partial(_sum_block, origin, weights, probe)):
-            sums[:, own] += more
+        with np.errstate(all="ignore"):  # infinities are for the caller to name
+            for own, more in X.uncut().map(partial(_sum_block, origin, weights, probe)):
+                sums[:, own] += more
         return sums
-    if sp.issparse(X):
+    if not isinstance(X, np.ndarray):
         sums = np.zeros((4, n_columns))
         arrays = read_only(X.data), read_only(X.indices), read_only(X.indptr)
         parallel_map(
@@ -178,7 +223,7 @@ def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Fl
 
     row_blocks = blocks(n_rows, _TILE_ROWS)
     subtotals = np.zeros((len(row_blocks), 4, n_columns))
-    add, source = (_sum_by_row, X) if X.flags.c_contiguous else (_sum_by_column, X.T)
+    add, source = (_sum_by_column, X.T) if X.flags.f_contiguous else (_sum_by_row, X)
 
     def add_tile(tile: tuple[int, slice]) -> None:
         index, columns = tile
@@ -188,7 +233,10 @@ def _power_sums(X: Matrix, origin: Floats, weights: Floats, probe: Floats) -> Fl
 
     column_blocks = blocks(n_columns, _TILE_COLUMNS)
     parallel_map(add_tile, [(i, part) for i in range(len(row_blocks)) for part in column_blocks])
-    return subtotals.sum(axis=0)
+    if len(subtotals) == 1:
+        return subtotals[0]
+    with np.errstate(all="ignore"):
+        return subtotals.sum(axis=0)
 
 
 def _sum_block(

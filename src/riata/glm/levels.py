@@ -11,7 +11,7 @@ from riata.columns.sources import Source
 from riata.glm.gaps import gap_weights
 from riata.glm.layout import Layout
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.arrays import Floats, Ints, Matrix, some
 
 # A design stays dense while it is at most this many times as wide as the table, or this small.
 _MOST_WIDENING = 12
@@ -56,7 +56,7 @@ def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
 
 def as_filled(profile: ColumnProfile, X: Matrix, weights: Floats) -> ColumnProfile:
     """The profile that X would have with each column's mean in its gaps."""
-    if not profile.n_gaps.any():
+    if not some(profile.n_gaps):
         return profile
     missing = profile.n_gaps / len(weights)
     if (weights != weights[0]).any():

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from riata.columns.sources import ByColumn, Source, column_sums
 from riata.glm.problem import Problem
 from riata.glm.sums import PowerSums, ProductSums
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.lazy import cached_property
 
 _MAX_PRODUCT_COLUMNS = 5000
@@ -41,8 +41,10 @@ class Moments:
         """`parts` partitions the rows, such that most sets asked for are unions of parts."""
         self._problem = problem
         self._parts = parts or [problem.rows]
-        self._first_rows = np.array([part[0] for part in self._parts])
         self._sizes = np.array([len(part) for part in self._parts])
+        self._part_of = np.zeros(len(problem.weights), np.intp)
+        for number, part in enumerate(self._parts[1:], 1):
+            self._part_of[part] = number
         n_rows, n_columns = problem.X.shape
         memory = 8 * len(self._parts) * (n_columns + len(problem.gappy)) ** 2
         if sp.issparse(problem.X):
@@ -54,25 +56,29 @@ class Moments:
         self.use_products = problem.is_gaussian and is_tall and pays
         """Whether the cross-products can stand in for the rows."""
         if self.use_products:
-            self._part_products = sums = self._sum_products(self._parts)
-            self._part_powers = powers = np.zeros((len(sums), 3, n_columns))
-            powers[:, 0] = sums[:, -1, :n_columns]
-            powers[:, 1] = sums.diagonal(axis1=1, axis2=2)[:, :n_columns]
-            powers[:, 2, problem.gappy] = sums[:, -1, -1 - len(problem.gappy) : -1]
-        elif len(self._parts) > 1:
-            self._part_powers = self._sum_powers(self._parts)
+            self._part_products = self._sum_products(self._parts)
+        if len(self._parts) > 1:
+            self._part_powers = self._powers_of_parts()
+
+    def _powers_of_parts(self) -> Floats:
+        if not self.use_products:
+            return self._sum_powers(self._parts)
+        sums, gappy, n_columns = self._part_products, self._problem.gappy, self._problem.X.shape[1]
+        powers = np.zeros((len(sums), 2 + (len(gappy) > 0), n_columns))
+        powers[:, 0] = sums[:, -1, :n_columns]
+        powers[:, 1] = sums.diagonal(axis1=1, axis2=2)[:, :n_columns]
+        powers[:, -1, gappy] = sums[:, -1, -1 - len(gappy) : -1]
+        return powers
 
     def mean_and_scale(self, rows: Ints) -> tuple[Floats, Floats]:
         profile = self._problem.profile
-        if len(rows) == self._sizes.sum():
+        if len(rows) == len(self._problem.rows):
             return profile.mean, profile.scale
         parts = self._as_parts(rows)
-        if parts is None:
-            sums = self._sum_powers([rows])[0]
-        else:
-            sums = np.tensordot(parts, self._part_powers, 1)
-        total, square, *missing = sums / self._problem.weights[rows].sum()
-        known = np.maximum(1 - sum(missing), _NO_VARIANCE)
+        sums = self._sum_powers([rows])[0] if parts is None else _total(self._part_powers, parts)
+        sums /= self._problem.weights[rows].sum()
+        total, square = sums[0], sums[1]
+        known = np.maximum(1 - sums[2], _NO_VARIANCE) if len(sums) > 2 else 1.0
         shift = total / known
         variance = square - total * shift
         varies = (variance * known > _NO_VARIANCE * square) & ~profile.constant
@@ -83,10 +89,8 @@ class Moments:
         parts = self._as_parts(rows)
         if parts is None:
             sums = self._sum_products([rows])[0]
-        elif parts.sum() == 1:
-            sums = self._part_products[parts.argmax()].copy()
         else:
-            sums = np.tensordot(parts, self._part_products, 1)
+            sums = _total(self._part_products, parts)
         if len(gappy := self._problem.gappy) > 0:
             step = fill[gappy] - self._problem.profile.origin[gappy]
             for _ in range(2):  # the rows, then the columns
@@ -95,18 +99,15 @@ class Moments:
                 sums = np.r_[kept, ones].T
         sums /= sums[-1, -1]
         shift = sums[-1, :-1]
-        origin = np.append(self._problem.profile.origin, self._response[0])
-        return Products(origin + shift, sums[:-1, :-1] - np.outer(shift, shift))
+        return Products(self._origin + shift, sums[:-1, :-1] - shift[:, None] * shift)
 
-    def _as_parts(self, rows: Ints) -> Floats | None:
-        """1 for each part that `rows` is made of, or None if it cuts through one."""
-        member = np.zeros(len(self._problem.weights), bool)
-        member[rows] = True
-        chosen = member[self._first_rows]
-        whole = self._sizes @ chosen == len(rows) and all(
-            member[self._parts[part]].all() for part in np.flatnonzero(chosen)
-        )
-        return chosen.astype(np.float64) if whole else None
+    def _as_parts(self, rows: Ints) -> Bools | None:
+        """The parts that `rows` is made of, or None if it cuts through one."""
+        if len(rows) == len(self._problem.rows):
+            return self._sizes > 0
+        counts = np.bincount(self._part_of[rows], minlength=len(self._sizes))
+        chosen = counts == self._sizes
+        return chosen if np.count_nonzero(chosen) == np.count_nonzero(counts) else None
 
     def _sum_powers(self, row_sets: list[Ints]) -> Floats:
         problem = self._problem
@@ -117,15 +118,26 @@ class Moments:
         return sums.of(X, 0, origin)
 
     @cached_property
-    def _response(self) -> tuple[Floats, Floats]:
-        """A typical value of each response, and the responses less it."""
+    def _response(self) -> Floats:
         problem = self._problem
-        y = problem.y if problem.offset is None else problem.y - problem.offset
-        origin = np.median(y[:, problem.rows[:3]], axis=1)
-        return origin, y - origin[:, None]
+        return problem.y if problem.offset is None else problem.y - problem.offset
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """A typical value of each column and each response."""
+        few = self._response.take(self._problem.rows[:3], axis=1)
+        few.sort()
+        return np.concatenate((self._problem.profile.origin, few[:, few.shape[1] // 2]))
 
     def _sum_products(self, row_sets: list[Ints]) -> Floats:
         problem = self._problem
         X, origin, roots = problem.X, problem.profile.origin, np.sqrt(problem.weights)
-        sums = ProductSums(row_sets, origin, self._response[1], roots, problem.gappy)
+        y = self._response - self._origin[len(origin) :, None]
+        sums = ProductSums(row_sets, origin, y, roots, problem.gappy)
         return X.total(sums.of_block, "rows") if isinstance(X, Source) else sums.of(X, 0)
+
+
+def _total(by_part: Floats, chosen: Bools) -> Floats:
+    if np.count_nonzero(chosen) == 1:
+        return by_part[chosen.argmax()].copy()
+    return (chosen.astype(np.float64) @ by_part.reshape(len(chosen), -1)).reshape(by_part.shape[1:])

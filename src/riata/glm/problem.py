@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from riata.columns.profile import ColumnProfile
 from riata.glm.families import Family, Gaussian
 from riata.glm.layout import Layout
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, every, some
 from riata.runtime.lazy import cached_property
 
 MANY_LEVELS = 400
@@ -46,7 +46,7 @@ class Problem:
     gappy: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """The columns with gaps."""
 
-    @property
+    @cached_property
     def n_outputs(self) -> int:
         return 1 if self.family.name == "cox" else len(self.y)
 
@@ -62,7 +62,7 @@ class Problem:
 
     @cached_property
     def is_bounded(self) -> bool:
-        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+        return some(np.isfinite(self.lower)) or some(np.isfinite(self.upper))
 
     @property
     def has_many_levels(self) -> bool:
@@ -73,7 +73,7 @@ class Problem:
     @cached_property
     def rows(self) -> Ints:
         """The rows that count."""
-        return np.flatnonzero(self.weights > 0)
+        return (self.weights > 0).nonzero()[0]
 
     @property
     def labels(self) -> Ints:
@@ -94,7 +94,7 @@ class Problem:
     def count(self, rows: Ints) -> float:
         """How many observations these rows are. Whole-number weights stand for repeated rows."""
         weights = self.weights[rows]
-        return float(weights.sum() if (weights == np.rint(weights)).all() else len(rows))
+        return float(weights.sum() if every(weights == np.rint(weights)) else len(rows))
 
     def by_feature(self, values: NDArray[Any]) -> NDArray[Any]:
         """One entry a feature: the greatest among its columns."""
@@ -125,7 +125,7 @@ class Solutions:
     def __len__(self) -> int:
         return len(self.alphas)
 
-    @property
+    @cached_property
     def n_features(self) -> Ints:
         return count_features(self.layout, self.columns, self.coef)
 
@@ -170,5 +170,5 @@ class Solutions:
 
 def count_features(layout: Layout | None, columns: Ints, coef: Floats) -> Ints:
     """In each model of `coef`, which is (models, outputs, those columns)."""
-    used = np.asarray(coef.any(axis=1))
-    return np.count_nonzero(used, axis=1) if layout is None else layout.count(columns, used)
+    used = coef[:, 0] != 0 if coef.shape[1] == 1 else np.asarray(coef.any(axis=1))
+    return used.sum(axis=1) if layout is None else layout.count(columns, used)

@@ -14,7 +14,7 @@ from riata.glm.layout import Layout
 from riata.glm.moments import Moments
 from riata.glm.pools import Pool, ProductPool, RowPool
 from riata.glm.problem import Problem, Solutions, count_features
-from riata.runtime.arrays import Bools, Floats, Ints, positions_in
+from riata.runtime.arrays import Bools, Floats, Ints, appended, every, positions_in
 from riata.runtime.lazy import cached_property
 from riata.solvers.penalty import Penalty
 
@@ -42,18 +42,17 @@ class Lanes:
 class Sample:
     def __init__(self, problem: Problem, moments: Moments, rows: Ints) -> None:
         self.problem, self.rows = problem, rows
-        self.weights = problem.weights[rows] / problem.weights[rows].sum()
+        self.weights = problem.weights[rows]
+        self.weights /= self.weights.sum()
         self._moments, self.use_products = moments, moments.use_products
         mean, self.spread = moments.mean_and_scale(rows)
-        self.mean = np.append(mean, 0)
+        self.mean = appended(mean, 0)
         """Also what stands in a column's gaps."""
         self._centred = problem.fit_intercept or problem.family.name == "cox"
         self.centre = self.mean if self._centred else np.zeros(len(self.mean))
         self._scale_columns()
-        usable = np.append((self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept)
-        self.usable = np.flatnonzero(usable)
-        self.n_free = round(np.sum(usable[:-1] * self.degrees)) + problem.fit_intercept
-        """The coefficients of one output, less the spare level of each category."""
+        usable = appended((self.spread > 0) & np.isfinite(problem.factors), problem.fit_intercept)
+        self.usable = usable.nonzero()[0]
         self._scale_response()
         self._loss_at_zero: float | None = None
 
@@ -68,17 +67,17 @@ class Sample:
         if groups is not None and not self.problem.standardize:
             # The norm of a group in original units stays a norm only under one common divisor.
             spread = np.sqrt(np.bincount(groups, spread**2) / np.bincount(groups))[groups]
-        divisors = np.where(spread > 0, spread, 1)
-        self.scale = np.append(divisors * own_unit, 1)
-        if np.array_equal(self.scale[:-1], self.spread):  # each fold has these, and X may be wide
+        divisors = spread + (spread == 0)
+        self.scale = appended(divisors * own_unit, 1)
+        if every(self.scale[:-1] == self.spread):  # each fold has these, and X may be wide
             self.spread = self.scale[:-1]
-        self.per_unit = 1.0 if self.problem.standardize else np.r_[1 / divisors, 1]
+        self.per_unit = 1.0 if self.problem.standardize else appended(1 / divisors, 1)
 
     def _scale_response(self) -> None:
         """Set the shift and unit of each output's linear predictor, and the unit of the loss."""
         problem, family, n_outputs = self.problem, self.problem.family, self.problem.n_outputs
-        y = problem.y[:, self.rows]
-        self.offset = None if problem.offset is None else problem.offset[:, self.rows]
+        y = problem.y.take(self.rows, axis=1)
+        self.offset = None if problem.offset is None else problem.offset.take(self.rows, axis=1)
         self.shift, self.unit = np.zeros(n_outputs), np.ones(n_outputs)
         self.first_intercept: Floats = np.zeros(n_outputs)
         self._loss_unit = self._l1_unit = self.ridge_unit = 1.0
@@ -87,9 +86,11 @@ class Sample:
             mean = y[:, 0] + (y - y[:, :1]) @ self.weights
             self.shift = mean * problem.fit_intercept
             own_scales = family.standardize_response and n_outputs > 1
-            variance = (y - (mean if own_scales else self.shift)[:, None]) ** 2 @ self.weights
-            variance[:] = variance if own_scales else variance.mean()
-            self.unit = np.sqrt(np.where(variance > 0, variance, 1))
+            deviations = y - (mean if own_scales else self.shift)[:, None]
+            variance = (deviations * deviations) @ self.weights
+            if n_outputs > 1 and not own_scales:
+                variance[:] = variance.sum() / n_outputs
+            self.unit = np.sqrt(variance + (variance == 0))
             y = (y - self.shift[:, None]) / self.unit[:, None]
             self._l1_unit = 1.0 if own_scales else self.unit[0]
             self.ridge_unit = self.unit[0] if n_outputs == 1 else 1.0  # as glmnet has it
@@ -97,8 +98,10 @@ class Sample:
         elif family.name != "cox":
             self.first_intercept = family.link(y @ self.weights)
             if n_outputs == 1 and problem.fit_intercept:
-                typical = np.mean(family.curvature(y, self.first_intercept[:, None]))
-                self._loss_unit = self._l1_unit = self.ridge_unit = max(float(typical), 1e-100)
+                typical = np.asarray(family.curvature(y, self.first_intercept[:, None]))
+                self._loss_unit = self._l1_unit = self.ridge_unit = max(
+                    float(typical.sum()) / typical.size, 1e-100
+                )
             if self.offset is not None:
                 self.first_intercept = self.first_intercept - self.offset @ self.weights
         self.y = y
@@ -107,9 +110,16 @@ class Sample:
         self.likelihood = family.bind(y, self.loss_weights, strata)
 
     @cached_property
+    def n_free(self) -> int:
+        """The coefficients of one output, less the spare level of each category."""
+        if isinstance(self.degrees, float):
+            return len(self.usable)
+        return round(appended(self.degrees, 1)[self.usable].sum())
+
+    @cached_property
     def free(self) -> Ints:
         """The usable columns without a penalty, and the intercept."""
-        return self.usable[np.append(self.problem.factors, 0)[self.usable] == 0]
+        return self.usable[appended(self.problem.factors, 0)[self.usable] == 0]
 
     def first_model(self) -> Lanes:
         """The intercept alone, at its first value. Without an offset that is seldom improved on."""
@@ -132,23 +142,26 @@ class Sample:
     def penalty(self, l1_ratio: float) -> Penalty:
         """The penalty on all (output, column) pairs, the intercepts' included."""
         problem, n_outputs = self.problem, self.problem.n_outputs
-        factors = np.append(np.where(np.isfinite(problem.factors), problem.factors, 1), 0)
-        weight = l1_ratio * factors * self.per_unit / self._l1_unit
-        ridge = (1 - l1_ratio) * factors * self.per_unit**2 / self.ridge_unit
+        factors = appended(problem.factors, 0)
+        factors[np.isinf(factors)] = 1
+        weight = factors * (l1_ratio / self._l1_unit * self.per_unit)
+        ridge = factors * ((1 - l1_ratio) / self.ridge_unit * self.per_unit**2)
         group_of = np.arange(len(factors))
         if problem.feature_groups is not None and l1_ratio > 0:
             group_of = np.append(problem.feature_groups, problem.feature_groups.max() + 1)
             sizes = np.bincount(group_of, np.r_[np.isfinite(problem.factors) * self.degrees, 1])
             weight = np.bincount(group_of, weight) / np.bincount(group_of) * np.sqrt(sizes)
-        if problem.family.grouped and l1_ratio > 0:
-            group_of = np.tile(group_of, n_outputs)
-        else:
-            group_of = (group_of + len(weight) * np.arange(n_outputs)[:, None]).ravel()
-            weight = np.tile(weight, n_outputs)
+        if n_outputs > 1:
+            ridge = np.concatenate([ridge] * n_outputs)
+            if problem.family.grouped and l1_ratio > 0:
+                group_of = np.concatenate([group_of] * n_outputs)
+            else:
+                group_of = (group_of + len(weight) * np.arange(n_outputs)[:, None]).ravel()
+                weight = np.concatenate([weight] * n_outputs)
         if len(weight) == len(group_of):
             weight, group_of = weight[group_of], np.arange(len(group_of))
         lower, upper = self._bounds
-        return Penalty(group_of, weight, np.tile(ridge, n_outputs), lower.ravel(), upper.ravel())
+        return Penalty(group_of, weight, ridge, lower.ravel(), upper.ravel())
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
@@ -160,6 +173,8 @@ class Sample:
 
     def variables(self, columns: Ints) -> Ints:
         """Where the coefficients of these columns stand among all (output, column) pairs."""
+        if self.problem.n_outputs == 1:
+            return columns
         return (columns + len(self.scale) * np.arange(self.problem.n_outputs)[:, None]).ravel()
 
     def pool(self, columns: Ints, old: Pool | None = None) -> Pool:
@@ -168,9 +183,8 @@ class Sample:
             rows = block, self.likelihood, self.weights, self.offset
             return RowPool(*rows, columns, self.problem.n_outputs)
         gram, correlations, loss_at_zero = self._standardised_products
-        return ProductPool(
-            gram[columns][:, columns], correlations[:, columns], loss_at_zero, columns, len(self.y)
-        )
+        gram, correlations = gram.take(columns, 0).take(columns, 1), correlations.take(columns, 1)
+        return ProductPool(gram, correlations, loss_at_zero, columns, len(self.y))
 
     def block(self, columns: Ints, old: Block | None = None) -> Block:
         units = self.centre[columns], self.scale[columns], self.mean[columns]
@@ -182,9 +196,10 @@ class Sample:
         if not self.problem.fit_intercept:
             second = second + np.outer(mean, mean)
         n_columns = len(self.spread)
-        divisors = np.append(self.scale[:-1], self.unit)
-        second = second / divisors / divisors[:, None]
-        gram, correlations = (np.zeros((n, n_columns + 1)) for n in (n_columns + 1, len(self.y)))
+        divisors = np.concatenate((self.scale[:-1], self.unit))
+        second /= divisors
+        second /= divisors[:, None]
+        gram, correlations = np.zeros((n_columns + 1,) * 2), np.zeros((len(self.y), n_columns + 1))
         gram[:-1, :-1], gram[-1, -1] = second[:n_columns, :n_columns], 1
         correlations[:, :-1] = second[n_columns:, :n_columns]
         self._loss_at_zero = 0.5 * second.diagonal()[n_columns:].sum()
@@ -199,7 +214,7 @@ class Sample:
 
     def count(self, lanes: Lanes) -> Ints:
         """The features in each lane's model."""
-        own = slice(np.searchsorted(lanes.columns, len(self.spread)))
+        own = slice(lanes.columns.searchsorted(len(self.spread)))
         return count_features(self.problem.layout, lanes.columns[own], lanes.coef[:, :, own])
 
     def to_solutions(self, lanes: Lanes) -> Solutions:
@@ -211,7 +226,8 @@ class Sample:
             columns, coef = self._centre_levels(self.problem.layout, columns, coef)
         intercept = np.zeros(coef.shape[:2])
         if self.problem.fit_intercept:
-            own = lanes.coef[:, :, lanes.columns == len(self.spread)].sum(axis=2)
+            has_own = len(lanes.columns) > 0 and lanes.columns[-1] == len(self.spread)
+            own = lanes.coef[:, :, -1] if has_own else 0.0
             intercept = self.shift + self.unit * own - coef @ self.centre[columns]
         if self.problem.family.name == "multinomial":
             intercept -= intercept.mean(axis=1, keepdims=True)

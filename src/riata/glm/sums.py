@@ -82,7 +82,11 @@ class ProductSums(NamedTuple):
         width = X.shape[1] + len(y) + len(gappy) + 1
         run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
         n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // max(8 * width, 512)), 1)
-        tasks = [cut for rows in row_sets for cut in np.array_split(rows, n_cuts)]
+        tasks = [
+            rows[len(rows) * k // n_cuts : len(rows) * (k + 1) // n_cuts]
+            for rows in row_sets
+            for k in range(n_cuts)
+        ]
         sums = np.empty((len(tasks), width, width))
 
         def add_up(task: int) -> None:
@@ -97,7 +101,9 @@ class ProductSums(NamedTuple):
 
 def _within(row_sets: list[Ints], top: int, n_rows: int) -> list[Ints]:
     """The rows of each set that a block holds, counted from its top."""
-    return [rows[slice(*np.searchsorted(rows, [top, top + n_rows]))] - top for rows in row_sets]
+    return [
+        rows[rows.searchsorted(top) : rows.searchsorted(top + n_rows)] - top for rows in row_sets
+    ]
 
 
 def _take_rows(X: Matrix, rows: Ints) -> Matrix:

@@ -19,6 +19,30 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def some(values: NDArray[Any]) -> bool:
+    """`values.any()`, at a quarter of the fixed cost. A small fit asks this dozens of times."""
+    return bool(np.count_nonzero(values))
+
+
+def every(values: NDArray[Any]) -> bool:
+    """Likewise `values.all()`."""
+    return bool(np.count_nonzero(values) == values.size)
+
+
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """Likewise `np.unique`, for a vector without NaN."""
+    ordered = values.copy()
+    ordered.sort()
+    return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+
+
+def appended(values: NDArray[Any], last: Any) -> NDArray[Any]:
+    """Likewise `np.append`, for one entry that fits the vector's type."""
+    longer = np.empty(len(values) + 1, values.dtype)
+    longer[:-1], longer[-1] = values, last
+    return longer
+
+
 def positions_in(known: Ints, wanted: Ints) -> Ints:
     """Where each of `wanted` stands in the sorted array `known`; -1 if it is not there."""
     places = np.searchsorted(known, wanted)
@@ -27,7 +51,7 @@ def positions_in(known: Ints, wanted: Ints) -> Ints:
 
 def are_consecutive(numbers: Ints) -> bool:
     """Whether a slice can stand for them."""
-    return len(numbers) > 0 and bool((np.diff(numbers) == 1).all())
+    return len(numbers) > 0 and every(numbers[1:] - numbers[:-1] == 1)
 
 
 def blocks(length: int, size: int) -> list[slice]:

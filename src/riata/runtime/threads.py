@@ -5,9 +5,8 @@ Work is split into blocks that do not depend on the number of threads, so neithe
 
 import os
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -24,8 +23,8 @@ from riata.runtime.progress import steps
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# The helper threads of the current fit, and its `n_jobs`. Inside a mapped call there are none.
-_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
+# The block that lends its threads to `parallel_map`. Inside a mapped call there is none.
+_lender: ContextVar["parallel | None"] = ContextVar("lender", default=None)
 
 
 class _Fits:
@@ -36,8 +35,8 @@ class _Fits:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._depths: Counter[int] = Counter()
-        self._limit: Any = None
+        self._depths: dict[int, int] = {}
+        self._own_limits: list[int] = []
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(
                 before=self._lock.acquire,
@@ -48,27 +47,29 @@ class _Fits:
     def __len__(self) -> int:
         return len(self._depths)
 
-    def __enter__(self) -> None:
+    def enter(self) -> None:
+        thread = threading.get_ident()
         with self._lock:
             if not self._depths:
-                self._limit = _blas_libraries().limit(limits=1)
-                _let_any_thread_set_limits()
-            self._depths[threading.get_ident()] += 1
+                self._own_limits = [blas.get_num_threads() for blas in _blas_libraries()]
+                _set_blas_limits([1] * len(self._own_limits))
+            self._depths[thread] = self._depths.get(thread, 0) + 1
 
-    def __exit__(self, *exception: object) -> None:
+    def leave(self) -> None:
+        thread = threading.get_ident()
         with self._lock:
-            self._leave(Counter([threading.get_ident()]))
+            self._depths[thread] -= 1
+            if self._depths[thread] == 0:
+                self._forget(thread)
 
-    def _leave(self, depths: Counter[int]) -> None:
-        self._depths = self._depths - depths
-        if depths and not self._depths:
-            self._limit.restore_original_limits()
-            _let_any_thread_set_limits()
+    def _forget(self, thread: int) -> None:
+        del self._depths[thread]
+        if not self._depths:
+            _set_blas_limits(self._own_limits)
 
     def _forget_other_threads(self) -> None:
-        others = self._depths.copy()
-        del others[threading.get_ident()]
-        self._leave(others)
+        for thread in set(self._depths) - {threading.get_ident()}:
+            self._forget(thread)
         self._lock.release()
 
 
@@ -76,14 +77,20 @@ _fits = _Fits()
 
 
 @cache
-def _blas_libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _let_any_thread_set_limits() -> None:
-    """threadpoolctl 3.8 heeds only the thread that set a limit, until that thread ends a `with`."""
-    with _blas_libraries().limit(limits=None):
-        pass
+@cache
+def _no_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=[])
+
+
+def _set_blas_limits(limits: list[int]) -> None:
+    # threadpoolctl 3.8 heeds only the thread that set a limit, until that thread ends a `with`.
+    with _no_libraries().limit():
+        for blas, limit in zip(_blas_libraries(), limits, strict=True):
+            blas.set_num_threads(limit)
 
 
 @cache
@@ -95,7 +102,7 @@ def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` stands for: -1 is all cores, -2 all but one, None is one."""
     if n_jobs is None:
         return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not isinstance(n_jobs, (int, Integral)) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a non-zero whole number or None; got {n_jobs!r}.")
     if n_jobs > 0:
         return n_jobs
@@ -105,16 +112,42 @@ def thread_count(n_jobs: int | None) -> int:
     return max(cores + 1 + n_jobs, 1)
 
 
-@contextmanager
-def parallel(n_jobs: int | None) -> Iterator[None]:
+class parallel:
     """Let `parallel_map` use `n_jobs` threads, the caller's included, within this block."""
-    n_helpers = thread_count(n_jobs) - 1
-    with _fits, ThreadPoolExecutor(max(n_helpers, 1)) as pool:
-        token = _helpers.set((pool, n_jobs) if n_jobs and n_helpers else None)
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_threads, self._takes_all = thread_count(n_jobs), (n_jobs or 1) < 0
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> None:
+        _fits.enter()
+        self._token = _lender.set(self if self._n_threads > 1 else None)
+
+    def __exit__(self, *exception: object) -> None:
         try:
-            yield
+            _lender.reset(self._token)
+            if self._pool is not None:
+                self._pool.shutdown()
         finally:
-            _helpers.reset(token)
+            _fits.leave()
+
+    def lend(self, work: Callable[[], None], most: int) -> list[Future[None]]:
+        """Start `work` on each free thread, but on no more than `most`."""
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self._n_threads - 1)
+        # Fits that run at once share the cores, unless they were given a number of threads.
+        n_threads = self._n_threads // len(_fits) if self._takes_all else self._n_threads
+        return [self._pool.submit(work) for _ in range(min(n_threads - 1, most))]
+
+
+@contextmanager
+def in_series() -> Iterator[None]:
+    """Within this block `parallel_map` uses the caller's thread alone."""
+    token = _lender.set(None)
+    try:
+        yield
+    finally:
+        _lender.reset(token)
 
 
 def parallel_map(
@@ -128,8 +161,7 @@ def parallel_map(
     if label is not None:
         with steps(label, len(tasks)) as step:
             return parallel_map(lambda item: (function(item), step())[0], tasks)
-    helpers = _helpers.get()
-    if helpers is None or len(tasks) < 2:
+    if len(tasks) < 2 or (lender := _lender.get()) is None:
         return [function(item) for item in tasks]
 
     results: list[Any] = [None] * len(tasks)
@@ -143,16 +175,10 @@ def parallel_map(
             for _ in queue:  # after an error or Ctrl-C, no thread starts another task
                 pass
 
-    pool, n_jobs = helpers
-    # Fits that run at once share the cores, unless they were given a number of threads.
-    n_threads = n_jobs if n_jobs > 0 else thread_count(n_jobs) // len(_fits)
     as_here = np.errstate(**np.geterr())(drain)  # another thread would start from the defaults
-    futures = [pool.submit(as_here) for _ in range(min(n_threads, len(tasks)) - 1)]
-    token = _helpers.set(None)
-    try:
+    futures = lender.lend(as_here, len(tasks) - 1)
+    with in_series():
         drain()
-    finally:
-        _helpers.reset(token)
     for future in futures:
         if not future.cancel():
             future.result()

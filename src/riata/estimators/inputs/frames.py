@@ -19,6 +19,7 @@ from riata.estimators.inputs.column_kinds import (
     read_numbers,
 )
 from riata.estimators.inputs.validation import (
+    FLOAT_TYPES,
     as_frame,
     check_matrix,
     check_rows,
@@ -61,7 +62,8 @@ class Schema:
     def n_levels(self) -> Ints:
         """0 for a column of numbers."""
         counts = np.zeros(len(self.identifier), np.int64)
-        counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
+        if self.levels:
+            counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return counts
 
     def encode(self, X: Any, *, accept_sparse: bool = False, stream: bool = False) -> Matrix:
@@ -142,17 +144,18 @@ def as_source(X: Any) -> Source | None:
     """None for what is best converted whole, and for what `check_matrix` should refuse."""
     if isinstance(X, Source):
         return X
-    is_array = is_dask(X) or type(X) in (np.ndarray, np.memmap)
-    if not is_array or X.ndim != 2 or X.dtype.kind not in "biuf" or X.size == 0:
+    is_local = type(X) in (np.ndarray, np.memmap)
+    if is_local and 8 * X.size <= sources.BLOCK_BYTES:
         return None
-    if is_dask(X):
+    if not (is_local or is_dask(X)) or X.ndim != 2 or X.dtype.kind not in "biuf" or X.size == 0:
+        return None
+    if not is_local:
         return Clustered(X)
     owner = X
     while isinstance(owner, np.ndarray) and owner.base is not None:
         owner = owner.base
-    is_ready = X.dtype in (np.float32, np.float64) and X.flags.forc
-    is_large = 8 * X.size > sources.BLOCK_BYTES
-    return Stored(X) if is_large and (isinstance(owner, mmap.mmap) or not is_ready) else None
+    is_ready = X.dtype in FLOAT_TYPES and X.flags.forc
+    return Stored(X) if isinstance(owner, mmap.mmap) or not is_ready else None
 
 
 def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:

@@ -1,5 +1,6 @@
 """Checks on what callers pass in. Each error names its cause."""
 
+import math
 import warnings
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
@@ -15,7 +16,9 @@ from sklearn.utils import check_array
 from riata.columns.gaps import profile_with_gaps
 from riata.columns.profile import ColumnProfile
 from riata.columns.sources import dense_columns
-from riata.runtime.arrays import Floats, Matrix
+from riata.runtime.arrays import Floats, Matrix, every
+
+FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -40,7 +43,7 @@ def check_count(name: str, value: Any) -> None:
 def check_number(name: str, value: Any, *, positive: bool = False, at_most: float = np.inf) -> None:
     """Require a finite number from 0 (above 0 if `positive`) up to `at_most`."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
-    if not (np.isfinite(number) and 0 <= number <= at_most) or (positive and number == 0):
+    if not (math.isfinite(number) and 0 <= number <= at_most) or (positive and number == 0):
         low = "above 0" if positive else "0 or more"
         high = f" and at most {at_most:g}" if np.isfinite(at_most) else ""
         raise ValueError(f"{name} must be a number, {low}{high}; got {value!r}.")
@@ -91,19 +94,26 @@ def warn_of_column_vector(y: Any) -> None:
         warnings.warn(message, DataConversionWarning, stacklevel=4)
 
 
+def as_labelled(table: Any) -> nw.DataFrame[Any] | nw.Series[Any] | None:
+    """None for what is neither a dataframe nor a series."""
+    if isinstance(table, np.ndarray):  # narwhals would first look for each of a dozen libraries
+        return None
+    wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
-    frame = nw.from_native(X, pass_through=True, eager_only=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
+    frame = as_labelled(X)
+    return frame if frame is not None and isinstance(frame, nw.DataFrame) else None
 
 
 def column_names(table: Any) -> list[str] | None:
     """The column names of a dataframe, or the name of a series; None for anything else."""
-    wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
+    if (wrapped := as_labelled(table)) is None:
+        return None
     if isinstance(wrapped, nw.DataFrame):
         return [str(name) for name in wrapped.columns]
-    if isinstance(wrapped, nw.Series) and wrapped.name not in (None, ""):
-        return [str(wrapped.name)]
-    return None
+    return None if wrapped.name in (None, "") else [str(wrapped.name)]
 
 
 def frame_library(table: Any) -> Literal["pandas", "polars"]:
@@ -137,8 +147,8 @@ def check_aligned(X: Any, **per_row: Any) -> None:
 
 
 def _row_labels(values: Any) -> Any:
-    is_pandas = nw.dependencies.is_pandas_dataframe, nw.dependencies.is_pandas_series
-    return values.index if any(test(values) for test in is_pandas) else None
+    is_pandas = (wrapped := as_labelled(values)) is not None and wrapped.implementation.is_pandas()
+    return values.index if is_pandas else None
 
 
 def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
@@ -146,6 +156,19 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
 
     Finiteness is left to `profile_features`, which reads X anyway.
     """
+    if not (type(X) is np.ndarray and X.dtype in FLOAT_TYPES and X.ndim == 2 and X.size > 0):
+        X = _as_float_matrix(X, accept_sparse)
+    check_rows(X.shape[0], min_rows)
+    if isinstance(X, np.ndarray):
+        return X if X.flags.forc else np.ascontiguousarray(X)
+    X = sp.csc_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _as_float_matrix(X: Any, accept_sparse: bool) -> Matrix:
     if nw.dependencies.is_polars_lazyframe(X):
         raise ValueError("X is a lazy frame. Pass X.collect().")
     if accept_sparse and sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biu":
@@ -155,10 +178,10 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
     ):
         X = X.to_numpy()  # scikit-learn would examine the type of every column
     try:
-        X = check_array(
+        return check_array(
             unmasked(X),
             accept_sparse="csc" if accept_sparse else False,
-            dtype=[np.float64, np.float32],
+            dtype=list(FLOAT_TYPES),
             ensure_all_finite=False,
             ensure_min_samples=0,
             input_name="X",
@@ -167,14 +190,6 @@ def check_matrix(X: Any, *, accept_sparse: bool, min_rows: int = 1) -> Matrix:
         if "convert string" in str(error):
             raise ValueError(f"Only a dataframe may hold text, and X is none: {error}.") from error
         raise
-    check_rows(X.shape[0], min_rows)
-    if sp.issparse(X):
-        X = sp.csc_array(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return X
-    return X if X.flags.forc else np.ascontiguousarray(X)
 
 
 def _float_columns(X: Any) -> Any:
@@ -190,21 +205,21 @@ def profile_features(
 ) -> ColumnProfile:
     """Profile the columns of X, in which NaN is a gap. Infinity is refused by its first cell."""
     profile = profile_with_gaps(X, weights)
-    broken = np.flatnonzero(~np.isfinite(profile.mean + profile.scale))
-    if len(broken) > 0:
-        label, cells = f"{column_label(names, broken[0])} of X", dense_columns(X, broken[:1])[:, 0]
-        check_finite(np.where(np.isnan(cells) & (profile.n_gaps[broken[0]] > 0), 0, cells), label)
+    if not every(is_finite := np.isfinite(profile.mean + profile.scale)):
+        j = int(is_finite.argmin())
+        label, cells = f"{column_label(names, j)} of X", dense_columns(X, [j])[:, 0]
+        check_finite(np.where(np.isnan(cells) & (profile.n_gaps[j] > 0), 0, cells), label)
         raise ValueError(f"The values in {label} are too large to square. Rescale the column.")
     return profile
 
 
 def check_finite(values: Floats, label: str) -> None:
     """Refuse NaN and infinity in one column, which `label` names."""
-    rows = np.flatnonzero(~np.isfinite(values))
-    if len(rows) > 0:
-        what = "a missing value (NaN)" if np.isnan(values[rows[0]]) else "an infinite value (inf)"
+    if not every(is_finite := np.isfinite(values)):
+        row = is_finite.argmin()
+        what = "a missing value (NaN)" if np.isnan(values[row]) else "an infinite value (inf)"
         raise ValueError(
-            f"There is {what} in {label}, at row {rows[0]} (counting from 0). "
+            f"There is {what} in {label}, at row {row} (counting from 0). "
             "Fill it in or drop the row."
         )
 

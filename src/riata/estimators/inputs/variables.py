@@ -12,8 +12,14 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from riata.estimators.inputs.column_kinds import number_of
-from riata.estimators.inputs.validation import check_finite, column_label, column_names, unmasked
-from riata.runtime.arrays import Floats, Ints
+from riata.estimators.inputs.validation import (
+    as_labelled,
+    check_finite,
+    column_label,
+    column_names,
+    unmasked,
+)
+from riata.runtime.arrays import Floats, Ints, distinct, every
 
 _TIMES = datetime.date, datetime.time, datetime.timedelta
 
@@ -36,11 +42,11 @@ class Variable:
 
     @property
     def whole(self) -> bool:
-        return bool((self.values == np.round(self.values)).all())
+        return every(self.values == np.rint(self.values))
 
     @property
     def constant(self) -> bool:
-        return bool((self.values == self.values[0]).all())
+        return every(self.values == self.values[0])
 
     def as_categories(self) -> "Variable":
         if self.categorical:
@@ -57,12 +63,9 @@ def read_variables(table: Any, name: str, n_rows: int | None = None) -> list[Var
         raise ValueError(f"{name} takes a column's values, not its name: pass df[{table!r}].")
     if fields := record_fields(table):
         table = np.column_stack([table[field] for field in fields])
-    wrapped = nw.from_native(table, pass_through=True, allow_series=True, eager_only=True)
     columns: list[Any]
-    if isinstance(wrapped, nw.DataFrame):
-        columns = list(wrapped.iter_columns())
-    elif isinstance(wrapped, nw.Series):
-        columns = [wrapped]
+    if (wrapped := as_labelled(table)) is not None:
+        columns = list(wrapped.iter_columns()) if isinstance(wrapped, nw.DataFrame) else [wrapped]
     else:
         array = table.toarray() if sp.issparse(table) else np.asarray(unmasked(table))
         if array.dtype.kind == "U" and not isinstance(table, np.ndarray):
@@ -129,7 +132,7 @@ def check_whole(column: Variable, remedy: str) -> None:
 
 
 def _read_column(column: Any, label: str) -> Variable:
-    if isinstance(column, nw.Series):
+    if not isinstance(column, np.ndarray):
         check_finite(np.where(column.is_null().to_numpy(), np.nan, 0), label)
         if column.dtype in (nw.Categorical, nw.Enum):
             return _categories(column.to_numpy(), label)
@@ -167,7 +170,6 @@ def in_days(times: NDArray[Any]) -> NDArray[Any]:
 
 
 def _categories(cells: NDArray[Any], label: str) -> Variable:
-    levels, codes = np.unique(
-        cells.astype(str) if cells.dtype == object else cells, return_inverse=True
-    )
-    return Variable(label, codes.astype(np.float64), levels)
+    cells = cells.astype(str) if cells.dtype == object else cells
+    levels = distinct(cells)
+    return Variable(label, levels.searchsorted(cells).astype(np.float64), levels)

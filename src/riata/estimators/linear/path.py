@@ -26,7 +26,7 @@ from riata.glm.choosing.scoring import linear_predictors
 from riata.glm.choosing.workspace import Workspace
 from riata.glm.levels import as_filled, layout_of
 from riata.glm.problem import Problem, Solutions
-from riata.runtime.arrays import Floats, Ints, Matrix
+from riata.runtime.arrays import Floats, Ints, Matrix, every
 from riata.runtime.errors import warn
 from riata.runtime.lazy import cached_property
 from riata.runtime.messages import quote_names
@@ -235,9 +235,9 @@ def fit_path(
         problem = prepared.problem
         tracer = Workspace(problem).tracer(problem)
         solutions = grid.trace(tracer)
-    if problem.profile.constant.all():
+    if every(problem.profile.constant):
         messages.append("Every column of X is constant, so nothing is selected.")
-    if not solutions.converged.all():
+    if not every(solutions.converged):
         messages.append(NOT_CONVERGED)
     for message in messages:
         warn(message, stacklevel=2)
@@ -293,10 +293,12 @@ def _drop_single_output(values: Floats) -> Floats:
 
 def _sparse_coef(solutions: Solutions, n_columns: int) -> Matrix:
     n_alphas, n_outputs, _ = solutions.coef.shape
-    stored = solutions.coef != 0
-    columns = np.broadcast_to(solutions.columns.astype(np.int32), stored.shape)[stored]
-    starts = np.r_[0, np.cumsum(np.count_nonzero(stored, axis=2))].astype(np.int32)
-    flat = sp.csr_array(
-        (solutions.coef[stored], columns, starts), (n_alphas * n_outputs, n_columns)
-    )
-    return flat if n_outputs == 1 else flat.tocoo().reshape((n_alphas, n_outputs, n_columns))
+    stored, columns = solutions.coef != 0, solutions.columns.astype(np.int32)
+    if n_outputs > 1:
+        models, outputs, places = stored.nonzero()
+        coords = models.astype(np.int32), outputs.astype(np.int32), columns[places]
+        return sp.coo_array((solutions.coef[stored], coords), (n_alphas, n_outputs, n_columns))
+    starts = np.zeros(n_alphas + 1, np.int32)
+    starts[1:] = stored.sum(axis=(1, 2)).cumsum()
+    columns = columns[None, None].repeat(n_alphas, axis=0)[stored]
+    return sp.csr_array((solutions.coef[stored], columns, starts), (n_alphas, n_columns))

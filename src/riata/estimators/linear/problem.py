@@ -24,7 +24,7 @@ from riata.estimators.linear.targets import Response
 from riata.glm.levels import as_filled, with_levels_spread
 from riata.glm.problem import Problem
 from riata.glm.tracing.grid import Grid
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, distinct, some
 from riata.runtime.messages import quote_names
 
 _RARE_CLASS = 3
@@ -61,7 +61,7 @@ class Prepared(NamedTuple):
     @property
     def gappy(self) -> Ints:
         """The numeric columns with gaps."""
-        return np.flatnonzero(self.n_gaps)
+        return self.n_gaps.nonzero()[0]
 
 
 def build_problem(
@@ -100,17 +100,18 @@ def build_problem(
         upper,
         bool(options.fit_intercept) and not is_cox,
         bool(options.standardize),
-        gappy=np.flatnonzero(profile.n_gaps),
+        gappy=profile.n_gaps.nonzero()[0],
     )
     warn_of_rare_classes(response, warn)
     _warn_of_far_cells(problem, names, response, warn)
     duplicate_of = find_duplicates(X, profile, response.weights, n_levels)
     interchangeable = problem.standardize and (problem.fit_intercept or is_cox)
-    if problem.l1_ratio == 1 and groups is None and interchangeable and not problem.is_bounded:
+    interchangeable &= problem.l1_ratio == 1 and groups is None
+    if interchangeable and some(duplicate_of >= 0) and not problem.is_bounded:
         duplicate_of = _point_at_cheapest(duplicate_of, factors)
         problem = problem.with_factors(np.where(duplicate_of >= 0, np.inf, factors))
     found = problem.profile.constant, duplicate_of, profile.n_gaps, np.isinf(factors)
-    return Prepared(with_levels_spread(problem, n_levels) if n_levels.any() else problem, *found)
+    return Prepared(with_levels_spread(problem, n_levels) if some(n_levels) else problem, *found)
 
 
 def read_model_size(n_features_to_select: Any) -> int | None:
@@ -133,9 +134,12 @@ def read_grid(alphas: Any, min_ratio: Any, max_features: Any) -> Grid:
         return Grid(int(alphas), min_ratio, max_features)
     if isinstance(alphas, str) or np.ndim(alphas) != 1 or len(alphas) == 0:
         raise ValueError(f"alphas must be a count or a list of numbers; got {alphas!r}.")
-    for alpha in alphas:
+    doubtful = alphas
+    if type(alphas) is np.ndarray and alphas.dtype.kind in "fiu":
+        doubtful = alphas[alphas.argmin()], alphas[alphas.argmax()]  # either finds a NaN
+    for alpha in doubtful:
         check_number("Each of alphas", alpha)
-    return Grid(np.unique(np.asarray(alphas, np.float64))[::-1].copy(), None, max_features)
+    return Grid(distinct(np.asarray(alphas, np.float64))[::-1].copy(), None, max_features)
 
 
 def _per_column(values: Any, name: str, n_columns: int, names: list[str] | None) -> Any:
@@ -183,7 +187,8 @@ def _read_factors(
 
 def _read_bounds(bounds: Any, n_columns: int, names: list[str] | None) -> tuple[Floats, Floats]:
     if bounds is None:
-        bounds = None, None
+        upper = np.full(n_columns, np.inf)
+        return -upper, upper
     if isinstance(bounds, str) or not hasattr(bounds, "__len__") or len(bounds) != 2:
         raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}.")
     limits = []
@@ -212,7 +217,9 @@ def _point_at_cheapest(duplicate_of: Ints, factors: Floats) -> Ints:
 def warn_of_rare_classes(response: Response, warn: Callable[[str], None]) -> None:
     if response.classes is None:
         return
-    rare = response.classes[response.memberships.sum(axis=1) <= _RARE_CLASS].tolist()
+    rare = response.classes[
+        [np.count_nonzero(own) <= _RARE_CLASS for own in response.memberships]
+    ].tolist()
     if rare:
         shown = [int(label) if isinstance(label, float) else label for label in rare]
         warn(

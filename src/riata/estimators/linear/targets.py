@@ -16,7 +16,7 @@ from riata.estimators.inputs.variables import (
 )
 from riata.glm.families import FAMILIES, Binomial, Cox, Family, Gaussian, Multinomial
 from riata.glm.families.numeric import MultiResponse
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints, every, some
 
 # Rates that differ by more than e to this power come from a mistake, and stall the solver.
 _WIDEST_LOG_OFFSET = 100
@@ -39,7 +39,7 @@ class Response:
     @property
     def memberships(self) -> Bools:
         """(classes, rows): whether the row counts and is of that class."""
-        indicators = np.r_[1 - self.y, self.y] if len(self.y) == 1 else self.y
+        indicators = np.concatenate((1 - self.y, self.y)) if len(self.y) == 1 else self.y
         return (indicators > 0) & (self.weights > 0)
 
 
@@ -150,12 +150,15 @@ def _read_amounts(
         family = MultiResponse(family.standardize_response)
     values = _as_numbers(columns)
     family.check(values if len(values) > 1 else values[0])
-    for column, row in zip(columns, values[:, weights > 0], strict=True):
-        if row.min() == row.max():
+    counted = weights > 0
+    for k, column in enumerate(columns):
+        row = values[k][counted]
+        low, high = float(row[row.argmin()]), float(row[row.argmax()])
+        if low == high:
             raise ValueError(f"Nothing can explain {column.label}, which is constant.")
-        if np.abs(row).max() > 1e100:
+        if max(-low, high) > 1e100:
             raise ValueError(f"The values in {column.label} are too large. Rescale them.")
-        if np.ptp(row) < 1e-100:
+        if high - low < 1e-100:
             raise ValueError(f"The values in {column.label} are too small. Rescale them.")
     return family, values
 
@@ -169,7 +172,7 @@ def _read_classes(
     assert categories.levels is not None
     codes = categories.values.astype(np.int64)
     # A class whose rows all have weight 0 is as absent as if they were deleted.
-    present = np.unique(codes[weights > 0])
+    present = np.bincount(codes, weights).nonzero()[0]
     classes = categories.levels[present]
     if len(classes) < 2:
         raise ValueError(f"Nothing can explain {column.label}, which has only one class.")
@@ -192,7 +195,7 @@ def _read_survival(columns: list[Variable], weights: Floats) -> Floats:
         )
     values = _as_numbers(columns)
     if len(columns) == 2:
-        values = np.r_[np.full((1, len(weights)), -np.inf), values]
+        values = np.concatenate((np.full((1, len(weights)), -np.inf), values))
     start, stop, event = values
     faults = {
         f"The event in {columns[-1].label} must be 0 (censored) or 1": (event != 0) & (event != 1),
@@ -200,10 +203,10 @@ def _read_survival(columns: list[Variable], weights: Floats) -> Floats:
         "In y, start must come before stop": start >= stop,
     }
     for rule, broken in faults.items():
-        if broken.any():
+        if some(broken):
             raise ValueError(f"{rule}; row {np.argmax(broken)} (counting from 0) breaks that.")
-    if not event[weights > 0].any():
+    if not some(counted := event[weights > 0]):
         raise ValueError(f"There is no event in {columns[-1].label}: every row is censored.")
-    if event[weights > 0].all() and np.ptp(stop[weights > 0]) == 0:
+    if every(counted) and np.ptp(stop[weights > 0]) == 0:
         raise ValueError(f"Nothing can explain {columns[-2].label}, which is constant.")
     return values

@@ -32,7 +32,7 @@ def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str
     rows, measures = problem.rows, {}
     weights = problem.weights[rows]
     if problem.is_gaussian:
-        errors = np.average((problem.y[:, rows] - eta) ** 2, axis=1, weights=weights)
+        errors = (problem.y.take(rows, axis=1) - eta) ** 2 @ weights / weights.sum()
         measures = rmse_and_r2(problem, errors.sum())
         if scales_each_response(problem):
             shifted = problem.y if problem.offset is None else problem.y - problem.offset
@@ -46,6 +46,7 @@ def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str
 
 
 def _variances(problem: Problem, values: Floats) -> Floats:
-    values, weights = values[:, problem.rows], problem.weights[problem.rows]
-    centred = values - np.average(values, axis=1, weights=weights, keepdims=True)
-    return np.average(centred**2, axis=1, weights=weights)
+    values, weights = values.take(problem.rows, axis=1), problem.weights[problem.rows]
+    weights /= weights.sum()
+    centred = values - (values @ weights)[:, None]
+    return (centred * centred) @ weights

@@ -18,7 +18,7 @@ from riata.glm.tracing.working_set import MIN_POOL
 from riata.runtime.arrays import Ints, blocks
 from riata.runtime.lockstep import lockstep_map
 from riata.runtime.progress import steps
-from riata.runtime.threads import parallel, parallel_map
+from riata.runtime.threads import in_series, parallel_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,7 +61,7 @@ class Workspace:
         elif sp.issparse(X) and 12 * X.nnz > _FOLD_MEMORY:  # a pool may be much of X
             at_once = 1
         elif self.moments.use_products and X.shape[1] <= _FEW_COLUMNS:
-            with parallel(1):
+            with in_series():
                 return parallel_map(function, folds, "Folds")
         else:
             return parallel_map(function, folds, "Folds")

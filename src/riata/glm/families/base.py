@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.coordinate import RowCurvature
 
 
@@ -81,8 +81,11 @@ class Family:
         """Optional, for families where the two share work."""
         return self.loss(y, eta), self.gradient(y, eta)
 
-    def has_levelled_off(self, explained: Floats) -> bool:
-        """Whether an automatic path may stop, given the deviance explained at each step."""
+    def has_levelled_off(self, explained: Floats) -> Bools:
+        """Where an automatic path may stop.
+
+        `explained` has a column for each place, with the deviance explained at its last five steps.
+        """
         return explained[-1] - explained[-2] < 1e-5
 
     def bind(self, y: Floats, weights: Floats, strata: Ints | None) -> Likelihood:

@@ -32,7 +32,7 @@ class Cox(Family):
         """The relative risk."""
         return np.exp(eta)
 
-    def has_levelled_off(self, explained: Floats) -> bool:
+    def has_levelled_off(self, explained: Floats) -> Bools:
         return explained[-1] - explained[-5] < 1e-3 * explained[-1]
 
     def bind(self, y: Floats, weights: Floats, strata: Ints | None) -> "PartialLikelihood":

@@ -34,14 +34,14 @@ class Gaussian(FusedFamily):
     def mean(self, eta: Floats) -> Floats:
         return eta
 
-    def has_levelled_off(self, explained: Floats) -> bool:
+    def has_levelled_off(self, explained: Floats) -> Bools:
         return explained[-1] - explained[-2] < 1e-5 * explained[-1]
 
 
 class MultiResponse(Gaussian):
     """The Gaussian family for a y of several columns, whose paths glmnet ends by another rule."""
 
-    def has_levelled_off(self, explained: Floats) -> bool:
+    def has_levelled_off(self, explained: Floats) -> Bools:
         return explained[-1] - explained[-2] < 1e-5 * (1 - explained[-1])
 
 
@@ -68,7 +68,7 @@ class Poisson(_LogLink):
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return np.exp(np.minimum(eta, 300))  # as far as the loss goes
 
-    def has_levelled_off(self, explained: Floats) -> bool:
+    def has_levelled_off(self, explained: Floats) -> Bools:
         return explained[-1] - explained[-5] < 1e-4 * explained[-1]
 
 

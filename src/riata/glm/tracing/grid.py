@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.glm.problem import Solutions
 from riata.glm.tracing.tracer import LEAST_L1_RATIO, StopRule, Tracer
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, every, some
 
 _MIN_STEPS = 5
 _SATURATED = 0.999
@@ -38,7 +38,7 @@ class Grid:
         problem = tracer.sample.problem
         is_wide = problem.count(problem.rows) < np.count_nonzero(np.isfinite(problem.factors))
         ratio = self.min_ratio or (1e-2 if is_wide else 1e-4) ** self.depth
-        return tracer.alpha_max * np.geomspace(1, ratio, self.alphas)
+        return tracer.alpha_max * ratio ** (np.arange(self.alphas) / max(self.alphas - 1, 1))
 
     def continuation(self, tracer: Tracer, solved: Floats, n_more: int) -> Floats:
         """The next alphas at the same spacing; none if the caller fixed where the grid ends."""
@@ -51,6 +51,8 @@ class Grid:
         return more[more >= solved[0] * floor * (1 - 1e-9)]
 
     def trace(self, tracer: Tracer) -> Solutions:
+        if not isinstance(self.alphas, int) and self.max_features is None:
+            return tracer.trace(self.alphas)
         return next(self.stages(tracer, np.inf))
 
     def stages(self, tracer: Tracer, size: float) -> Iterator[Solutions]:
@@ -59,13 +61,16 @@ class Grid:
         deviances, counts = np.empty(0), np.empty(0, np.int64)
 
         def stop(new_deviances: Floats, new_counts: Ints) -> int | None:
-            end = ends(np.r_[deviances, new_deviances], np.r_[counts, new_counts])
-            pauses = (np.flatnonzero(new_counts > size) + 1).tolist()
+            end = ends(
+                np.concatenate((deviances, new_deviances)), np.concatenate((counts, new_counts))
+            )
+            pauses = ((new_counts > size).nonzero()[0] + 1).tolist()
             return min(pauses + ([] if end is None else [max(end - len(counts), 0)]), default=None)
 
         while len(alphas) > 0 and len(part := tracer.trace(alphas, stop)) > 0:
             yield part
-            deviances, counts = np.r_[deviances, part.deviance], np.r_[counts, part.n_features]
+            deviances = np.concatenate((deviances, part.deviance))
+            counts = np.concatenate((counts, part.n_features))
             alphas, size = alphas[len(part) :], 2 * max(size, counts[-1])
             if ends(deviances, counts) is not None:
                 break
@@ -79,26 +84,28 @@ class Grid:
         problem = tracer.sample.problem
         family = problem.family
         # A bound of 0 can hold a path level for a while.
-        may_level_off = self.may_level_off and bool(problem.lower.all() and problem.upper.all())
+        may_level_off = self.may_level_off and every(problem.lower) and every(problem.upper)
 
         def stop(deviances: Floats, counts: Ints) -> int | None:
             n_allowed = self.n_within_cap(deviances, counts)
             if self.is_automatic and tracer.null_deviance > 0:
                 explained = 1 - deviances[:n_allowed] / tracer.null_deviance
-                for length in range(_MIN_STEPS, len(explained) + 1):
-                    so_far = explained[:length]
+                lengths = np.arange(_MIN_STEPS, len(explained) + 1)
+                recent = explained[np.arange(-_MIN_STEPS, 0)[:, None] + lengths]
+                ends = recent[-1] > _SATURATED
+                if may_level_off:
                     # A path that has hardly begun, as ridge's at first, has not levelled off.
-                    starting = so_far[-1] < 0.01 and so_far[-1] + so_far[-3] > 2 * so_far[-2]
-                    level = may_level_off and not starting and family.has_levelled_off(so_far)
-                    if level or so_far[-1] > _SATURATED:
-                        return length
+                    starting = (recent[-1] < 0.01) & (recent[-1] + recent[-3] > 2 * recent[-2])
+                    ends |= family.has_levelled_off(recent) & ~starting
+                if some(ends):
+                    return int(lengths[ends.argmax()])
             return n_allowed
 
         return stop
 
     def n_within_cap(self, deviances: Floats, counts: Ints) -> int | None:
         """The number of models before the first with too many features, if there is one."""
-        beyond = np.flatnonzero(counts > (self.max_features or np.inf))
+        beyond = (counts > (self.max_features or np.inf)).nonzero()[0]
         return int(beyond[0]) if len(beyond) > 0 else None
 
 

@@ -16,6 +16,7 @@ from riata.dependence.kernels.grid import bin_moments
 from riata.dependence.significance.permutation import central_moments, unit_sums
 from riata.dependence.significance.tail import Tail
 from riata.evaluation.generators import make_data1, make_data2
+from riata.runtime.arena import new_arena
 
 FAMILY = [HSICLasso, NOCCOLasso, CKTA]
 
@@ -56,8 +57,9 @@ def test_a_few_points_stand_in_for_a_column(rng, width, epsilon):
     for x in rng.normal(size=150), rng.exponential(size=150), rng.poisson(0.3, 150):
         kernel = dense.gaussian_kernel(x, width)
         expected = dense_sums(dense.unit(dense.whitened(kernel, epsilon) if epsilon else kernel))
-        moments = bin_moments(stats.zscore(x) / width, np.empty(150, "i4"), np.empty(150, "f4"))
-        sums.gaussian_sums(moments, 150, epsilon * 150, found := np.empty(sums.N_SUMS))
+        bins, offsets, arena = np.empty(150, "i4"), np.empty(150, "f4"), new_arena()
+        moments = bin_moments(stats.zscore(x) / width, bins, offsets, arena)
+        sums.gaussian_sums(moments, 150, epsilon * 150, found := np.empty(sums.N_SUMS), arena)
         slack = 0.02 if epsilon else 2e-3  # whitening brings out finer detail
         np.testing.assert_allclose(unit_sums(found)[:, 0], expected, rtol=0.1, atol=slack)
 

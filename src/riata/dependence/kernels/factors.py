@@ -8,6 +8,7 @@ import numpy as np
 
 from riata.dependence.kernels.grid import BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.kernels.lanes import LANES, eight, empty_rows, powers, totals
+from riata.runtime.arena import borrow, new_arena
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import converted, load, splat, store, total
@@ -20,8 +21,6 @@ USUAL_RANK = 18
 """Enough rows for most whole factors; long tails and narrow kernels need more."""
 ALL = 2**30
 """As a rank: no limit."""
-
-_POWER_STEPS = 2
 
 
 def delta_factor(codes: Ints) -> Floats:
@@ -61,51 +60,54 @@ def column_factors(points: Floats, epsilon: float) -> tuple[Floats, Ints]:
     """
     starts = np.empty(len(points) + 1, np.int64)
     rows = empty_rows(len(points) * USUAL_RANK, points.shape[1])
-    while _write_factors(points, epsilon, ALL, rows, starts) < len(points):
+    while _write_factors(points, epsilon, ALL, rows, starts, new_arena()) < len(points):
         rows = empty_rows(2 * len(rows), points.shape[1])
     return rows[: starts[-1]], starts
 
 
 def write_sketches(points: Floats, epsilon: float, rows: Floats) -> None:
-    """Fill `rows` with the first tile of each of `column_factors`, at a fraction of their cost."""
-    _write_factors(points, epsilon, TILE, rows, np.empty(len(points) + 1, np.int64))
+    """Share `rows` equally among the first tiles of each of `column_factors`, at less cost."""
+    rank = len(rows) // len(points)
+    _write_factors(points, epsilon, rank, rows, np.empty(len(points) + 1, np.int64), new_arena())
 
 
 @kernel
 def _write_factors(
-    points: Floats, epsilon: float, max_rank: int, rows: Floats, starts: Ints
+    points: Floats, epsilon: float, max_rank: int, rows: Floats, starts: Ints, arena: Ints
 ) -> int:
     """Returns how many factors had room."""
     n = points.shape[1]
     bins, offsets = np.zeros(n + LANES, np.int32), np.zeros(n + LANES, np.float32)
     starts[0] = 0
     for j in range(len(points)):
-        moments = bin_moments(points[j], bins, offsets)
-        directions = factor_directions(bump_covariance(moments, n), epsilon * n, max_rank)
+        arena[0] = 0
+        moments = bin_moments(points[j], bins, offsets, arena)
+        covariance = bump_covariance(moments, n, arena)
+        directions = factor_directions(covariance, epsilon * n, max_rank, arena)
         starts[j + 1] = starts[j] + len(directions)
         if starts[j + 1] > len(rows):
             return j
-        _evaluate(directions, moments, bins, offsets, n, rows[starts[j] : starts[j + 1]])
+        _evaluate(directions, moments, bins, offsets, n, rows[starts[j] : starts[j + 1]], arena)
     return len(points)
 
 
 @kernel
-def factor_directions(covariance: Floats, ridge: float, max_rank: int) -> Floats:
+def factor_directions(covariance: Floats, ridge: float, max_rank: int, arena: Ints) -> Floats:
     """Each row of a column's factor, as weights on the bumps. A `ridge` above 0 whitens it."""
-    directions = _leading_directions(covariance, max_rank)
+    directions = _leading_directions(covariance, max_rank, arena)
     if ridge > 0:
-        _whiten(directions, covariance, ridge)
+        _whiten(directions, covariance, ridge, arena)
     return directions
 
 
 @kernel
-def _whiten(directions: Floats, covariance: Floats, ridge: float) -> None:
+def _whiten(directions: Floats, covariance: Floats, ridge: float, arena: Ints) -> None:
     """Make the rows orthonormal under `covariance` + `ridge` I, each against the earlier ones.
 
     The factor F then becomes L^-1 F with LL' = FF' + ridge I, so its first tile is still a sketch.
     """
     width = len(covariance)
-    image, shared = np.empty(width), np.empty(len(directions))
+    image, shared = borrow(arena, (width,), np.float64), borrow(arena, (width + TILE,), np.float64)
     for k in range(len(directions)):
         own = k * width
         _multiply(covariance, directions, k, image)
@@ -152,12 +154,14 @@ def _multiply(covariance: Floats, directions: Floats, k: int, image: Floats) -> 
 
 
 @kernel
-def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
+def _leading_directions(covariance: Floats, max_rank: int, arena: Ints) -> Floats:
     """Orthonormal rows near the top eigenvectors. Being orthonormal is all that exactness needs."""
     width = len(covariance)
-    directions = np.empty((min(max_rank, width + TILE), width))
-    left, image = np.empty(width), np.empty(width)  # `left`: each bump's unexplained variance
-    shared, trace = np.empty(width), 0.0
+    directions = borrow(arena, (min(max_rank, width + TILE), width), np.float64)
+    images = borrow(arena, directions.shape, np.float64)  # `covariance` times each direction
+    left = borrow(arena, (width,), np.float64)  # each bump's unexplained variance
+    image, shared = borrow(arena, (width,), np.float64), borrow(arena, (width,), np.float64)
+    trace = 0.0
     for u in range(width):
         left[u] = covariance[u, u]
         trace += left[u]
@@ -166,18 +170,19 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
     while rank < min(max_rank, width) and explained < (1 - TOLERANCE) * trace:
         pivot, largest, own = 0, left[0], rank * width
         for u in range(width):
-            if left[u] > largest:
-                pivot, largest = u, left[u]
-        for v in range(width):
-            image[v] = v == pivot
-        # Power iteration from the pivot, outside the earlier directions.
-        for turn in range(_POWER_STEPS + 1):
-            if turn > 0:
-                scale = splat(1 / np.sqrt(dot(image, 0, image)), LANES)
-                for v in range(0, width, LANES):
-                    store(directions, own + v, scale * load(image, v, LANES))
-                _multiply(covariance, directions, rank, image)
-            _deflate(image, 0, image, directions, rank, shared)
+            pivot, largest = u if left[u] > largest else pivot, max(left[u], largest)
+        # One step of power iteration from the pivot, outside the earlier directions.
+        for v in range(0, width, LANES):
+            rest = load(covariance, pivot * width + v, LANES)
+            for k in range(rank):
+                rest -= load(images, k * width + v, LANES) * directions[k, np.uint64(pivot)]
+            store(image, v, rest)
+        _deflate(image, 0, image, directions, rank, shared)
+        scale = splat(1 / np.sqrt(dot(image, 0, image)), LANES)
+        for v in range(0, width, LANES):
+            store(directions, own + v, scale * load(image, v, LANES))
+        _multiply(covariance, directions, rank, image)
+        _deflate(image, 0, image, directions, rank, shared)
         variance = dot(directions, own, image)
         if not variance > 0.05 * TOLERANCE * trace:
             break
@@ -185,10 +190,11 @@ def _leading_directions(covariance: Floats, max_rank: int) -> Floats:
             direction = load(directions, own + v, LANES)
             change = load(image, v, LANES) * -2.0 + direction * variance
             store(left, v, load(left, v, LANES) + direction * change)
+            store(images, own + v, load(image, v, LANES))
         explained += variance
         rank += 1
 
-    while rank % TILE or rank == 0:
+    while rank % TILE or rank < (TILE if max_rank == ALL else max_rank):
         for u in range(width):
             directions[rank, u] = 0.0
         rank += 1
@@ -206,11 +212,18 @@ def dot(array: Floats, start: int, vector: Floats) -> float:
 
 @kernel
 def _evaluate(
-    directions: Floats, moments: Floats, bins: Ints, offsets: Floats, n: int, rows: Floats
+    directions: Floats,
+    moments: Floats,
+    bins: Ints,
+    offsets: Floats,
+    n: int,
+    rows: Floats,
+    arena: Ints,
 ) -> None:
     """Each direction is a polynomial in each bin. Write its centred value at each point."""
     n_bins, length = len(moments), rows.shape[1]
-    precise, table = np.empty((n_bins, LANES)), np.empty((len(rows), n_bins, LANES), np.float32)
+    precise = borrow(arena, (n_bins, LANES), np.float64)
+    table = borrow(arena, (len(rows), n_bins, LANES), np.float32)
     for k in range(len(rows)):
         sums = splat(0.0, LANES)
         for b in range(n_bins):

@@ -9,7 +9,7 @@ import numpy as np
 from riata.columns.profile import ColumnProfile, find_duplicates
 from riata.columns.sources import dense_columns, map_columns
 from riata.dependence.kernels import categories
-from riata.dependence.kernels.factors import ALL, TILE, column_factors, write_sketches
+from riata.dependence.kernels.factors import ALL, column_factors, write_sketches
 from riata.dependence.kernels.lanes import LANES, empty_rows
 from riata.dependence.kernels.products import normalise, pair_products
 from riata.dependence.kernels.scaling import HEAVY_TAILED, standardise
@@ -64,11 +64,13 @@ class FeatureKernels:
         return np.concatenate(parts, out=empty_rows(starts[-1], rows.shape[1])), starts
 
     def write_sketches(self, columns: Ints, rows: Floats) -> None:
-        """Fill `rows` with the first tile of each of `factors`."""
+        """Share `rows` equally among the first tiles of each of `factors`."""
         write_sketches(self.points(columns), self.epsilon, rows)
         if len(coded := np.flatnonzero(self.is_coded(columns))) > 0:
+            sketches = rows.reshape(len(columns), -1, rows.shape[1])
             for j, codes in zip(coded, self.codes(columns[coded]), strict=True):
-                rows[TILE * j : TILE * (j + 1)] = categories.category_factor(codes, TILE)
+                factor = categories.category_factor(codes, sketches.shape[1])
+                sketches[j, : len(factor)], sketches[j, len(factor) :] = factor, 0
 
     def map_blocks(
         self, function: Callable[["FeatureKernels", Ints, Ints], Result], columns: Ints

@@ -8,6 +8,7 @@ polynomial. So sums over the rows need only each bin's moments, and no exponenti
 import numpy as np
 
 from riata.dependence.kernels.lanes import LANES, powers
+from riata.runtime.arena import borrow
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import load, splat, store
@@ -41,11 +42,12 @@ BUMPS = _bumps(WINDOW)
 _LONG_BUMPS = _bumps(WINDOW + 4).transpose(0, 2, 1).copy()
 # f_u f_v is `_OVERLAP` at u - v times a narrower bump midway between the two nodes.
 _MIDWAY = _HEIGHT**2 * _taylor(BIN_WIDTH * (11.5 - np.arange(_REACH)), 2).T.copy()
-_OVERLAP = np.exp(-2 * (BIN_WIDTH * np.arange(16)) ** 2)
+_APART = np.arange(-_REACH, _REACH)
+_OVERLAP = np.exp(-2 * (BIN_WIDTH * _APART) ** 2) * (abs(_APART) < 16)
 
 
 @kernel
-def bin_moments(points: Floats, bins: Ints, offsets: Floats) -> Floats:
+def bin_moments(points: Floats, bins: Ints, offsets: Floats, arena: Ints) -> Floats:
     """Fill in each point's bin and offset from its centre. Returns each bin's sums of powers."""
     n = len(points)
     low = high = np.int32(np.rint(points[0] * (1 / BIN_WIDTH)))
@@ -59,7 +61,7 @@ def bin_moments(points: Floats, bins: Ints, offsets: Floats) -> Floats:
     n_bins = high - low + 1
 
     if n_bins > 2 * _REACH:
-        renumbered = np.zeros(n_bins, np.int32)
+        renumbered = borrow(arena, (n_bins,), np.int32)
         for i in range(n):
             renumbered[bins[i]] = 1
         previous = 0
@@ -72,7 +74,7 @@ def bin_moments(points: Floats, bins: Ints, offsets: Floats) -> Floats:
             bins[i] = renumbered[bins[i]]
         n_bins = renumbered[previous] + 1
 
-    moments = np.zeros((n_bins, LANES))
+    moments = borrow(arena, (n_bins, LANES), np.float64)
     for i in range(n):
         at = LANES * bins[i]
         store(moments, at, load(moments, at, LANES) + powers(np.float64(offsets[i])))
@@ -80,14 +82,15 @@ def bin_moments(points: Floats, bins: Ints, offsets: Floats) -> Floats:
 
 
 @kernel
-def bump_covariance(moments: Floats, n_points: int) -> Floats:
+def bump_covariance(moments: Floats, n_points: int, arena: Ints) -> Floats:
     """The centred cross-products of the bumps, in rows of whole vectors.
 
     This small matrix has the eigenvalues of the column's centred n x n kernel.
     """
     n_nodes = (len(moments) - 1) // 2 + WINDOW
     width = -(-n_nodes // LANES) * LANES
-    sums, midway = np.zeros(width + 4), np.zeros(2 * width + 2)
+    sums = borrow(arena, (width + 4,), np.float64)
+    midway = borrow(arena, (2 * width + 2,), np.float64)
     for b in range(len(moments)):
         if moments[b, 0] == 0:
             continue
@@ -106,13 +109,11 @@ def bump_covariance(moments: Floats, n_points: int) -> Floats:
         store(midway, b + 8, m1 + load(midway, b + 8, LANES))
         store(midway, b + 16, m2 + load(midway, b + 16, LANES))
 
-    overlap = np.zeros(2 * width)
-    for apart in range(len(_OVERLAP)):
-        overlap[width - apart] = overlap[width + apart] = _OVERLAP[apart]
-    covariance = np.empty((width, width))
+    covariance = borrow(arena, (width, width), np.float64)
     for u in range(width):
         minus_mean = -sums[u + 2] / n_points
         for v in range(0, width, LANES):
-            products = load(overlap, width + v - u, LANES) * load(midway, u + v + 1, LANES)
+            overlap = load(_OVERLAP, _REACH + min(max(v - u, -_REACH), _REACH - LANES), LANES)
+            products = overlap * load(midway, u + v + 1, LANES)
             store(covariance, u * width + v, products + load(sums, v + 2, LANES) * minus_mean)
     return covariance

@@ -8,7 +8,8 @@ import numpy as np
 
 from riata.dependence.kernels.grid import BIN_WIDTH, bin_moments
 from riata.dependence.kernels.lanes import LANES
-from riata.runtime.arrays import Floats, blocks
+from riata.runtime.arena import borrow, new_arena
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import clipped, load, splat, store, total
 
@@ -41,9 +42,9 @@ def level_sums(sizes: Floats, sums: Floats) -> None:
 
 def point_sums(points: Floats) -> Floats:
     """The sums of the Gaussian kernel on one variable."""
-    n, sums = len(points), np.empty(N_SUMS)
-    moments = bin_moments(points, np.empty(n, np.int32), np.empty(n, np.float32))
-    gaussian_sums(moments, n, 0.0, sums)
+    n, sums, arena = len(points), np.empty(N_SUMS), new_arena()
+    moments = bin_moments(points, np.empty(n, np.int32), np.empty(n, np.float32), arena)
+    gaussian_sums(moments, n, 0.0, sums, arena)
     return sums
 
 
@@ -77,14 +78,14 @@ def factor_sums(factor: Floats) -> Floats:
 
 
 @kernel
-def gaussian_sums(moments: Floats, n: int, ridge: float, sums: Floats) -> None:
+def gaussian_sums(moments: Floats, n: int, ridge: float, sums: Floats, arena: Ints) -> None:
     """Fill `sums` for a column with these `bin_moments`. A `ridge` above 0 whitens its kernel.
 
     A dozen weighted points stand in for the column.
     """
     span = min(-(-len(moments) // _CELLS), _MAX_SPAN)
     room = -(-2 * -(-len(moments) // span) // LANES) * LANES
-    work = np.empty(room * (room + 5))
+    work = borrow(arena, (room * (room + 5),), np.float64)
     _sums_of_points(work, room, _place_points(moments, span, work, room), n, ridge, sums)
 
 
@@ -94,8 +95,6 @@ def _place_points(moments: Floats, span: int, work: Floats, room: int) -> int:
 
     Their places go to the first `room` entries of `work`, and their weights to the next.
     """
-    for at in range(0, 2 * room, LANES):
-        store(work, at, splat(0.0, LANES))
     size = 0
     for first in range(0, len(moments), span):
         m0 = m1 = m2 = m3 = 0.0
@@ -130,7 +129,6 @@ def _sums_of_points(work: Floats, room: int, size: int, n: int, ridge: float, su
     width = -(-size // LANES) * LANES
     grand_mean = 0.0
     for v in range(0, width, LANES):
-        store(work, d + v, zero)
         store(
             work,
             inverses + v,

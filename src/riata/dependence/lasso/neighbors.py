@@ -52,12 +52,17 @@ def _similarity_to(kernels: FeatureKernels, column: int) -> Floats:
 
 
 def close_neighbors(
-    kernels: FeatureKernels, profile: ColumnProfile, selected: Ints, seen: Ints, redundancy: Floats
+    kernels: FeatureKernels,
+    profile: ColumnProfile,
+    selected: Ints,
+    seen: Ints,
+    redundancy: Floats,
+    places: Ints,
 ) -> Neighborhood:
     """The few nearest neighbours of each selected column.
 
     Candidates come from correlation, and from the bounds that the solver has left behind:
-    `redundancy` has a row for each column in `seen`, and a column for each in `selected`.
+    `redundancy` has a row for each column in `seen`, and `places` are its columns for `selected`.
     """
     if len(selected) == 0:
         return Neighborhood({}, Matches.none(kernels.X.shape[1]))
@@ -68,17 +73,18 @@ def close_neighbors(
     row_of[seen] = np.arange(len(seen))
     shortlists = np.full((len(selected), _SHORTLIST), -1)
     guesses = np.full(shortlists.shape, _MIN_SIMILARITY)
-    _shortlist(correlation, redundancy, row_of, selected, shortlists, guesses)
-    correlation[selected, np.arange(len(selected))] = 0
-    best = np.square(correlation, out=correlation).argmax(axis=1)
+    best, squares = np.zeros(n_columns, np.int64), np.zeros(n_columns)
+    _shortlist(
+        correlation, redundancy, row_of, places, selected, shortlists, guesses, best, squares
+    )
     steady = profile.peakedness * (kernels.X.shape[0] / n_rows) <= MAX_PEAKEDNESS
-    stand_in = Matches(selected[best], correlation[np.arange(n_columns), best] * steady)
+    stand_in = Matches(selected[best], squares * steady)
 
-    owners, places = np.nonzero(shortlists >= 0)
+    owners, ranks = np.nonzero(shortlists >= 0)
     similarity = np.zeros(shortlists.shape)
 
     def measure(part: slice) -> None:
-        pairs = owners[part], places[part]
+        pairs = owners[part], ranks[part]
         similarity[pairs] = sample.similarity(selected[pairs[0]], shortlists[pairs])
 
     parallel_map(measure, blocks(len(owners), max(2**14 // n_rows, 32)))
@@ -101,7 +107,8 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
     own[np.isnan(dense_columns(sample.X, selected).T)] = 0
     own = (own - own.mean(axis=1, keepdims=True)).T * (sample.width / n_rows)
     multiply = partial(_covariances, own, bool(profile.n_gaps.any()))
-    correlation = np.concatenate(map_columns(multiply, sample.X, np.arange(n_columns)))
+    by_block = map_columns(multiply, sample.X, np.arange(n_columns))
+    correlation = by_block[0] if len(by_block) == 1 else np.concatenate(by_block)
     unit = np.divide(~coded, profile.scale, out=np.zeros(n_columns), where=profile.scale > 0)
     correlation *= unit[:, None]
     # Correlation misses shared levels and shared gaps, and a narrow table can afford better.
@@ -113,17 +120,19 @@ def _correlations(sample: FeatureKernels, profile: ColumnProfile, selected: Ints
 
 def _covariances(own: Floats, has_gaps: bool, block: Matrix, _: Ints, numbers: Ints) -> Floats:
     """Of all the block's columns with those of `own`, which are centred."""
+    covariances = np.empty((len(numbers), own.shape[1]))
 
-    def multiply(part: slice) -> Floats:
+    def multiply(part: slice) -> None:
         cells = block[:, part]
         if has_gaps:
             cells = cells.toarray() if sp.issparse(cells) else cells
             present = ~np.isnan(cells)
             mean = np.sum(cells, 0, np.float64, where=present) / np.maximum(present.sum(axis=0), 1)
             cells = np.where(present, cells, mean)
-        return cells.T @ own
+        covariances[part] = cells.T @ own
 
-    return np.concatenate(parallel_map(multiply, blocks(len(numbers), _BLOCK_COLUMNS)))
+    parallel_map(multiply, blocks(len(numbers), _BLOCK_COLUMNS))
+    return covariances
 
 
 @kernel
@@ -131,18 +140,25 @@ def _shortlist(
     correlation: Floats,
     redundancy: Floats,
     row_of: Ints,
+    places: Ints,
     selected: Ints,
     shortlists: Ints,
     guesses: Floats,
+    best: Ints,
+    squares: Floats,
 ) -> None:
-    """Keep, for each selected column, the columns with the largest guesses of similarity."""
+    """Keep, for each selected column, the columns with the largest guesses of similarity.
+
+    For each column, `best` and `squares` get the largest squared correlation with a selected one.
+    """
     for j in range(len(correlation)):
-        row = row_of[j]
-        for k in range(len(selected)):
-            # For normal columns the similarity is near the cube of the correlation.
-            guess = abs(correlation[j, k]) ** 3
+        row, nearest, largest = row_of[j], 0, 0.0
+        for k in range(np.uint64(len(selected))):
+            size = abs(correlation[j, k]) if j != selected[k] else 0.0
+            nearest, largest = int(k) if size > largest else nearest, max(size, largest)
+            guess = size * size * size  # near the similarity, for normal columns
             if row >= 0:
-                guess = max(guess, redundancy[row, k])
+                guess = max(guess, redundancy[np.uint64(row), np.uint64(places[k])])
             place = _SHORTLIST - 1
             if guess > guesses[k, place] and j != selected[k]:
                 while place > 0 and guess > guesses[k, place - 1]:
@@ -150,3 +166,4 @@ def _shortlist(
                     shortlists[k, place] = shortlists[k, place - 1]
                     place -= 1
                 guesses[k, place], shortlists[k, place] = guess, j
+        best[j], squares[j] = nearest, largest * largest

@@ -32,6 +32,13 @@ class HSICPath(PlottablePath):
     """Sparse, with a row for each knot and a column for each column of X."""
     feature_names: list[str] | None = None
 
+    @property
+    def last_coef(self) -> Floats:
+        """The coefficients at the last knot, as a dense row."""
+        coef, last = np.zeros(self.coef.shape[1]), slice(*self.coef.indptr[-2:])
+        coef[self.coef.indices[last]] = self.coef.data[last]
+        return coef
+
 
 class Solution(NamedTuple):
     path: HSICPath
@@ -68,11 +75,9 @@ def solve_path(
     relevance[columns] = np.minimum(linear + survey.handicap[columns], 1)
 
     path = tabulate(knots, columns, len(relevance))
-    active, seen = columns[screening.active], slice(screening.n_seen)
-    best = np.lexsort((active, -path.coef[[-1]].toarray()[0, active]))[:n_selected]
-    neighbors = close_neighbors(
-        kernels, profile, active[best], columns[seen], screening.redundancy[seen].take(best, 1)
-    )
+    active, seen = columns[screening.active], columns[: screening.n_seen]
+    best = np.lexsort((active, -path.last_coef[active]))[:n_selected]
+    neighbors = close_neighbors(kernels, profile, active[best], seen, screening.redundancy, best)
     return Solution(path, relevance, neighbors)
 
 

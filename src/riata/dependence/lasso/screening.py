@@ -4,6 +4,9 @@ A feature's gradient is its relevance less its redundancies with the active feat
 their coefficients. All of these are non-negative, so lower bounds on the redundancies give an upper
 bound on the gradient. Bounds start at 0, and are tightened only while they fail to show that the
 feature stays out: from sketches, then from more components, and at last from whole factors.
+
+No redundancy is above 1, so a gradient gains on alpha by at most the falls of alpha and of the
+coefficients. The *clock* adds those up, and a feature is not looked at until its lead may be gone.
 """
 
 from typing import Any
@@ -11,19 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata.dependence.kernels.factors import TILE
 from riata.dependence.kernels.lanes import LANES
-from riata.dependence.kernels.products import inner_product, sketch_product
+from riata.dependence.lasso.bounds import close_gap, tighten
 from riata.dependence.lasso.store import SKETCH, WHOLE, FactorStore
-from riata.runtime.arrays import Bools, Floats, Ints, blocks
-from riata.runtime.compiled import kernel
-from riata.runtime.simd import load, round_up, splat, total
+from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.simd import round_up
 from riata.runtime.threads import parallel_map
-from riata.solvers.homotopy import TIE, Entry, Segment, entry_step
+from riata.solvers.homotopy import TIE, Entry, Segment
 
-# A bound of depth 1 is from the first tiles of both factors. Depth 2 adds the product of their
-# second tiles, and depth 3 that of each first with the other's second. The last depth is exact.
-_EXACT = 4
 # The cells in a first batch of factors, and in a scan that is worth a thread of its own.
 _FIRST_BATCH_CELLS = {SKETCH: 2**16, WHOLE: 2**10}
 _SCAN_CELLS = 2**18
@@ -50,6 +48,8 @@ class Screening:
         self.n_seen = 0
         """The features after this many have never been sketched."""
         self._step, self._entering = 0.0, -1
+        self._clock, self._pace = 0.0, 1.0
+        self._safe_until = np.zeros(len(ceiling))
 
     def activate(self, variable: int) -> None:
         self._closed[variable] = True
@@ -68,13 +68,14 @@ class Screening:
     def deactivate(self, position: int) -> None:
         self._closed[self.active[position]] = False
         self.active = np.delete(self.active, position)
-        _close_gap(self.redundancy[: self.n_seen], self._depth, position, len(self.active))
+        close_gap(self.redundancy[: self.n_seen], self._depth, position, len(self.active))
 
     def first_entry(self, segment: Segment, barred: list[int]) -> Entry | None:
         store = self._store
         for j in barred:
             self._closed[j] = True
         self._step, self._entering = segment.length, -1
+        self._pace = 1 - np.minimum(segment.direction, 0).sum()
 
         # Whole factors usually hold the answer, and a short step rules out many other features.
         self._settle(segment, store.whole)
@@ -87,6 +88,7 @@ class Screening:
 
         for j in barred:
             self._closed[j] = False
+        self._clock += self._pace * self._step
         j = self._entering
         if j < 0:
             return None
@@ -119,19 +121,22 @@ class Screening:
     def _scan(self, segment: Segment, features: Ints) -> Floats:
         """Shorten the step wherever a feature is found to enter sooner.
 
-        Returns the rows of `_tighten` for the features that may do so, but need more loaded.
+        Returns the rows of `tighten` for the features that may do so, but need more loaded.
         """
         store = self._store
 
         def scan(part: Ints) -> tuple[Floats, Floats]:
-            return _tighten(
+            return tighten(
                 *(part, self._ceiling, store.relevance, self.redundancy, self._depth, self._closed),
                 *(store.rows, store.variances, store.held, store.start, store.rank),
                 *(self.active, segment.alpha, segment.coef, segment.direction, segment.floor),
-                self._step,
+                *(self._step, self._safe_until, self._clock, self._pace),
             )
 
-        size = max(_SCAN_CELLS // store.rows.shape[1], -(-len(features) // 8))
+        size = max(_SCAN_CELLS // store.rows.shape[1], 1)
+        if len(features) > size:
+            features = features[self._safe_until[features] <= self._clock + self._pace * self._step]
+        size = max(size, -(-len(features) // 8))
         if len(features) <= size:
             entries, suspects = scan(features)
         else:
@@ -144,95 +149,3 @@ class Screening:
             if store.columns[j] < store.columns[rival] if tied else step < self._step:
                 self._step, self._entering = min(step, self._step), j
         return suspects[suspects[:, 1] <= self._step] if len(suspects) > 0 else suspects
-
-
-@kernel
-def _close_gap(redundancy: Floats, depth: Ints, position: int, size: int) -> None:
-    """Delete a column of both tables, which leaves `size` in use."""
-    for j in range(len(redundancy)):
-        for k in range(np.uint64(position), np.uint64(size)):
-            later = k + np.uint64(1)
-            redundancy[j, k], depth[j, k] = redundancy[j, later], depth[j, later]
-        redundancy[j, size], depth[j, size] = 0, 0
-
-
-@kernel
-def _tighten(
-    features: Ints,
-    ceiling: Floats,
-    relevance: Floats,
-    redundancy: Floats,
-    depth: Ints,
-    closed: Bools,
-    rows: Floats,
-    variances: Floats,
-    held: Ints,
-    start: Ints,
-    rank: Ints,
-    active: Ints,
-    alpha: float,
-    coef: Floats,
-    direction: Floats,
-    floor: float,
-    step: float,
-) -> tuple[Floats, Floats]:
-    """Tighten the bounds of `features` as far as is needed, or as what is held of them allows.
-
-    Of those not ruled out within `step`, returns a row (feature, its step) for each that is exact,
-    and a row (feature, the least its step can be, the level it needs) for each that is not.
-    """
-    size, stride = len(active), redundancy.shape[1]
-    entries, suspects = np.empty((len(features), 2)), np.empty((len(features), 3))
-    n_entries = n_suspects = 0
-    end = np.empty(stride, np.float32)  # the coefficients after `step`
-    for k in range(stride):
-        end[k] = coef[k] + step * direction[k] if k < size else 0.0
-
-    for j in features:
-        sums = splat(np.float32(0), LANES)
-        for k in range(0, size, LANES):
-            sums += load(redundancy, j * stride + k, LANES) * load(end, k, LANES)
-        excess = ceiling[j] - total(sums) - (alpha - step)
-        if excess <= 0 or closed[j]:
-            continue
-
-        deepest = _EXACT if held[j] == WHOLE else 1 if held[j] == SKETCH else 0
-        for level in range(1, deepest + 1):
-            for k in range(size):
-                if depth[j, k] < level and (excess > 0 or level == 1):
-                    own, other = start[j], start[active[k]]
-                    ranks = rank[j], rank[active[k]]
-                    product: float = np.float64(redundancy[j, k])
-                    if level == 1:
-                        product = sketch_product(rows, own, other)
-                    elif level == _EXACT:
-                        product = inner_product(rows, variances, own, ranks[0], other, ranks[1])
-                    elif level == 2 and min(ranks) > TILE:
-                        product += sketch_product(rows, own + TILE, other + TILE)
-                    elif min(ranks) > TILE:
-                        product += sketch_product(rows, own, other + TILE)
-                        product += sketch_product(rows, own + TILE, other)
-                    excess -= (product - redundancy[j, k]) * end[k]
-                    redundancy[j, k], depth[j, k] = product, level
-        if excess <= 0:
-            continue
-
-        explained = rate = 0.0
-        need = WHOLE
-        for k in range(size):
-            explained += redundancy[j, k] * coef[k]
-            rate += redundancy[j, k] * direction[k]
-            need = SKETCH if depth[j, k] == 0 else need
-        if held[j] == WHOLE:
-            own_step = entry_step(alpha, relevance[j], explained, rate, floor)
-            entries[n_entries, 0], entries[n_entries, 1] = j, own_step
-            n_entries += 1
-            step = min(step, own_step)
-            for k in range(size):
-                end[k] = coef[k] + step * direction[k]
-        else:
-            gap = max(alpha - ceiling[j] + explained, 0.0)
-            suspects[n_suspects, 0], suspects[n_suspects, 2] = j, need
-            suspects[n_suspects, 1] = step * gap / (gap + excess)
-            n_suspects += 1
-    return entries[:n_entries], suspects[:n_suspects]

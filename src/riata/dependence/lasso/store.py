@@ -12,7 +12,7 @@ from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
 
 NOTHING, SKETCH, WHOLE = 0, 1, 2
-"""What is held of a feature. A sketch is the first tile of its factor."""
+"""What is held of a feature. A sketch is the first tile of its factor, or the first two."""
 
 _SHARE_OF_X = 0.15
 _MIN_BUDGET, _MAX_BUDGET = 2**25, 2**28
@@ -40,11 +40,13 @@ class FactorStore:
         self.start, self.rank = np.zeros((2, len(columns)), np.int64)
 
         self._n_rows = n_rows = kernels.X.shape[0]
-        # A sketch tells less of a whitened kernel, so many more factors are needed whole.
-        least = _MIN_BUDGET * (2 if kernels.epsilon else 1)
+        n_tiles = 2 if kernels.epsilon else 1  # one tells too little of a whitened kernel
+        self._sketch_rank, least = n_tiles * TILE, n_tiles * _MIN_BUDGET
         n_bytes = n_rows * kernels.X.shape[1] * kernels.X.dtype.itemsize
         budget = np.clip(_SHARE_OF_X * n_bytes, least, _MAX_BUDGET) // (4 * n_rows)
-        self._spare = max(min(int(budget), len(columns) * (TILE + USUAL_RANK)), 4 * USUAL_RANK)
+        self._spare = max(
+            min(int(budget), len(columns) * (self._sketch_rank + USUAL_RANK)), 4 * USUAL_RANK
+        )
         self.rows = empty_rows(self._spare + n_kept * USUAL_RANK, n_rows)
         self.variances = np.empty(len(self.rows))
         """The sum of squares of each row of a whole factor."""
@@ -52,7 +54,7 @@ class FactorStore:
 
     def max_batch(self, level: int) -> int:
         """The most features to `load` at once."""
-        return max(self._spare // (4 * (TILE if level == SKETCH else USUAL_RANK)), 2)
+        return max(self._spare // (4 * (self._sketch_rank if level == SKETCH else USUAL_RANK)), 2)
 
     def load(self, features: Ints, level: int, keep: Ints) -> None:
         """Hold `features` at `level`. If room is short, all else but `keep` is dropped."""
@@ -64,11 +66,12 @@ class FactorStore:
         self.held[features] = level
 
     def _load_sketches(self, features: Ints, task_size: int, keep: Ints) -> None:
-        first = self._reserve(TILE * len(features), keep)
-        self.start[features], self.rank[features] = np.arange(first, self._used, TILE), TILE
+        rank = self._sketch_rank
+        first = self._reserve(rank * len(features), keep)
+        self.start[features], self.rank[features] = np.arange(first, self._used, rank), rank
 
         def build(part: slice) -> None:
-            rows = self.rows[first + TILE * part.start : first + TILE * part.stop]
+            rows = self.rows[first + rank * part.start : first + rank * part.stop]
             self._kernels.write_sketches(self.columns[features[part]], rows)
             self._target.remove_covariates(rows)
             by_feature = rows.reshape(part.stop - part.start, -1)

@@ -1,13 +1,16 @@
 """Each column's HSIC with the target, from one pass over its cells and without its factor."""
 
+from typing import Any
+
 import numpy as np
 
 from riata.dependence.kernels.factors import ALL, dot, factor_directions
 from riata.dependence.kernels.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.kernels.lanes import LANES
 from riata.dependence.kernels.sums import N_SUMS, gaussian_sums
+from riata.runtime.arena import borrow
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compiled import kernel
+from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import converted, load, splat, store, total
 
 ERROR = 5e-4
@@ -18,6 +21,7 @@ N_RESULTS = 4 + N_SUMS
 
 # Sums run in single precision over this many rows, and then move to double precision.
 _RUN = 2048
+_BIN_SUMS = 4 * LANES
 
 
 def _best_cubics() -> Floats:
@@ -31,7 +35,12 @@ _CUBICS = _best_cubics()
 
 @kernel
 def measure(
-    points: Floats, epsilon: float, panels: Floats, n_target_panels: int, results: Floats
+    points: Floats,
+    epsilon: float,
+    panels: Floats,
+    n_target_panels: int,
+    results: Floats,
+    arena: Ints,
 ) -> None:
     """For each row of `points`: its HSIC with the target, its norm, its norm before covariates,
     its trace, and then its `kernels.sums` before covariates.
@@ -41,8 +50,11 @@ def measure(
     n = points.shape[1]
     bins, offsets = np.empty(n, np.int32), np.empty(n, np.float32)
     for j in range(len(points)):
-        moments = bin_moments(points[j], bins, offsets)
-        measure_column(moments, n, bins, offsets, epsilon, panels, n_target_panels, results[j])
+        arena[0] = 0
+        moments = bin_moments(points[j], bins, offsets, arena)
+        measure_column(
+            moments, n, bins, offsets, epsilon, panels, n_target_panels, results[j], arena
+        )
 
 
 @kernel
@@ -55,20 +67,22 @@ def measure_column(
     panels: Floats,
     n_target_panels: int,
     result: Floats,
+    arena: Ints,
 ) -> None:
     """The moments are of `n` cells. If the column is sparse, there are fewer `bins` than that."""
-    covariance = bump_covariance(moments, n)
+    covariance = bump_covariance(moments, n, arena)
     width = len(covariance)
     directions = covariance[:0]
     if epsilon > 0:  # from here on, the whitened components stand in for the bumps
-        directions = factor_directions(covariance, epsilon * n, ALL)
-        covariance = _whitened_covariance(directions, epsilon * n)
+        directions = factor_directions(covariance, epsilon * n, ALL, arena)
+        covariance = _whitened_covariance(directions, epsilon * n, arena)
     whole_norm = norm = np.sqrt(_sum_of_squares(covariance))
-    dependence = 0.0
+    dependence, lent = 0.0, arena[0]
     for k in range(len(panels)):
-        cross = _cross_products(bins, offsets, moments, panels[k], width)
+        arena[0] = lent
+        cross = _cross_products(bins, offsets, moments, panels[k], width, arena)
         if epsilon > 0:
-            cross = _combine(directions, cross)
+            cross = _combine(directions, cross, arena)
         if k < n_target_panels:
             dependence += _sum_of_squares(cross)
             continue
@@ -81,14 +95,14 @@ def measure_column(
     result[3] = 0.0
     for u in range(len(covariance)):
         result[3] += covariance[u, u]
-    gaussian_sums(moments, n, epsilon * n, result[4:])
+    gaussian_sums(moments, n, epsilon * n, result[4:], arena)
 
 
 @kernel
-def _whitened_covariance(directions: Floats, ridge: float) -> Floats:
+def _whitened_covariance(directions: Floats, ridge: float, arena: Ints) -> Floats:
     """W C W', given that W (C + ridge I) W' = I but for rows of W that are 0."""
     rank, width = directions.shape
-    covariance = np.zeros((rank, -(-rank // LANES) * LANES))
+    covariance = borrow(arena, (rank, -(-rank // LANES) * LANES), np.float64)
     for u in range(rank):
         for v in range(u + 1):
             covariance[u, v] = covariance[v, u] = -ridge * dot(directions, u * width, directions[v])
@@ -97,9 +111,9 @@ def _whitened_covariance(directions: Floats, ridge: float) -> Floats:
 
 
 @kernel
-def _combine(directions: Floats, cross: Floats) -> Floats:
+def _combine(directions: Floats, cross: Floats, arena: Ints) -> Floats:
     """directions @ cross"""
-    combined = np.empty((len(directions), LANES))
+    combined = borrow(arena, (len(directions), LANES), np.float64)
     for k in range(len(directions)):
         sums = splat(0.0, LANES)
         for u in range(len(cross)):
@@ -118,41 +132,50 @@ def _sum_of_squares(matrix: Floats) -> float:
 
 @kernel
 def _cross_products(
-    bins: Ints, offsets: Floats, moments: Floats, panel: Floats, n_nodes: int
+    bins: Ints, offsets: Floats, moments: Floats, panel: Floats, n_nodes: int, arena: Ints
 ) -> Floats:
     """The products of each bump with the eight centred components in `panel`."""
-    n_bins = len(moments)
-    run, sums = np.zeros(4 * LANES * n_bins, np.float32), np.zeros(4 * LANES * n_bins)
+    n_nodes_met = (len(moments) + 1) // 2  # two bins are reached by the same bumps
+    run = borrow(arena, (2 * _BIN_SUMS * n_nodes_met,), np.float32)
+    cross = borrow(arena, (n_nodes, LANES), np.float64)
+    remainder = splat(0.0, LANES)
     for start in range(0, len(bins), _RUN):
         for i in range(start, min(start + _RUN, len(bins))):
             row = np.uint64(i)  # unsigned, or Numba checks for a negative index
-            at, t = 4 * LANES * bins[row], splat(offsets[row], LANES)
+            at, t = _BIN_SUMS * bins[row], splat(offsets[row], LANES)
             terms = load(panel, LANES * i, LANES)
             for power in range(4):
                 store(run, at + LANES * power, terms + load(run, at + LANES * power, LANES))
                 terms = t * terms
-        for at in range(0, len(run), LANES):
-            precise = converted(load(run, at, LANES), np.float64)
-            store(sums, at, load(sums, at, LANES) + precise)
-            store(run, at, splat(np.float32(0), LANES))
+        for node in range(n_nodes_met):
+            s0, s1, s2, s3 = _drain(run, 2 * node)
+            s4, s5, s6, s7 = _drain(run, 2 * node + 1)
+            remainder += s0 + s4
+            for u in range(WINDOW):
+                at, even, odd = LANES * (node + u), _CUBICS[0, u], _CUBICS[1, u]
+                value = s0 * even[0] + s1 * even[1] + s2 * even[2] + s3 * even[3]
+                value = value + s4 * odd[0] + s5 * odd[1] + s6 * odd[2] + s7 * odd[3]
+                store(cross, at, value + load(cross, at, LANES))
 
     # The components sum to 0. Any remainder is rounding, nearly all of it from the fullest bin.
-    fullest, remainder = 0, splat(0.0, LANES)
-    for b in range(n_bins):
-        remainder += load(sums, 4 * LANES * b, LANES)
-        fullest = b if moments[b, 0] > moments[fullest, 0] else fullest
-    store(sums, 4 * LANES * fullest, load(sums, 4 * LANES * fullest, LANES) - remainder)
-
-    cross = np.zeros((n_nodes, LANES))
-    for b in range(n_bins):
-        if moments[b, 0] == 0:
-            continue
-        at = 4 * LANES * b
-        s0, s1 = load(sums, at, LANES), load(sums, at + 8, LANES)
-        s2, s3 = load(sums, at + 16, LANES), load(sums, at + 24, LANES)
-        for u in range(WINDOW):
-            at = LANES * (b // 2 + u)
-            value = s0 * _CUBICS[b & 1, u, 0] + s1 * _CUBICS[b & 1, u, 1]
-            value += s2 * _CUBICS[b & 1, u, 2] + s3 * _CUBICS[b & 1, u, 3]
-            store(cross, at, value + load(cross, at, LANES))
+    fullest, most = 0, 0.0
+    for b in range(len(moments)):
+        fullest, most = b if moments[b, 0] > most else fullest, max(moments[b, 0], most)
+    for u in range(WINDOW):
+        at = LANES * (fullest // 2 + u)
+        store(cross, at, load(cross, at, LANES) - remainder * _CUBICS[fullest & 1, u, 0])
     return cross
+
+
+@inlined
+def _drain(run: Floats, b: int) -> tuple[Any, Any, Any, Any]:
+    """The four sums of bin b, in double precision. They start again from 0."""
+    at = _BIN_SUMS * b
+    sums = (
+        converted(load(run, at, LANES), np.float64),
+        converted(load(run, at + LANES, LANES), np.float64),
+        converted(load(run, at + 2 * LANES, LANES), np.float64),
+        converted(load(run, at + 3 * LANES, LANES), np.float64),
+    )
+    store(run, at, splat(np.float32(0), _BIN_SUMS))
+    return sums

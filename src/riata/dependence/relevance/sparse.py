@@ -75,18 +75,20 @@ def measure(
     panels: Floats,
     n_target_panels: int,
     results: Floats,
+    arena: Ints,
 ) -> None:
     """`dense.measure` for the result of `stored_points`."""
     n, length = panels.shape[1], points.shape[1]
     bins, offsets = np.empty(length, np.int32), np.empty(length, np.float32)
     own = np.empty((len(panels), length, LANES), np.float32)
     for j in range(len(points)):
-        moments = bin_moments(points[j], bins, offsets)
+        arena[0] = 0
+        moments = bin_moments(points[j], bins, offsets, arena)
         hidden = powers(np.float64(offsets[0])) * np.float64(n - length)
         store(moments, LANES * bins[0], load(moments, LANES * bins[0], LANES) + hidden)
         for k in range(len(panels)):
             _gather_components(panels[k], rows[j], own[k])
-        measure_column(moments, n, bins, offsets, epsilon, own, n_target_panels, results[j])
+        measure_column(moments, n, bins, offsets, epsilon, own, n_target_panels, results[j], arena)
 
 
 @kernel

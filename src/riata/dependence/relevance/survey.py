@@ -9,6 +9,7 @@ from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.kernels.lanes import LANES
 from riata.dependence.kernels.target import MIN_REMAINDER, Target
 from riata.dependence.relevance import coded, dense, sparse
+from riata.runtime.arena import new_arena
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
@@ -62,9 +63,11 @@ def _survey_block(
             coded.measure(kernels.codes(some), panels, n_target_panels, own)
         elif thin[places[0]]:
             points, rows = sparse.stored_points(block, some, kernels.width, kernels.robust)
-            sparse.measure(points, rows, kernels.epsilon, panels, n_target_panels, own)
+            sparse.measure(points, rows, kernels.epsilon, panels, n_target_panels, own, new_arena())
         else:
-            dense.measure(kernels.points(some), kernels.epsilon, panels, n_target_panels, own)
+            dense.measure(
+                kernels.points(some), kernels.epsilon, panels, n_target_panels, own, new_arena()
+            )
         results[places] = own
 
     kinds = np.flatnonzero(~is_coded & ~thin), np.flatnonzero(is_coded)

@@ -194,7 +194,7 @@ class HSICLasso(DependenceSelector):
     def _select(self, solve: Callable[..., Solution], end: float) -> tuple[Solution, Floats]:
         """The solution and each column's score. `solve` takes `solve_path`'s last arguments."""
         solution = solve(self._most_features, self._most_features * self._explains, end)
-        return solution, solution.path.coef[[-1]].toarray()[0]
+        return solution, solution.path.last_coef
 
     def _check_options(self) -> None:
         super()._check_options()

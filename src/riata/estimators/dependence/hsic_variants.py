@@ -82,6 +82,6 @@ class CKTA(HSICLasso):
                 f"The path was stopped at alpha={alpha:.3g}, short of 0, where more than "
                 f"{max_active} features would be in."
             )
-        scores = solution.path.coef[[-1]].toarray()[0]
+        scores = solution.path.last_coef
         scores[np.argsort(-scores, kind="stable")[size:]] = 0
         return solution, scores

@@ -264,4 +264,4 @@ class FVM(_InformationSelector):
                 "Columns were set aside that tied for the last place, or would have made the "
                 f"problem indefinite: {self._quote_columns(set_aside)}."
             )
-        return np.abs(self.path_.coef[[-1]].toarray()[0])
+        return np.abs(self.path_.last_coef)

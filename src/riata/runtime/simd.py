@@ -163,6 +163,80 @@ def clipped(_: Any, vector: Any, low: Any, high: Any) -> Any:
     return vector(vector, vector, vector), emit
 
 
+@intrinsic
+def where_above(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+    """Like `np.where(left > right, yes, no)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return left(left, left, left, left), emit
+
+
+@intrinsic
+def any_above(_: Any, left: Any, right: Any) -> Any:
+    """Like `np.any(left > right)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(left.width))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(left, left), emit
+
+
+@intrinsic
+def joined(_: Any, first: Any, second: Any) -> Any:
+    """Like `np.concatenate`."""
+    order = list(range(2 * first.width))
+    signature = Vector(first.dtype, len(order))(first, first)
+    return signature, lambda context, builder, _, args: shuffle(builder, args[0], args[1], order)
+
+
+@intrinsic
+def root(_: Any, vector: Any) -> Any:
+    """The square root of each entry."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = args[0].type, f"llvm.sqrt.v{vector.width}f{vector.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind]), name
+        )
+        return builder.call(function, args)
+
+    return vector(vector), emit
+
+
+@intrinsic(prefer_literal=True)
+def tiled(_: Any, vector: Any, times: Any) -> Any:
+    """Like `np.tile`."""
+    order = list(range(vector.width)) * _count(times)
+    signature = Vector(vector.dtype, len(order))(vector, times)
+    return signature, lambda context, builder, _, args: shuffle(builder, args[0], args[0], order)
+
+
+@intrinsic(prefer_literal=True)
+def repeated(_: Any, vector: Any, times: Any) -> Any:
+    """Like `np.repeat`."""
+    order = sorted(list(range(vector.width)) * _count(times))
+    signature = Vector(vector.dtype, len(order))(vector, times)
+    return signature, lambda context, builder, _, args: shuffle(builder, args[0], args[0], order)
+
+
+@intrinsic(prefer_literal=True)
+def totals(_: Any, vector: Any, n_runs: Any) -> Any:
+    """The sum of each of so many equal runs of entries."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        while (run := sums.type.count // _count(n_runs)) > 1:
+            places = range(sums.type.count)
+            halves = ([i for i in places if (2 * i // run) % 2 == side] for side in (0, 1))
+            sums = builder.fadd(*(shuffle(builder, sums, sums, half) for half in halves))
+        return sums
+
+    return Vector(vector.dtype, _count(n_runs))(vector, n_runs), emit
+
+
 def _define(operations: list[Any], instruction: str) -> None:
     """Let a vector be combined with another of its kind, or with a number on its right."""
 

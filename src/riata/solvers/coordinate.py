@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints, blocks
-from riata.runtime.simd import aligned
+from riata.runtime.arrays import Floats, blocks
+from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 from riata.solvers.bundle import BUNDLE_LANES, Bundle, interleave
-from riata.solvers.descent import DEPTH, descend
-from riata.solvers.design import Design, SparseDesign
+from riata.solvers.descent import STEP, Memory, descend
+from riata.solvers.design import LANES, Design, SparseDesign, chunk_length, woven
 from riata.solvers.groups import curvatures, find_groups
 from riata.solvers.orders import count_orders, scrambling_strides
+from riata.solvers.passes import Bend
 from riata.solvers.penalty import Penalty
-from riata.solvers.sweep import N_WORK_ROWS, Lane
+from riata.solvers.sweep import Lanes, Team
 
 # Beyond this many rows a bundle's arrays leave the cache, and two threads take half a bundle each.
 _CACHED_ROWS = 8000
@@ -32,15 +33,10 @@ class RowCurvature(NamedTuple):
     """(lanes, outputs, rows); or (rows,) if it is the same for all, and at every call."""
     shares: Floats | None = None
 
-
-class _Batch(NamedTuple):
-    """The lanes of one call. Solving them overwrites `coefs` and fills `outcomes`."""
-
-    alphas: Floats
-    coefs: Floats
-    gradients: Floats
-    settings: tuple[Ints, float, float, float]  # the last four arguments of `descend`
-    outcomes: Floats
+    def take(self, lanes: slice) -> "RowCurvature":
+        return RowCurvature(
+            self.weights[lanes], None if self.shares is None else self.shares[lanes]
+        )
 
 
 class CoordinateDescent:
@@ -51,8 +47,7 @@ class CoordinateDescent:
         self._groups = find_groups(design, penalty, len(penalty.group_of) // n_outputs)
         self._strides = scrambling_strides(len(self._groups.axis_starts))
         self._n_orders = count_orders(design, len(self._groups.columns))
-        self._fixed: tuple[Floats, Floats, Floats] | None = None
-        self._widest = int(np.diff(self._groups.starts).max()) * n_outputs
+        self._fixed: Bend | None = None
         self.bundles = isinstance(design, SparseDesign) and n_outputs == 1 and not penalty.grouped
         """Whether a bundle of lanes costs no more than one."""
         self.stalled = np.zeros(0, bool)
@@ -73,72 +68,78 @@ class CoordinateDescent:
         A lane stops at an estimated distance from its solution of `limits[0]`, or of `limits[1]`
         times the way that it came. Returns the solutions and those distances.
         """
-        result, outcomes = anchors.copy(), np.empty((len(alphas), 3))
+        result, outcomes = np.empty_like(anchors, order="C"), np.empty((len(alphas), 3))
         self._n_orders = max(self._n_orders, 2 * (self.amplification > _SLOW))
         settings = self._strides[: self._n_orders], *limits, self.amplification
-        solve = self._in_bundles if self.bundles else self._one_by_one
-        solve(_Batch(alphas, result, gradients, settings, outcomes), rows)
+        design, width = self._design, LANES
+        if self.bundles:
+            width = BUNDLE_LANES if design.n_rows <= _CACHED_ROWS else BUNDLE_LANES // 2
+        elif rows.weights.ndim == 1 and self._fixed is None:
+            self._fixed = self._bend(rows)
+
+        def solve(part: slice) -> None:
+            own = rows if rows.weights.ndim == 1 else rows.take(part)
+            x, n_lanes = _interleaved(anchors[part], width), part.stop - part.start
+            response = _zeros(width * self._n_outputs * design.n_rows, np.float32)
+            problem = _interleaved(alphas[part, None], width)[:width], x
+            gather = self._bundle if self.bundles else self._lanes
+            lanes = gather(*problem, _interleaved(gradients[part], width), response, own)
+            memory = Memory.of(x, response, width, chunk_length(design))
+            outcomes[part] = descend(design, self._penalty, lanes, memory, *settings)[:n_lanes]
+            result[part] = x.reshape(-1, width)[: anchors.shape[1], :n_lanes].T
+
+        parallel_map(solve, blocks(len(alphas), width)[::-1])  # the slowest first
         self.stalled = outcomes[:, 2] > 0
         seen = np.sort(outcomes[outcomes[:, 1] > 0, 1])
         if len(seen) > 0:
             self.amplification = max(float(seen[len(seen) // 2]), 0.8 * self.amplification, 3.0)
         return result, outcomes[:, 0]
 
-    def _one_by_one(self, batch: _Batch, rows: RowCurvature) -> None:
-        alphas, coefs, gradients, settings, outcomes = batch
-        design, groups = self._design, self._groups
-        if self._fixed is None:
-            weights, shares, own = self._single_precision(rows)
-            if rows.weights.ndim == 1:
-                self._fixed = weights[0], shares[0], curvatures(design, groups, own[0])
+    def _lanes(
+        self, alphas: Floats, x: Floats, gradient: Floats, response: Floats, rows: RowCurvature
+    ) -> Lanes:
+        groups, bend = self._groups, self._fixed or self._bend(rows)
+        has_singles = rows.weights.ndim == 1 and not isinstance(self._design, SparseDesign)
+        state = np.zeros(len(groups.separate), bool), Team.of(groups, self._n_outputs, has_singles)
+        return Lanes(groups, bend, alphas, x, gradient, response, *state)
 
-        def solve(part: slice) -> None:
-            responses = aligned((1 + DEPTH, self._n_outputs * design.n_rows), np.float32)
-            work = np.empty((N_WORK_ROWS, self._widest))
-            state = responses[-1], np.zeros(len(groups.starts), bool), work
-            for k in range(part.start, part.stop):
-                bend: tuple[Floats, Floats, Floats]
-                bend = self._fixed or (weights[k], shares[k], curvatures(design, groups, own[k]))
-                point = alphas[k], coefs[k], gradients[k]
-                lane = Lane(groups, *point, *bend, *state, is_isotropic=rows.weights.ndim == 1)
-                outcomes[k] = descend(design, self._penalty, lane, responses, *settings)
+    def _bundle(
+        self, alphas: Floats, x: Floats, gradient: Floats, response: Floats, rows: RowCurvature
+    ) -> Bundle:
+        weights = rows.weights.reshape(-1, self._design.n_rows)
+        state = np.zeros(len(x), np.float32), response, np.zeros(len(self._groups.columns), bool)
+        by_row = _interleaved(weights, 2 * len(alphas), np.float32)
+        return Bundle((0,) * len(alphas), alphas, x, gradient, by_row, *state)
 
-        size = 1 if coefs[0].size * design.n_rows > 1 << 19 else 3
-        parallel_map(solve, blocks(len(alphas), size)[::-1])  # the slowest first
+    def _bend(self, rows: RowCurvature) -> Bend:
+        design, groups, n_outputs = self._design, self._groups, self._n_outputs
+        is_shared, n_rows = rows.weights.ndim == 1, rows.weights.shape[-1]
+        weights = np.zeros((*rows.weights.shape[:-1], design.n_rows), np.float32)
+        weights[..., :n_rows] = rows.weights
+        own, inverse_totals = weights, np.empty(0, np.float32)
+        if rows.shares is not None:
+            inverse = 1 / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
+            # The classes' own curvatures understate those of their differences, up to twice.
+            caution = max(n_outputs / (n_outputs - 1), 1.35)
+            own = weights * np.maximum(1 - weights * inverse, 1e-6) * caution
+            inverse_totals = woven(design, inverse)
+        found = curvatures(design, groups, own.reshape(-1, design.n_rows))
+        by_lane = np.tile(found, n_outputs) if is_shared else found.reshape(len(weights), -1)
+        curvature = _interleaved(by_lane, LANES)[: by_lane.shape[1] * LANES].reshape(n_outputs, -1)
+        is_round = groups.may_be_round & (is_shared or n_outputs == 1)
+        weights = weights if is_shared else woven(design, weights)
+        return Bend(weights, inverse_totals, curvature, is_round)
 
-    def _in_bundles(self, batch: _Batch, rows: RowCurvature) -> None:
-        alphas, coefs, gradients, settings, outcomes = batch
-        n_rows = self._design.n_rows
-        size = BUNDLE_LANES if n_rows <= _CACHED_ROWS else BUNDLE_LANES // 2
 
-        def spread(vectors: Floats, dtype: type = np.float64, width: int = size) -> Floats:
-            interleave(vectors, out := aligned((vectors.shape[1], width), dtype))
-            return out.ravel()
+def _zeros(length: int, dtype: type) -> Floats:
+    """At least so many, as `descend` wants them."""
+    zeros = aligned((round_up(length, STEP),), dtype)
+    zeros.fill(0)
+    return zeros
 
-        def solve(part: slice) -> None:
-            weights = rows.weights[None] if rows.weights.ndim == 1 else rows.weights[part, 0]
-            x, responses = spread(coefs[part]), aligned((1 + DEPTH, size * n_rows), np.float32)
-            problem = spread(alphas[part, None]), x, spread(gradients[part])
-            state = np.zeros(len(x), np.float32), responses[-1], np.zeros(len(x) // size, bool)
-            bundle = Bundle((0,) * size, *problem, spread(weights, np.float32, 2 * size), *state)
-            outcomes[part] = descend(self._design, self._penalty, bundle, responses, *settings)
-            coefs[part] = x.reshape(-1, size).T[: part.stop - part.start]
 
-        parallel_map(solve, blocks(len(alphas), size))
-
-    def _single_precision(self, rows: RowCurvature) -> tuple[Floats, Floats, Floats]:
-        """For each lane, as the sweep reads them: the weights, the shares, and the weights that
-        give the curvature to assume."""
-        weights, shares, n_outputs = rows.weights, rows.shares, self._n_outputs
-        n_lanes, n_rows = 1 if weights.ndim == 1 else len(weights), weights.shape[-1]
-        shape = 1 if shares is None else 3, n_lanes, n_outputs, self._design.n_rows
-        arrays = aligned(shape, np.float32)
-        arrays[..., n_rows:] = 0
-        arrays[0, ..., :n_rows] = weights
-        if shares is None:
-            return arrays[0], arrays[0, :, :0], arrays[0]
-        arrays[1, ..., :n_rows] = shares
-        # The classes' own curvatures understate those of their differences, up to twice.
-        caution = max(n_outputs / (n_outputs - 1), 1.35)
-        arrays[2, ..., :n_rows] = weights * np.maximum(1 - shares, 1e-6) * caution
-        return arrays[0], arrays[1], arrays[2]
+def _interleaved(vectors: Floats, width: int, dtype: type = np.float64) -> Floats:
+    """Flat, with `width` lanes as the last axis."""
+    flat = _zeros(vectors.shape[1] * width, dtype)
+    interleave(vectors, flat[: vectors.shape[1] * width].reshape(-1, width))
+    return flat

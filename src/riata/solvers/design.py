@@ -2,6 +2,9 @@
 
 A column is walked in *chunks*: a vector of consecutive rows if it is dense, and one stored cell if
 it is sparse. The arithmetic is in single precision.
+
+The descent solves several alphas at once. Their values for the rows are *woven*: a chunk of each
+lane in turn, so that one vector holds a chunk of all.
 """
 
 from collections.abc import Callable
@@ -11,10 +14,12 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import chosen_by_type, inlined
-from riata.runtime.simd import aligned, load, round_up, splat, total
+from riata.runtime.simd import REGISTER_BYTES, aligned, load, repeated, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
-_WIDTH = 32
+LANES = 4
+WIDTH = REGISTER_BYTES // 4
+_WOVEN = LANES * WIDTH
 
 
 class DenseDesign(NamedTuple):
@@ -22,6 +27,8 @@ class DenseDesign(NamedTuple):
     """One row per column."""
     n_rows: int
     """With the zeros that fill the last chunk."""
+    lengths: Ints
+    """For each column, the rows beyond which it is 0."""
 
 
 class SparseDesign(NamedTuple):
@@ -37,13 +44,13 @@ Design = DenseDesign | SparseDesign
 def dense_design(shape: tuple[int, ...], columns: Callable[[slice], Floats]) -> DenseDesign:
     """`columns` gives some of them, as rows."""
     n_columns, n_rows = shape
-    values = aligned((n_columns, round_up(n_rows, _WIDTH)), np.float32)
+    values = aligned((n_columns, round_up(n_rows, WIDTH)), np.float32)
 
     def copy(part: slice) -> None:
         values[part, :n_rows], values[part, n_rows:] = columns(part), 0
 
     parallel_map(copy, blocks(n_columns, 1 + (1 << 19) // n_rows))
-    return DenseDesign(values, values.shape[1])
+    return DenseDesign(values, values.shape[1], np.full(n_columns, n_rows))
 
 
 def root_design(hessian: Floats) -> DenseDesign:
@@ -53,11 +60,24 @@ def root_design(hessian: Floats) -> DenseDesign:
         root = np.linalg.cholesky(hessian + damping)
     except np.linalg.LinAlgError:  # rounding has left it indefinite
         values, vectors = np.linalg.eigh(hessian)
-        root = vectors * np.sqrt(np.abs(values))
-    return dense_design(root.shape, root.__getitem__)
+        return dense_design(hessian.shape, (vectors * np.sqrt(np.abs(values))).__getitem__)
+    return dense_design(root.shape, root.__getitem__)._replace(lengths=np.arange(len(root)) + 1)
 
 
-def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
+def chunk_length(design: Design) -> int:
+    return WIDTH if isinstance(design, DenseDesign) else 1
+
+
+def woven(design: Design, values: Floats) -> Floats:
+    """From (lanes, ..., rows) to a flat array. The last lane fills any that are left."""
+    width = chunk_length(design)
+    by_chunk = values.reshape(len(values), -1, width).swapaxes(0, 1)
+    result = aligned((len(by_chunk), LANES, width), np.float32)
+    result[:, : len(values)], result[:, len(values) :] = by_chunk, by_chunk[:, -1:]
+    return result.ravel()
+
+
+def either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels that compiles to one of the two, by the type of its design."""
     return chosen_by_type(
         lambda design, *_: dense if design.instance_class is DenseDesign else sparse, inline=True
@@ -65,31 +85,38 @@ def _either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[.
 
 
 # The chunks of column j.
-chunks = _either(
-    lambda design, j: range(j * design.n_rows, (j + 1) * design.n_rows, _WIDTH),
+chunks = either(
+    lambda design, j: range(j * design.n_rows, j * design.n_rows + design.lengths[j], WIDTH),
     lambda design, j: range(np.uint64(design.indptr[j]), np.uint64(design.indptr[j + 1])),
 )
 # A chunk's first row, and its values.
-chunk_of = _either(
-    lambda design, j, chunk: (chunk - j * design.n_rows, load(design.values, chunk, _WIDTH)),
+chunk_of = either(
+    lambda design, j, chunk: (chunk - j * design.n_rows, load(design.values, chunk, WIDTH)),
     lambda design, j, chunk: (
         np.int64(design.indices[chunk]),
         splat(np.float32(design.data[chunk]), 1),
     ),
 )
 # A chunk's worth of a flat array, from this row on.
-read = _either(
-    lambda design, array, row: load(array, row, _WIDTH),
+read = either(
+    lambda design, array, row: load(array, row, WIDTH),
     lambda design, array, row: load(array, row, 1),
 )
-zeros = _either(lambda design: splat(np.float32(0), _WIDTH), lambda design: splat(np.float32(0), 1))
+zeros = either(lambda design: splat(np.float32(0), WIDTH), lambda design: splat(np.float32(0), 1))
+# The same for a woven array.
+read_woven = either(
+    lambda design, array, row: load(array, row * LANES, _WOVEN),
+    lambda design, array, row: load(array, row * LANES, LANES),
+)
+# A number for each lane, in the places of that lane in a woven chunk.
+by_lane = either(lambda design, numbers: repeated(numbers, WIDTH), lambda design, numbers: numbers)
 
 
 @inlined
-def column_product(design: Design, j: int, vector: Floats, offset: int) -> float:
-    """The inner product of column j with a flat array, from `offset` on."""
+def column_product(design: Design, j: int, vector: Floats) -> float:
+    """The inner product of column j with a flat array."""
     older = newer = zeros(design)  # two sums in turn, so that neither waits for its last term
     for chunk in chunks(design, j):
         row, values = chunk_of(design, j, chunk)
-        older, newer = newer, older + values * read(design, vector, offset + row)
+        older, newer = newer, older + values * read(design, vector, row)
     return total(older + newer)

@@ -29,6 +29,8 @@ class Groups(NamedTuple):
     """For each group a square matrix, one axis a column."""
     separate: Bools
     """Whether no two of a group's columns share a row, like the levels of a sparse category."""
+    may_be_round: Bools
+    """Whether it has one norm, no bounds, and one curvature for all its columns."""
 
 
 def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
@@ -38,7 +40,8 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
     sizes = np.diff(starts)
     # A rotation keeps a norm and an even ridge term as they are, but not bounds.
     bounded = (np.isfinite(penalty.lower) | np.isfinite(penalty.upper))[columns]
-    rotated = (sizes > 1) & (sizes <= _MOST_ROTATED) & ~np.logical_or.reduceat(bounded, starts[:-1])
+    is_free = ~np.logical_or.reduceat(bounded, starts[:-1])
+    rotated = (sizes > 1) & (sizes <= _MOST_ROTATED) & is_free
     separate = sizes == 1
     if isinstance(design, SparseDesign) and not separate.all():
         separate = _share_no_row(design, columns, starts)
@@ -50,7 +53,9 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
         members = columns[starts[:-1][chosen, None] + np.arange(size)]
         vectors = np.linalg.eigh(grams_of(design, members))[1]
         axes[axis_starts[chosen, None] + np.arange(size**2)] = vectors.reshape(len(members), -1)
-    return Groups(columns, starts, axis_starts, axes, separate)
+    has_one_norm = len(labels) == len(penalty.group_of) or labels[0] == penalty.group_of[n_columns]
+    may_be_round = (sizes == 1) & is_free & has_one_norm
+    return Groups(columns, starts, axis_starts, axes, separate, may_be_round)
 
 
 @kernel
@@ -83,7 +88,7 @@ def _fill_gram(design: Design, members: Ints, weights: Floats, spread: Floats, o
             row, values = chunk_of(design, j, chunk)
             store(spread, row, values * read(design, weights, row))
         for b in range(a + 1):
-            out[a, b] = out[b, a] = column_product(design, members[b], spread, 0)
+            out[a, b] = out[b, a] = column_product(design, members[b], spread)
         for chunk in chunks(design, j):
             store(spread, chunk_of(design, j, chunk)[0], zeros(design))
 

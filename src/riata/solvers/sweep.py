@@ -1,90 +1,123 @@
-"""One sweep of block coordinate descent."""
+"""One sweep of block coordinate descent, for several alphas at once.
 
-from typing import NamedTuple
+Each group's update must wait for the one before, and the wait is longer than the arithmetic. Lanes
+that go through the groups together share it, and read each column once.
+
+A *team* is the columns that pass over the rows together: one group, or a few single columns. Each
+of those then learns from their cross-products what the ones before it did to its slope.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Bools, Floats
-from riata.runtime.compiled import inlined, kernel
-from riata.runtime.simd import store
-from riata.solvers.design import Design, chunk_of, chunks, column_product, read, zeros
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.compiled import inlined
+from riata.runtime.simd import (
+    aligned,
+    any_above,
+    converted,
+    load,
+    repeated,
+    round_up,
+    splat,
+    store,
+    tiled,
+)
+from riata.solvers.design import LANES, Design
 from riata.solvers.groups import Groups
-from riata.solvers.penalty import Penalty, unblocked
+from riata.solvers.passes import TILE, TILE_LANES, Bend, find_couplings, find_slopes, move
+from riata.solvers.penalty import Penalty
+from riata.solvers.shrink import (
+    CURVATURE,
+    LOWER,
+    N_FIELDS,
+    PULL,
+    RESULT,
+    SLOPE,
+    UPPER,
+    X,
+    get,
+    put,
+    shrink,
+    shrink_round,
+)
 
 # Groups at 0 whose slope is below this share of their weight may be skipped.
 IDLE = 0.95
-# The rows of `Lane.work`, which has a column for each (output, column) of one group.
-_X, _SLOPE, _PULL, _CURVATURE, _LOWER, _UPPER, _RESULT, _SCRATCH, N_WORK_ROWS = range(9)
 
 
-class Lane(NamedTuple):
-    """One problem and its state. Its variables are (outputs, columns), flattened."""
+class Team(NamedTuple):
+    """Room for the columns at hand."""
+
+    most_singles: int
+    groups: Ints
+    were_zero: Bools
+    columns: Ints
+    couplings: Floats
+    slopes: Floats  # see `passes`
+    changes: Floats
+    work: Floats  # see `shrink`
+
+    @staticmethod
+    def of(groups: Groups, n_outputs: int, has_singles: bool) -> "Team":
+        n_columns = round_up(int(np.diff(groups.starts).max()), TILE)
+        members = np.empty(TILE, np.int64), np.empty(TILE, bool), np.empty(n_columns, np.int64)
+        slopes, changes = aligned((2, n_outputs, n_columns * LANES), np.float32)
+        room = (
+            np.zeros((TILE, TILE), np.float32),
+            slopes,
+            changes,
+            aligned((N_FIELDS * slopes.size,)),
+        )
+        return Team(TILE if has_singles else 1, *members, *room)
+
+
+class Lanes(NamedTuple):
+    """The problems and their state. Their variables are (outputs, columns, lanes), flattened."""
 
     groups: Groups
-    alpha: float
+    bend: Bend
+    alphas: Floats
     x: Floats
     gradient: Floats  # at the anchor
-    weights: Floats  # (outputs, rows): a row's W is diag(weights) - weights shares'
-    shares: Floats  # likewise; empty if the outputs do not interact
-    curvature: Floats  # (outputs, axes)
-    response: Floats  # W Z (x - anchor), as (outputs, rows)
+    response: Floats  # W Z (x - anchor), as woven (outputs, rows)
     idle: Bools  # per group
-    work: Floats
-    is_isotropic: bool  # whether all outputs have the same weights, and no shares
+    team: Team
 
 
-@kernel
+@inlined
 def sweep_groups(
-    design: Design, penalty: Penalty, lane: Lane, stride: int, visit_all: bool
+    design: Design, penalty: Penalty, lanes: Lanes, stride: int, visit_all: bool
 ) -> None:
     """Minimise over each group in turn, going `stride` groups on each time."""
-    x, groups, work = lane.x, lane.groups, lane.work
-    n_outputs, n_columns = len(lane.weights), len(groups.columns)
-    tied = n_outputs > 1 and penalty.group_of[0] == penalty.group_of[n_columns]
-    is_round = tied and lane.is_isotropic
-    n_groups, g = len(groups.axis_starts), -1
-    for _ in range(n_groups):
-        g += stride if g + stride < n_groups else stride - n_groups
-        first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
-        squares = 0.0
-        for c in range(size):
-            j = groups.columns[_at(first + c)]
-            for k in range(n_outputs):
-                work[_X, _at(k * size + c)] = value = x[_at(k * n_columns + j)]
-                squares += value * value
-        if squares == 0 and lane.idle[g] and not visit_all:
-            continue
-        if size == 1 and is_round and _is_unbounded(penalty, groups.columns[_at(first)]):
-            _update_round(design, penalty, lane, g, squares == 0)
-            continue
+    groups, team, bend = lanes.groups, lanes.team, lanes.bend
+    n_groups = len(groups.axis_starts)
+    g, n_left = stride - 1, n_groups
+    while n_left > 0:
+        n_members = n_columns = 0
+        while n_left > 0 and n_members < team.most_singles and n_columns == n_members:
+            first, size = groups.starts[_at(g)], groups.starts[_at(g + 1)] - groups.starts[_at(g)]
+            if size > 1 and n_members > 0:
+                break
+            is_zero = _enlist(lanes, first, size, n_columns)
+            if visit_all or not (is_zero and lanes.idle[_at(g)]):
+                team.groups[_at(n_members)], team.were_zero[_at(n_members)] = g, is_zero
+                n_members, n_columns = n_members + 1, n_columns + size
+            g, n_left = g + (stride if g + stride < n_groups else stride - n_groups), n_left - 1
 
-        strength = 0.0
-        for c in range(size):
-            j = groups.columns[_at(first + c)]
-            for k in range(n_outputs):
-                slope = lane.gradient[_at(k * n_columns + j)]
-                slope += column_product(design, j, lane.response, k * design.n_rows)
-                work[_SLOPE, _at(k * size + c)] = slope
-                strength += slope * slope
-        weight = lane.alpha * penalty.weight[_at(penalty.group_of[_at(groups.columns[first])])]
-        lane.idle[g] = (squares == 0) & (strength < (IDLE * weight) ** 2)
-        if squares == 0 and strength <= weight * weight:
-            continue
-
-        _minimise_group(groups, penalty, lane, g, tied, weight, np.sqrt(squares))
-        for c in range(size):
-            j = groups.columns[_at(first + c)]
-            shift = 0.0
-            if tied and len(lane.shares) > 0 and _is_unbounded(penalty, j):
-                # The loss is blind to what all classes share, and the norm is least without it.
-                # The assumed curvature is not, so steps alone would take for ever to remove it.
-                for k in range(n_outputs):
-                    shift += work[_RESULT, _at(k * size + c)] / n_outputs
-            for k in range(n_outputs):
-                i = _at(k * size + c)
-                x[_at(k * n_columns + j)] = work[_RESULT, i] - shift
-                work[_SCRATCH, k] = work[_RESULT, i] - work[_X, i]
-            _move(design, lane, j)
+        columns, has_moved = team.columns[:n_columns], False
+        find_slopes(design, columns, lanes.response, team.slopes)
+        if n_members > 1:
+            find_couplings(design, bend.weights, columns, team.couplings)
+        for k in range(len(team.changes)):  # a group that moves writes all its own
+            at = k * team.changes.shape[1] + max(n_columns - 1, 0) // TILE * TILE_LANES
+            store(team.changes, at, splat(np.float32(0), TILE_LANES))
+        for member in range(n_members):
+            size = n_columns - n_members + 1
+            has_moved |= _update(penalty, lanes, member, size, member < n_members - 1)
+        if has_moved:
+            move(design, bend, columns, team.changes, lanes.response)
 
 
 @inlined
@@ -94,126 +127,109 @@ def _at(position: int) -> np.uint64:
 
 
 @inlined
-def _is_unbounded(penalty: Penalty, j: int) -> bool:
-    return (penalty.upper[_at(j)] == np.inf) & (penalty.lower[_at(j)] == -np.inf)
+def _enlist(lanes: Lanes, first: int, size: int, place: int) -> bool:
+    """Copy a group's columns and x to the team, from this place on. Returns whether x is 0."""
+    n_outputs, n_columns, squares = (
+        len(lanes.bend.curvature),
+        len(lanes.groups.columns),
+        splat(0.0, LANES),
+    )
+    for c in range(size):
+        lanes.team.columns[_at(place + c)] = j = lanes.groups.columns[_at(first + c)]
+        for k in range(n_outputs):
+            value = load(lanes.x, (k * n_columns + j) * LANES, LANES)
+            put(lanes.team.work, X, (place + c) * n_outputs + k, value)
+            squares += value * value
+    return not any_above(squares, splat(0.0, LANES))
 
 
 @inlined
-def _update_round(design: Design, penalty: Penalty, lane: Lane, g: int, is_zero: bool) -> None:
-    """One column whose outputs share a norm and a curvature: its minimum has a closed form."""
-    first, n_columns, work = lane.groups.starts[_at(g)], len(lane.groups.columns), lane.work
-    j, curvature = lane.groups.columns[_at(first)], lane.curvature[0, _at(first)]
-    weight = lane.alpha * penalty.weight[_at(penalty.group_of[_at(j)])]
-    inverse, strength = 1 / (curvature + lane.alpha * penalty.ridge[_at(j)]), 0.0
-    for k in range(len(lane.weights)):
-        pull = curvature * work[_X, k] - lane.gradient[_at(k * n_columns + j)]
-        pull -= column_product(design, j, lane.response, k * design.n_rows)
-        work[_PULL, k] = pull
-        strength += pull * pull
-    lane.idle[_at(g)] = is_zero & (strength < (IDLE * weight) ** 2)
-    is_out = strength <= weight * weight
-    if is_zero and is_out:
-        return
-    factor = 0.0 if is_out else inverse - inverse * weight / np.sqrt(strength)
-    for k in range(len(lane.weights)):
-        lane.x[_at(k * n_columns + j)] = value = factor * work[_PULL, k]
-        work[_SCRATCH, k] = value - work[_X, k]
-    _move(design, lane, j)
+def _update(penalty: Penalty, lanes: Lanes, member: int, size: int, has_followers: bool) -> bool:
+    """Minimise over one of the team's groups, and note its changes. Returns if there are any."""
+    team, bend, n_columns = lanes.team, lanes.bend, len(lanes.groups.columns)
+    g, work, n_outputs = team.groups[_at(member)], team.work, len(bend.curvature)
+    zero = strength = splat(0.0, LANES)
+    for c in range(member, member + size):
+        for k in range(n_outputs):
+            i, j = c * n_outputs + k, team.columns[_at(c)]
+            since = load(team.slopes, k * team.slopes.shape[1] + c * LANES, LANES)
+            slope = load(lanes.gradient, (k * n_columns + j) * LANES, LANES)
+            slope += converted(since, np.float64)
+            put(work, SLOPE, i, slope)
+            strength += slope * slope
+    leader, alpha = _at(team.columns[_at(member)]), load(lanes.alphas, 0, LANES)
+    weight, is_zero = (
+        alpha * penalty.weight[_at(penalty.group_of[leader])],
+        team.were_zero[_at(member)],
+    )
+    lanes.idle[_at(g)] = is_zero and not any_above(strength, weight * weight * IDLE**2)
+    if is_zero and not any_above(strength, weight * weight):
+        return False
 
-
-@inlined
-def _move(design: Design, lane: Lane, j: int) -> None:
-    """Update the response for the changes in the scratch row, one an output."""
-    n_outputs, n_rows = len(lane.weights), design.n_rows
-    if len(lane.shares) == 0:
+    tied = n_outputs > 1 and penalty.group_of[0] == penalty.group_of[_at(n_columns)]
+    if bend.is_round[_at(g)]:
+        curvature = load(bend.curvature, lanes.groups.starts[_at(g)] * LANES, LANES)
+        places = range(member * n_outputs, (member + size) * n_outputs)
+        shrink_round(work, places, curvature, alpha * penalty.ridge[leader], weight)
+    else:
+        _minimise_group(penalty, lanes, g, member, tied, weight)
+    for c in range(member, member + size):
+        j, shift = team.columns[_at(c)], zero
+        if (
+            tied
+            and len(bend.inverse_totals) > 0
+            and penalty.upper[j] == np.inf == -penalty.lower[j]
+        ):
+            # The loss is blind to what all classes share, and the norm is least without it.
+            # The assumed curvature is not, so steps alone would take for ever to remove it.
+            for k in range(n_outputs):
+                shift += get(work, RESULT, c * n_outputs + k) * (1 / n_outputs)
         for k in range(n_outputs):
-            change = np.float32(lane.work[_SCRATCH, k])
-            for chunk in chunks(design, j):
-                row, values = chunk_of(design, j, chunk)
-                row += k * n_rows
-                added = values * read(design, lane.weights, row) * change
-                store(lane.response, row, read(design, lane.response, row) + added)
-        return
-    for chunk in chunks(design, j):
-        first, values = chunk_of(design, j, chunk)
-        mean = zeros(design)
-        for k in range(n_outputs):
-            change = np.float32(lane.work[_SCRATCH, k])
-            mean += read(design, lane.shares, first + k * n_rows) * change
-        for k in range(n_outputs):
-            row, change = first + k * n_rows, np.float32(lane.work[_SCRATCH, k])
-            removed = values * read(design, lane.weights, row) * (mean - change)
-            store(lane.response, row, read(design, lane.response, row) - removed)
+            i = c * n_outputs + k
+            value, at = get(work, RESULT, i), k * team.slopes.shape[1]
+            store(lanes.x, (k * n_columns + j) * LANES, value - shift)
+            change = converted(value - get(work, X, i), np.float32)
+            store(team.changes, at + c * LANES, change)
+            if has_followers:
+                effect = repeated(load(team.couplings, c * TILE, TILE), LANES) * tiled(change, TILE)
+                store(team.slopes, at, load(team.slopes, at, TILE_LANES) + effect)
+    return True
 
 
 @inlined
 def _minimise_group(
-    groups: Groups, penalty: Penalty, lane: Lane, g: int, tied: bool, weight: float, norm: float
+    penalty: Penalty, lanes: Lanes, g: int, place: int, tied: bool, weight: Any
 ) -> None:
-    """Fill the result row from those of x and the slope. `tied` outputs share one norm."""
-    work, n_outputs, axes = lane.work, len(lane.weights), groups.axis_starts[g]
+    """Fill the results from x and the slopes. `tied` outputs share one norm."""
+    groups, work, n_outputs = lanes.groups, lanes.team.work, len(lanes.bend.curvature)
     first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
-    for k in range(n_outputs):
-        for a in range(size):
-            i = _at(k * size + a)
-            x, slope = work[_X, i], work[_SLOPE, i]
+    axes, zero, alpha = groups.axis_starts[g], splat(0.0, LANES), load(lanes.alphas, 0, LANES)
+    start, stop = place * n_outputs, (place + size) * n_outputs
+    for a in range(size):
+        for k in range(n_outputs):
+            i, base = start + a * n_outputs + k, k * len(groups.columns)
+            x, slope = get(work, X, i), get(work, SLOPE, i)
             if axes >= 0:
-                x = slope = 0.0
+                x = slope = zero
                 for c in range(size):
                     share = groups.axes[_at(axes + c * size + a)]
-                    x += share * work[_X, _at(k * size + c)]
-                    slope += share * work[_SLOPE, _at(k * size + c)]
-            variable = _at(k * len(groups.columns) + groups.columns[_at(first + a)])
-            curvature = lane.curvature[k, _at(first + a)]
-            work[_PULL, i] = curvature * x - slope
-            work[_CURVATURE, i] = curvature + lane.alpha * penalty.ridge[variable]
-            work[_LOWER, i], work[_UPPER, i] = penalty.lower[variable], penalty.upper[variable]
-    span = size * n_outputs if tied else size
-    for start in range(0, size * n_outputs, span):
-        _shrink(work, start, start + span, weight, norm)
+                    x += get(work, X, c * n_outputs + k) * share
+                    slope += get(work, SLOPE, c * n_outputs + k) * share
+            variable = _at(base + groups.columns[_at(first + a)])
+            curvature = load(lanes.bend.curvature, (base + first + a) * LANES, LANES)
+            put(work, PULL, i, curvature * x - slope)
+            put(work, CURVATURE, i, curvature + alpha * penalty.ridge[variable])
+            put(work, LOWER, i, splat(penalty.lower[variable], LANES))
+            put(work, UPPER, i, splat(penalty.upper[variable], LANES))
+    n_norms = 1 if tied else n_outputs
+    for k in range(n_norms):
+        shrink(work, range(start + k, stop, n_norms), weight)
     for k in range(n_outputs if axes >= 0 else 0):
         for c in range(size):
-            value = 0.0
+            value = zero
             for a in range(size):
-                value += groups.axes[_at(axes + c * size + a)] * work[_RESULT, _at(k * size + a)]
-            work[_SCRATCH, c] = value
+                share = groups.axes[_at(axes + c * size + a)]
+                value += get(work, RESULT, a * n_outputs + k) * share
+            put(work, PULL, c, value)
         for c in range(size):
-            work[_RESULT, _at(k * size + c)] = work[_SCRATCH, c]
-
-
-@inlined
-def _shrink(work: Floats, start: int, stop: int, weight: float, guess: float) -> None:
-    """Minimise sum(curvature x^2 / 2 - pull x) + weight |x| within the bounds."""
-    strength, softest, is_round = 0.0, np.inf, True
-    for i in range(_at(start), _at(stop)):
-        strength += unblocked(-work[_PULL, i], 0.0, work[_LOWER, i], work[_UPPER, i]) ** 2
-        softest = min(softest, work[_CURVATURE, i])
-        is_round &= work[_CURVATURE, i] == work[_CURVATURE, _at(start)]
-        is_round &= (work[_LOWER, i] == -np.inf) & (work[_UPPER, i] == np.inf)
-    if strength <= weight * weight:
-        for i in range(_at(start), _at(stop)):
-            work[_RESULT, i] = 0.0
-        return
-
-    # The solution is pull / (curvature + weight / norm), clipped. Newton's method finds the norm.
-    low, high = 0.0, (np.sqrt(strength) - weight) / softest
-    searching = stop - start > 1 and weight > 0 and not is_round  # else `high` is exact
-    norm = guess if searching and 0 < guess < high else high
-    for _ in range(60 if searching else 0):
-        squares = decline = 0.0
-        for i in range(_at(start), _at(stop)):
-            shrinkage = norm / (work[_CURVATURE, i] * norm + weight)
-            free = work[_PULL, i] * shrinkage
-            value = min(max(free, work[_LOWER, i]), work[_UPPER, i])
-            squares += value * value
-            decline += value * value * (work[_CURVATURE, i] * shrinkage if value == free else 1.0)
-        excess = np.sqrt(squares) - norm
-        low, high = (norm, high) if excess > 0 else (low, norm)
-        change = excess * squares / decline
-        if abs(change) <= 1e-6 * norm:
-            norm += change
-            break
-        norm = norm + change if low < norm + change <= high else (low + high) / 2
-    for i in range(_at(start), _at(stop)):
-        free = work[_PULL, i] * norm / (work[_CURVATURE, i] * norm + weight)
-        work[_RESULT, i] = min(max(free, work[_LOWER, i]), work[_UPPER, i])
+            put(work, RESULT, c * n_outputs + k, get(work, PULL, c))

@@ -7,6 +7,7 @@ from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Floats
 from riata.solvers.bundle import BUNDLE_LANES
 from riata.solvers.coordinate import CoordinateDescent
+from riata.solvers.design import LANES
 from riata.solvers.penalty import Penalty, engaged_columns
 
 _MOST_STALLS = 2
@@ -60,4 +61,4 @@ class RowModel:
 
     def next_lanes(self, n_lanes: int, n_iterations: int) -> int:
         """Short batches start nearer their solutions, but a bundle costs no more than a lane."""
-        return BUNDLE_LANES if self._solver.bundles else 6
+        return BUNDLE_LANES if self._solver.bundles else 2 * LANES

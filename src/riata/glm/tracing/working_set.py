@@ -54,7 +54,7 @@ class WorkingSet:
         """How many alphas to solve between two checks."""
         if isinstance(self._model, RowModel):
             is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
-            return max(self._pace.n_lanes, 12 * is_quick)
+            return max(self._pace.n_lanes, 16 * is_quick)
         if self.is_complete:
             return max(MAX_LANES, self._pace.n_lanes)
         # With its forecast, a check then fills whole tiles of the matrix product.

@@ -1,68 +1,100 @@
 """Ridge fits on a kernel's features: the summed loss plus alpha / 2 times the squared norm.
 
-Tuning one model takes about a hundred small fits, and `compare` tunes thousands of models. So the
-fits work on principal axes, where least squares is a division and the softmax's Hessian is nearly
-diagonal. The path engine, which is made for sparse models, takes some fifty times as long.
+Tuning one model takes about a hundred small fits, and `compare` tunes thousands of models. So least
+squares shares its work among the alphas, and classes are fitted on principal axes, where the
+softmax's Hessian is nearly diagonal. The path engine, which is made for sparse models, takes some
+fifty times as long.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, blocks
+from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.threads import parallel_map
+from riata.smoothing.lanczos import NO_VARIANCE, ShiftedSystem
 from riata.solvers.softmax import softmax_terms
 from riata.solvers.vectors import add_multiple, dot
 
-_NO_VARIANCE = 1e-10
 _MAX_NEWTON_STEPS = 200
 _MAX_CONJUGATE_STEPS = 250
 _MAX_HALVINGS = 40
 _BLOCK_ROWS = 4096
 
 
-class RidgeFits:
-    """Each call of `solve` starts from the one before."""
+class SquaresFits(NamedTuple):
+    """Least squares, for a `y` of one row."""
 
-    def __init__(self, features: Floats, y: Floats, has_classes: bool) -> None:
-        """`y` is (outputs, rows); for classes, a 0/1 row for each. `features` is overwritten."""
-        self._y, self._has_classes = np.ascontiguousarray(y), has_classes
+    system: ShiftedSystem
+    mean: Floats
+    level: Floats
+
+    @classmethod
+    def on_features(cls, features: Floats, y: Floats) -> "SquaresFits":
+        """`features` is overwritten."""
+        mean, level = features.mean(axis=0), y.mean(axis=1)
+        features -= mean
+        return cls(ShiftedSystem(_cross_products(features), (y[0] - level) @ features), mean, level)
+
+    @classmethod
+    def on_kernel(cls, kernel: Floats, y: Floats, rows: Ints) -> "SquaresFits":
+        """A fit to some distinct `rows`. The coefficients are weights on the kernel's columns."""
+        level, centred, shares = y[:, rows].mean(axis=1), *np.zeros((2, len(kernel)))
+        centred[rows], shares[rows] = y[0, rows] - level, 1 / len(rows)
+        return cls(ShiftedSystem(kernel, centred, rows), shares @ kernel, level)
+
+    def solve(self, alpha: float, tolerance: float) -> tuple[Floats, Floats]:
+        """The coefficients, (1, features), and the intercept. `tolerance` is on the gradient."""
+        coef = self.system.solve(alpha, tolerance)[None]
+        return coef, self.level - coef @ self.mean
+
+
+class SoftmaxFits:
+    """`y` has a 0/1 row for each class, and `features` is overwritten."""
+
+    def __init__(self, features: Floats, y: Floats) -> None:
+        self._y = np.ascontiguousarray(y)
         self._mean = features.mean(axis=0)
         features -= self._mean
         is_wide = len(features) <= features.shape[1]
-        parts = blocks(len(features), max(_BLOCK_ROWS, len(features) // 8))
-        if is_wide:
-            gram = features @ features.T
-        else:
-            gram = np.sum(parallel_map(lambda rows: features[rows].T @ features[rows], parts), 0)
+        gram = features @ features.T if is_wide else _cross_products(features)
         sizes, vectors = np.linalg.eigh(gram)
-        sizes, vectors = sizes[sizes > _NO_VARIANCE], vectors[:, sizes > _NO_VARIANCE]
+        sizes, vectors = sizes[sizes > NO_VARIANCE], vectors[:, sizes > NO_VARIANCE]
         self._axes = (vectors / np.sqrt(sizes)).T @ features if is_wide else vectors.T
         # The last axis is the intercept's.
         self._sizes = np.append(sizes, len(features))
         self._coef = np.zeros((len(y), len(self._sizes)))
-        if has_classes:
-            self._design = design = np.empty((len(self._sizes), len(features)))
-            design[-1] = 1
-            parallel_map(
-                lambda rows: np.matmul(self._axes, features[rows].T, out=design[:-1, rows]), parts
-            )
-        else:
-            along = (y - y.mean(axis=1, keepdims=True)) @ features @ self._axes.T
-            self._correlations = np.c_[along, y.sum(axis=1)]
+        self._design = design = np.empty((len(self._sizes), len(features)))
+        design[-1] = 1
+        parallel_map(
+            lambda rows: np.matmul(self._axes, features[rows].T, out=design[:-1, rows]),
+            _row_blocks(features),
+        )
 
     def solve(self, alpha: float, tolerance: float) -> tuple[Floats, Floats]:
-        """The coefficients, (outputs, features), and the intercepts.
+        """The coefficients, (classes, features), and the intercepts, starting from the last ones.
 
         The objective is within about the share `tolerance` of its minimum.
         """
         penalty = np.full(len(self._sizes), alpha)
         penalty[-1] = 0
-        if self._has_classes:
-            _minimise_softmax(self._design, self._sizes, penalty, self._y, self._coef, tolerance)
-        else:
-            self._coef = self._correlations / (self._sizes + penalty)
+        _minimise_softmax(self._design, self._sizes, penalty, self._y, self._coef, tolerance)
         coef = self._coef[:, :-1] @ self._axes
         return coef, self._coef[:, -1] - coef @ self._mean
+
+
+def ridge_fits(features: Floats, y: Floats, has_classes: bool) -> SoftmaxFits | SquaresFits:
+    return SoftmaxFits(features, y) if has_classes else SquaresFits.on_features(features, y)
+
+
+def _row_blocks(features: Floats) -> list[slice]:
+    return blocks(len(features), max(_BLOCK_ROWS, len(features) // 8))
+
+
+def _cross_products(features: Floats) -> Floats:
+    products = parallel_map(lambda rows: features[rows].T @ features[rows], _row_blocks(features))
+    return sum(products[1:], products[0])
 
 
 @kernel

@@ -6,13 +6,13 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import parallel_map
-from riata.smoothing.gaussian import KernelFactor
-from riata.smoothing.ridge import RidgeFits
+from riata.smoothing.gaussian import KernelFactor, gaussian
+from riata.smoothing.ridge import SquaresFits, ridge_fits
 
 # Each side of a split is cut to this many rows. The penalty is on the summed loss, so the best one
 # hardly depends on their number.
 _MOST_ROWS = 2000
-_TOLERANCE = 1e-2
+_SOFTMAX_TOLERANCE, _SQUARES_TOLERANCE = 1e-2, 1e-8
 # Smaller penalties, which cost the most, are not tried once the loss is this far past its minimum.
 _OVERFITTED = 1.05
 _WORST_LOG_LOSS = -np.log(1e-5)
@@ -20,30 +20,45 @@ _WORST_LOG_LOSS = -np.log(1e-5)
 
 def validation_losses(
     distances: Floats,
-    factors: Sequence[KernelFactor],
+    centres: Ints,
+    widths: Sequence[float],
     alphas: Sequence[float],
     y: Floats,
     has_classes: bool,
     splits: Sequence[tuple[Ints, Ints]],
 ) -> Floats:
-    """Each held-out log loss or squared error, as (factors, falling alphas, rows), or NaN."""
+    """Each held-out log loss or squared error, as (widths, falling alphas, rows), or NaN."""
     splits = [(_thinned(train, y), _thinned(test, y)) for train, test in splits]
     n_tested = sum(len(test) for _, test in splits)
-    rows = np.unique(np.concatenate([side for split in splits for side in split]))
-    distances, y = distances[rows], y[:, rows]
-    splits = [(np.searchsorted(rows, train), np.searchsorted(rows, test)) for train, test in splits]
+    tolerance = _SOFTMAX_TOLERANCE if has_classes else _SQUARES_TOLERANCE
+    # Where every row is a centre, least squares needs no factor of the kernel.
+    is_whole = len(centres) == len(distances) and not has_classes
+    is_whole = is_whole and all(np.bincount(train).max() == 1 for train, _ in splits)
+    if not is_whole:
+        rows = np.unique(np.concatenate([side for split in splits for side in split]))
+        between_centres, distances, y = distances[centres], distances[rows], y[:, rows]
+        splits = [(rows.searchsorted(train), rows.searchsorted(test)) for train, test in splits]
 
-    def losses_of(factor: KernelFactor) -> Floats:
-        features = factor.features(distances)
+    def losses_at(width: float) -> Floats:
+        if is_whole:
+            features = gaussian(distances, width)
+        else:
+            features = KernelFactor(between_centres, width).features(distances)
         folds = [
-            (RidgeFits(features[train], y[:, train], has_classes), features[test].T, y[:, test])
+            (
+                SquaresFits.on_kernel(features, y, train)
+                if is_whole
+                else ridge_fits(features[train], y[:, train], has_classes),
+                features[test].T,
+                y[:, test],
+            )
             for train, test in splits
         ]
         losses, least = np.full((len(alphas), n_tested), np.nan), np.inf
         for row, alpha in zip(losses, alphas, strict=True):
             by_fold = []
             for fits, held_out, truth in folds:
-                coef, intercept = fits.solve(alpha, _TOLERANCE)
+                coef, intercept = fits.solve(alpha, tolerance)
                 by_fold.append(_losses(truth, coef @ held_out + intercept[:, None], has_classes))
             np.concatenate(by_fold, out=row)
             least = min(least, row.sum())
@@ -51,7 +66,7 @@ def validation_losses(
                 break
         return losses
 
-    return np.array(parallel_map(losses_of, factors))
+    return np.array(parallel_map(losses_at, widths))
 
 
 def smoothest_good(losses: Floats) -> tuple[int, int]:

@@ -44,9 +44,8 @@ class FactorStore:
         self._sketch_rank, least = n_tiles * TILE, n_tiles * _MIN_BUDGET
         n_bytes = n_rows * kernels.X.shape[1] * kernels.X.dtype.itemsize
         budget = np.clip(_SHARE_OF_X * n_bytes, least, _MAX_BUDGET) // (4 * n_rows)
-        self._spare = max(
-            min(int(budget), len(columns) * (self._sketch_rank + USUAL_RANK)), 4 * USUAL_RANK
-        )
+        enough = len(columns) * (self._sketch_rank + USUAL_RANK)
+        self._spare = max(min(int(budget), enough), 4 * USUAL_RANK)
         self.rows = empty_rows(self._spare + n_kept * USUAL_RANK, n_rows)
         self.variances = np.empty(len(self.rows))
         """The sum of squares of each row of a whole factor."""

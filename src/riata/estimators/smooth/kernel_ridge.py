@@ -12,7 +12,7 @@ from riata.estimators.smooth.kernel_model import KernelModel
 from riata.glm.choosing.workspace import Split
 from riata.runtime.arrays import Floats, Ints
 from riata.smoothing.gaussian import KernelFactor
-from riata.smoothing.ridge import RidgeFits
+from riata.smoothing.ridge import ridge_fits
 from riata.smoothing.tuning import smoothest_good, validation_losses
 
 _ALPHAS = (1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -51,19 +51,21 @@ class _RidgeModel(KernelModel):
     ) -> None:
         alphas = sorted(read_candidates("alpha", self.alpha, positive=True), reverse=True)
         y, has_classes = response.y, response.classes is not None
-        factors = [KernelFactor(distances[centres], width) for width in widths]
         best_width = best_alpha = 0
         self.cv_results_ = None
         if splits:
-            losses = validation_losses(distances, factors, alphas, y, has_classes, splits)
+            losses = validation_losses(distances, centres, widths, alphas, y, has_classes, splits)
             best_width, best_alpha = smoothest_good(losses)
             self.cv_results_ = {
                 "width": np.array(widths),
                 "alpha": np.array(alphas),
                 "mean": losses.mean(axis=2),
             }
-        factor, self.alpha_ = factors[best_width], alphas[best_alpha]
-        fits = RidgeFits(factor.features(distances), y, has_classes)
+        factor, self.alpha_ = (
+            KernelFactor(distances[centres], widths[best_width]),
+            alphas[best_alpha],
+        )
+        fits = ridge_fits(factor.features(distances), y, has_classes)
         coef, self.intercept_ = fits.solve(self.alpha_, _TOLERANCE)
         self.width_, self.support_ = factor.width, centres[factor.kept]
         self.dual_coef_ = factor.dual(coef)

@@ -19,6 +19,7 @@ from riata.glm.tracing.tracer import Tracer
 CHANGES = {
     "plain": {},
     "elastic net": {"l1_ratio": 0.3},
+    "ridge": {"l1_ratio": 0.0},
     "no intercept": {"fit_intercept": False, "standardize": False},
     "unpenalised": {"penalty_factor": np.r_[0, 0, np.inf, np.linspace(0.5, 3, 9)]},
     "bounds": {"bounds": (np.full(12, -0.1), np.full(12, 0.2))},

@@ -107,6 +107,8 @@ def _within(row_sets: list[Ints], top: int, n_rows: int) -> list[Ints]:
 
 
 def _take_rows(X: Matrix, rows: Ints) -> Matrix:
+    if isinstance(X, np.ndarray) and X.flags.f_contiguous:
+        return X.T.take(rows, axis=1).T
     taken = X[rows]
     return taken if sp.issparse(X) or taken.flags.forc else np.ascontiguousarray(taken)
 

@@ -60,3 +60,26 @@ def borrow(_: Any, arena: Any, shape: Any, kind: Any) -> Any:
         return array._getvalue()
 
     return result(arena, types.UniTuple(types.intp, len(shape)), kind), emit
+
+
+@intrinsic
+def uncounted(_: Any, arrays: Any) -> Any:
+    """For kernels: the same array, or tuple of them, with references that are not counted.
+
+    Counting is atomic, and takes longer than a call on a few dozen numbers. Only for what the
+    outermost kernel was given and does not return, which its Python caller keeps alive.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for place, inner in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            item = strip(context, builder, inner, builder.extract_value(value, place))
+            value = builder.insert_value(value, item, place)
+        return value
+
+    return arrays(arrays), lambda context, builder, _, args: strip(
+        context, builder, arrays, args[0]
+    )

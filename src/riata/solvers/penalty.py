@@ -9,7 +9,7 @@ import numpy as np
 
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
-from riata.solvers.vectors import largest_gap
+from riata.solvers.vectors import size_bits
 
 
 class Penalty(NamedTuple):
@@ -82,54 +82,68 @@ def unblocked(slope: float, value: float, lower: float, upper: float) -> float:
 
 
 @kernel
-def violations(penalty: Penalty, alphas: Floats, coefs: Floats, gradients: Floats) -> Floats:
-    """The KKT violation of each lane: the largest entry of the objective's shortest subgradient.
+def violation(penalty: Penalty, alpha: float, x: Floats, gradient: Floats) -> float:
+    """Of the KKT conditions: the largest entry of the objective's shortest subgradient.
 
-    `gradients` is that of the loss alone.
+    `gradient` is that of the loss alone.
     """
     group_of, weight, ridge, lower, upper = penalty
-    result, slope, absorbed = np.empty(len(alphas)), np.empty(len(ridge)), np.empty(len(ridge))
-    norms, lengths = np.empty(len(weight)), np.empty(len(weight))
+    largest = np.int64(0)
+    if len(weight) == len(x):
+        for i in range(len(x)):
+            pull = alpha * weight[i]
+            own = pull if x[i] > 0 else -pull if x[i] < 0 else 0.0
+            slope = unblocked(gradient[i] + alpha * ridge[i] * x[i] + own, x[i], lower[i], upper[i])
+            # At 0 the norm absorbs any slope up to its weight.
+            absorbed = min(max(slope, -pull), pull) if x[i] == 0 else 0.0
+            largest = max(largest, size_bits(slope - absorbed))
+        return np.int64(largest).view(np.float64)
+    slopes, norms, lengths = np.empty(len(x)), np.empty(len(weight)), np.empty(len(weight))
+    group_sums(group_of, x, x, norms)
+    for g in range(len(weight)):
+        lengths[g] = alpha * weight[g] / np.sqrt(norms[g]) if norms[g] > 0 else 0.0
+    for i in range(len(x)):
+        total = gradient[i] + (alpha * ridge[i] + lengths[np.uint64(group_of[i])]) * x[i]
+        slopes[i] = unblocked(total, x[i], lower[i], upper[i])
+    group_sums(group_of, slopes, slopes, lengths)
+    for g in range(len(weight)):
+        length, pull = np.sqrt(lengths[g]), alpha * weight[g]
+        lengths[g] = 0.0 if norms[g] > 0 else pull / length if length > pull else 1.0
+    for i in range(len(x)):
+        largest = max(largest, size_bits(slopes[i] - slopes[i] * lengths[np.uint64(group_of[i])]))
+    return np.int64(largest).view(np.float64)
+
+
+@kernel
+def violations(penalty: Penalty, alphas: Floats, coefs: Floats, gradients: Floats) -> Floats:
+    result = np.empty(len(alphas))
     for lane in range(len(alphas)):
-        alpha, x, gradient = alphas[lane], coefs[lane], gradients[lane]
-        if len(weight) == len(x):
-            for i in range(len(x)):
-                pull = alpha * weight[i]
-                own = pull if x[i] > 0 else -pull if x[i] < 0 else 0.0
-                total = gradient[i] + alpha * ridge[i] * x[i] + own
-                slope[i] = unblocked(total, x[i], lower[i], upper[i])
-                # At 0 the norm absorbs any slope up to its weight.
-                absorbed[i] = min(max(slope[i], -pull), pull) if x[i] == 0 else 0.0
-        else:
-            group_sums(group_of, x, x, norms)
-            for g in range(len(weight)):
-                lengths[g] = alpha * weight[g] / np.sqrt(norms[g]) if norms[g] > 0 else 0.0
-            for i in range(len(x)):
-                total = gradient[i] + (alpha * ridge[i] + lengths[np.uint64(group_of[i])]) * x[i]
-                slope[i] = unblocked(total, x[i], lower[i], upper[i])
-            group_sums(group_of, slope, slope, lengths)
-            for g in range(len(weight)):
-                length, pull = np.sqrt(lengths[g]), alpha * weight[g]
-                lengths[g] = 0.0 if norms[g] > 0 else pull / length if length > pull else 1.0
-            for i in range(len(x)):
-                absorbed[i] = slope[i] * lengths[np.uint64(group_of[i])]
-        result[lane] = largest_gap(slope, absorbed)
+        result[lane] = violation(penalty, alphas[lane], coefs[lane], gradients[lane])
     return result
 
 
 @kernel
-def penalty_values(penalty: Penalty, coefs: Floats) -> Floats:
-    """The penalty of each lane at alpha = 1."""
-    result = np.empty(len(coefs))
-    squares = np.empty(len(penalty.weight))
-    for lane in range(len(coefs)):
-        x, total = coefs[lane], 0.0
-        group_sums(penalty.group_of, x, x, squares)
-        for g in range(len(squares)):
-            total += penalty.weight[g] * np.sqrt(squares[g])
+def penalty_value(penalty: Penalty, x: Floats) -> float:
+    """At alpha = 1."""
+    total = 0.0
+    for i in range(len(x)):
+        total += 0.5 * penalty.ridge[i] * x[i] * x[i]
+    if len(penalty.weight) == len(x):
         for i in range(len(x)):
-            total += 0.5 * penalty.ridge[i] * x[i] * x[i]
-        result[lane] = total
+            total += penalty.weight[i] * abs(x[i])
+        return total
+    squares = np.empty(len(penalty.weight))
+    group_sums(penalty.group_of, x, x, squares)
+    for g in range(len(squares)):
+        total += penalty.weight[g] * np.sqrt(squares[g])
+    return total
+
+
+@kernel
+def penalty_values(penalty: Penalty, coefs: Floats) -> Floats:
+    result = np.empty(len(coefs))
+    for lane in range(len(coefs)):
+        result[lane] = penalty_value(penalty, coefs[lane])
     return result
 
 

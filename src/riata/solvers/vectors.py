@@ -16,11 +16,16 @@ def dot(first: Floats, second: Floats) -> float:
 
 
 @kernel
+def size_bits(number: float) -> np.int64:
+    """Sizes are ordered like their bits, and a maximum of integers vectorises."""
+    return np.float64(abs(number)).view(np.int64)
+
+
+@kernel
 def largest_gap(first: Floats, second: Floats) -> float:
-    # Non-negative floats are ordered like their bits, and a maximum of integers vectorises.
     largest = np.int64(0)
     for i in range(len(first)):
-        largest = max(largest, np.float64(abs(first[i] - second[i])).view(np.int64))
+        largest = max(largest, size_bits(first[i] - second[i]))
     return np.int64(largest).view(np.float64)
 
 

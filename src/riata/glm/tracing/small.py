@@ -8,12 +8,13 @@ import numpy as np
 
 from riata.glm.families import Binomial, Cox, Multinomial, Poisson
 from riata.glm.sample import Lanes, Sample
-from riata.glm.tracing.small_losses import Loss, Products, evaluate, fill_hessian, loss_of
+from riata.glm.tracing.small_losses import Loss, evaluate, fill_hessian, loss_of
+from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
 from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
 from riata.solvers.group_step import FreeGroups, no_free_groups, step_groups
-from riata.solvers.penalty import Penalty, penalty_values, violations
+from riata.solvers.penalty import Penalty, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
 
 MOST_VARIABLES = 100
@@ -21,12 +22,14 @@ _MOST_WORK = 3e6
 # A row's loss and gradient cost as much as this many products in the Hessian, for each output.
 _WORK_A_ROW = 200
 _TOLERANCE = 1e-9
-_EXACT = 1e-13
+_EXACT, _EXACT_FORECAST = 1e-13, 2e-15
 _MOST_ITERATIONS = 40
 # The Hessian is renewed when the coefficients have moved this far from where it was taken,
 _MOST_DRIFT = 1e-2
 # or when a step is more than this share of the one before.
 _SLOW = 0.02
+# A forecast rests on so many solutions at most, and on none from before the support changed.
+_MOST_KNOTS = 6
 
 
 class SmallPath:
@@ -41,7 +44,7 @@ class SmallPath:
     def suits(sample: Sample) -> bool:
         problem, n_rows, n_columns = sample.problem, len(sample.rows), len(sample.usable)
         n_outputs, family = problem.n_outputs, problem.family
-        if n_outputs > 1 and not (family.grouped and problem.l1_ratio > 0):
+        if n_outputs > 1 and not family.grouped and problem.l1_ratio > 0:
             return False
         if problem.is_bounded and (n_outputs > 1 or problem.feature_groups is not None):
             return False
@@ -57,9 +60,10 @@ class SmallPath:
         penalty = sample.penalty(sample.problem.l1_ratio).take(sample.variables(columns))
         alphas, shape = np.array(alphas, np.float64), (len(alphas), size)
         coefs, losses, residual = np.empty(shape), np.empty(len(alphas)), np.empty(len(alphas))
-        free = no_free_groups(penalty) if penalty.grouped else empty_free_set((size, size))
-        loss = loss_of(sample), not sample.use_products
-        n = _trace(*loss, penalty, alphas, self._coef, free, coefs, losses, residual)
+        by_groups = penalty.grouped or sample.problem.n_outputs > 1
+        free = no_free_groups(penalty) if by_groups else empty_free_set((size, size))
+        loss, room = (loss_of(sample), not sample.use_products), np.empty((size + 4, size))
+        n = _trace(*loss, penalty, alphas, self._coef, free, room, coefs, losses, residual)
         coef = coefs[:n].reshape(n, sample.problem.n_outputs, len(columns))
         return Lanes(alphas[:n], columns, coef, losses[:n], residual[:n], np.ones(n, bool))
 
@@ -103,26 +107,37 @@ def _trace(
     alphas: Floats,
     start: Floats,
     free: FreeSet | FreeGroups,
+    room: Floats,
     coefs: Floats,
     losses: Floats,
     residual: Floats,
 ) -> int:
     """Fill the last three arrays, and return for how many alphas. `start` moves along."""
+    loss, penalty, free = uncounted((loss, penalty, free))
+    alphas, start, room, coefs = uncounted((alphas, start, room, coefs))
     n, has_ridge = len(start), dot(penalty.ridge, penalty.ridge) > 0
-    hessian, diagonal = np.empty((n, n)), np.empty(n)
-    slope, now = np.empty((1, n)), np.empty((2, n))
-    x, gradient, size, drift = now[0], now[1], 0, np.inf
+    hessian, slope = room[:n], room[n : n + 1]
+    diagonal, x, gradient = room[n + 1], room[n + 2], room[n + 3]
+    size, drift, n_smooth = 0, np.inf, 0
     for j in range(n):
         x[j] = start[j]
     value = evaluate(loss, x, gradient)
     for lane in range(len(alphas)):
-        alpha, target, step = alphas[lane : lane + 1], coefs[lane : lane + 1], np.inf
-        value = _leap(loss, free, penalty, alphas, coefs, lane, start, now, value)
-        drift += largest_gap(x, start) * is_curved
+        alpha, target, step = alphas[lane], coefs[lane : lane + 1], np.inf
+        if lane >= 2:
+            before = value + alpha * penalty_value(penalty, x)
+            _forecast(penalty, alphas, coefs, lane, min(max(n_smooth, 2), _MOST_KNOTS), x)
+            value = evaluate(loss, x, gradient)
+            if not _is_no_worse(penalty, alpha, x, value, before):
+                for j in range(n):
+                    x[j] = start[j]
+                value = evaluate(loss, x, gradient)
+            drift += largest_gap(x, start) * is_curved
         for iteration in range(_MOST_ITERATIONS + 1):
-            residual[lane] = violations(penalty, alpha, now[:1], now[1:])[0]
+            residual[lane] = violation(penalty, alpha, x, gradient)
             # As classes come apart the curvature vanishes with the loss, and so must the slope.
-            if step <= _TOLERANCE or residual[lane] <= _EXACT * min(100 * value, 1.0):
+            exact = (_EXACT if iteration > 0 else _EXACT_FORECAST) * min(100 * value, 1.0)
+            if step <= _TOLERANCE or residual[lane] <= exact:
                 break
             if iteration == _MOST_ITERATIONS:
                 return lane
@@ -134,78 +149,65 @@ def _trace(
                 drift = 0.0
             if is_worn or (has_ridge and iteration == 0):
                 for j in range(n):
-                    hessian[j, j] = diagonal[j] + alpha[0] * penalty.ridge[j]
+                    hessian[j, j] = diagonal[j] + alpha * penalty.ridge[j]
                 size = 0
             for j in range(n):
                 start[j] = target[0, j] = x[j]
-                slope[0, j] = gradient[j] + alpha[0] * penalty.ridge[j] * x[j]
-            before = value + alpha[0] * penalty_values(penalty, target)[0]
-            size = _step(hessian, penalty, alpha, target, slope, free, size)
+                slope[0, j] = gradient[j] + alpha * penalty.ridge[j] * x[j]
+            before = value + alpha * penalty_value(penalty, x)
+            size = _step(hessian, penalty, alphas[lane : lane + 1], target, slope, free, size)
             if size < 0:
                 return lane
             last_step, step, share = step, largest_gap(target[0], x), 1.0
+            if step <= _TOLERANCE:  # over so short a way the Hessian gives the gradient
+                for j in range(n):
+                    x[j], slope[0, j] = target[0, j], target[0, j] - start[j]
+                value += dot(gradient, slope[0])
+                for j in range(n):
+                    gradient[j] += (
+                        dot(hessian[j], slope[0]) - alpha * penalty.ridge[j] * slope[0, j]
+                    )
+                continue
             while True:
                 for j in range(n):
                     x[j] = target[0, j] + (1 - share) * (start[j] - target[0, j])
                 value = evaluate(loss, x, gradient)
-                if _is_no_worse(penalty, alpha[0], now[:1], value, before):
+                if _is_no_worse(penalty, alpha, x, value, before):
                     break
                 if (share := share / 3) < 1e-9:
                     return lane
-            drift += np.inf if step > max(_SLOW * last_step, _TOLERANCE) else step * is_curved
-        losses[lane] = value
+            drift += np.inf if step > _SLOW * last_step else step * is_curved
+        losses[lane], has_kink = value, False
         for j in range(n):  # where a column is about to enter, rounding must not let it in
-            start[j], pull = x[j], alpha[0] * penalty.weight[penalty.group_of[j]]
+            start[j], pull = x[j], alpha * penalty.weight[penalty.group_of[j]]
             coefs[lane, j] = x[j] if abs(x[j]) > _TOLERANCE * pull else 0.0
+            has_kink |= (coefs[lane, j] == 0) != (coefs[max(lane - 1, 0), j] == 0)
+        n_smooth = 1 if has_kink else n_smooth + 1
     return len(alphas)
 
 
 @kernel
 def _is_no_worse(penalty: Penalty, alpha: float, x: Floats, value: float, before: float) -> bool:
-    return value + alpha * penalty_values(penalty, x)[0] <= before + 1e-10 * (abs(before) + 1e-3)
+    return value + alpha * penalty_value(penalty, x) <= before + 1e-10 * (abs(before) + 1e-3)
 
 
-def _leap_to_forecast(
-    loss: Loss,
-    _: FreeSet | FreeGroups,
-    penalty: Penalty,
-    alphas: Floats,
-    coefs: Floats,
-    lane: int,
-    start: Floats,
-    now: Floats,
-    value: float,
-) -> float:
-    """Move `now` along the parabola through the last three solutions, if that is a better start.
-
-    Returns the loss there.
-    """
-    if lane < 3:
-        return value
-    a, b, c, new = alphas[lane - 3], alphas[lane - 2], alphas[lane - 1], alphas[lane]
-    first = (new - b) * (new - c) / ((a - b) * (a - c))
-    second = (new - a) * (new - c) / ((b - a) * (b - c))
-    x, before = now[0], value + new * penalty_values(penalty, now[:1])[0]
+@kernel
+def _forecast(
+    penalty: Penalty, alphas: Floats, coefs: Floats, lane: int, n_knots: int, x: Floats
+) -> None:
+    """Set x to where the polynomial through the last solutions goes."""
+    last = coefs[lane - 1]
     for j in range(len(x)):
-        last = coefs[lane - 1, j]
-        guess = last + first * (coefs[lane - 3, j] - last) + second * (coefs[lane - 2, j] - last)
-        # Within a group a coefficient passes through 0. Alone it stays there.
-        goes_on = last != 0 if len(penalty.weight) < len(x) else guess * last > 0
-        x[j] = min(max(guess, penalty.lower[j]), penalty.upper[j]) if goes_on else 0.0
-    value = evaluate(loss, x, now[1])
-    if _is_no_worse(penalty, new, now[:1], value, before):
-        return value
+        x[j] = last[j]
+    for knot in range(lane - n_knots, lane - 1):
+        above = below = 1.0
+        for other in range(lane - n_knots, lane):
+            above *= alphas[lane] / alphas[other] - 1 if other != knot else 1.0
+            below *= alphas[knot] / alphas[other] - 1 if other != knot else 1.0
+        for j in range(len(x)):
+            x[j] += above / below * (coefs[knot, j] - last[j])
     for j in range(len(x)):
-        x[j] = start[j]
-    return evaluate(loss, x, now[1])
-
-
-# The Gaussian Lasso takes one step from anywhere, so it need not compile a forecast.
-_leap = chosen_by_type(
-    lambda loss, free, *_: (
-        (lambda loss, free, penalty, alphas, coefs, lane, start, now, value: value)
-        if loss.instance_class is Products and free.instance_class is FreeSet
-        else _leap_to_forecast
-    ),
-    inline=False,
-)
+        # A coefficient with a norm of its own stays at 0. Any other passes through.
+        sticks = len(penalty.weight) == len(x) and penalty.weight[j] > 0
+        goes_on = x[j] * last[j] > 0 if sticks else last[j] != 0
+        x[j] = min(max(x[j], penalty.lower[j]), penalty.upper[j]) if goes_on else 0.0

@@ -6,12 +6,15 @@ from typing import Any
 import riata
 from riata.cli.answer import Standings
 from riata.cli.cluster import run_on
+from riata.cli.compiling import sharing_compilation
 from riata.cli.loading import load
 from riata.cli.methods import selector_for
 from riata.cli.request import Comparison, Task
 from riata.cli.rewording import fitting
 from riata.runtime.arrays import Matrix
 from riata.runtime.messages import quote_names
+
+_MOST_CELLS_TO_COPY = 2**22
 
 
 def run(request: Comparison, client: Any) -> Standings:
@@ -31,9 +34,11 @@ def run(request: Comparison, client: Any) -> Standings:
             taken = "numbers" if is_numeric else f"{y.to_series().n_unique()} classes"
             notes.append(f"The target was taken as {taken} (--task {task}).")
         model = "boosting" if request.boosting else "kernel"
+        selectors = [
+            (str(method), selector_for(method, task)) for method in dict.fromkeys(request.methods)
+        ]
         compare = partial(
             riata.compare,
-            {str(method): selector_for(method, task) for method in request.methods},
             y=y,
             n_features=list(request.sizes) or None,
             n_splits=request.splits,
@@ -43,7 +48,14 @@ def run(request: Comparison, client: Any) -> Standings:
             random_state=request.seed,
             progress=False,  # the command has a bar of its own
         )
-        results = compare(X) if client is None else run_on(client, _as_numbers(X), compare)
+        if client is not None:
+            results = run_on(client, _as_numbers(X), partial(compare, selectors))
+        elif X.shape[0] * X.shape[1] > _MOST_CELLS_TO_COPY:
+            results = compare(selectors, X)
+        else:
+            later = selectors[len(selectors) // 2 :][::-1]
+            with sharing_compilation(partial(compare, later, X, n_splits=1)):
+                results = compare(selectors, X)
     warned = [*table.warnings, *warned]
     n_samples, n_features = X.shape
     facts = task, y.columns, n_samples, n_features, request.splits, model

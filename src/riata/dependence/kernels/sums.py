@@ -6,9 +6,9 @@ d^2 and of d^3; d'Kd; d' diag(K^2); and the sum of the cubes of K's entries.
 
 import numpy as np
 
-from riata.dependence.kernels.grid import BIN_WIDTH, bin_moments
+from riata.dependence.kernels.grid import BIN_WIDTH
 from riata.dependence.kernels.lanes import LANES
-from riata.runtime.arena import borrow, new_arena
+from riata.runtime.arena import borrow
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import clipped, load, splat, store, total
@@ -38,14 +38,6 @@ def level_sums(sizes: Floats, sums: Floats) -> None:
     sums[0] = sums[1] = sums[2] = sums[3] = len(sizes) - 1
     sums[4] = sums[6] = sums[7] = squares
     sums[5], sums[8] = cubes, entries
-
-
-def point_sums(points: Floats) -> Floats:
-    """The sums of the Gaussian kernel on one variable."""
-    n, sums, arena = len(points), np.empty(N_SUMS), new_arena()
-    moments = bin_moments(points, np.empty(n, np.int32), np.empty(n, np.float32), arena)
-    gaussian_sums(moments, n, 0.0, sums, arena)
-    return sums
 
 
 def factor_sums(factor: Floats) -> Floats:

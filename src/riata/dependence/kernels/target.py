@@ -6,7 +6,7 @@ import numpy as np
 
 from riata.dependence.kernels.factors import column_factors, delta_factor, joint_factor
 from riata.dependence.kernels.scaling import normal_scores, standardise
-from riata.dependence.kernels.sums import N_SUMS, level_sums, point_sums
+from riata.dependence.kernels.sums import N_SUMS, level_sums
 from riata.runtime.arrays import Floats, Ints, blocks
 
 MIN_REMAINDER = 1e-3
@@ -31,6 +31,8 @@ class Target:
     """The share of the kernel's trace that the factor lacks."""
     sums: Floats | None = None
     """Those of `kernels.sums`, where there is a quicker way to them than from the factor."""
+    points: Floats | None = None
+    """The one row of numbers whose Gaussian kernel this is: another quick way to those sums."""
 
     @property
     def trace(self) -> float:
@@ -65,7 +67,7 @@ def numeric_target(outputs: Floats, width: float, *, robust: bool) -> Target:
     points = joint_points(outputs, width, robust=robust)
     if len(points) == 1:
         target = factor_target(column_factors(points, 0.0)[0], points.shape[1])
-        return replace(target, sums=point_sums(points[0]))
+        return replace(target, points=points)
     max_rank = min(max(_MAX_CELLS // points.shape[1], 64), _MAX_RANK)
     factor, left_out = joint_factor(points, max_rank)
     return adjusted(factor, None, left_out)

@@ -8,7 +8,7 @@ from riata.dependence.kernels.factors import ALL, dot, factor_directions
 from riata.dependence.kernels.grid import BIN_WIDTH, BUMPS, WINDOW, bin_moments, bump_covariance
 from riata.dependence.kernels.lanes import LANES
 from riata.dependence.kernels.sums import N_SUMS, gaussian_sums
-from riata.runtime.arena import borrow
+from riata.runtime.arena import borrow, new_arena
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined, kernel
 from riata.runtime.simd import converted, load, splat, store, total
@@ -31,6 +31,13 @@ def _best_cubics() -> Floats:
 
 
 _CUBICS = _best_cubics()
+
+
+def point_sums(points: Floats) -> Floats:
+    """The `kernels.sums` of one row of `points`. This way they need no kernel of their own."""
+    results, no_panels = np.empty((1, N_RESULTS)), np.empty((0, 0, LANES), np.float32)
+    measure(points, 0.0, no_panels, 0, results, new_arena())
+    return results[0, 4:]
 
 
 @kernel

@@ -4,14 +4,21 @@ import numpy as np
 
 from riata.dependence.kernels.features import FeatureKernels
 from riata.dependence.kernels.sums import factor_sums
-from riata.dependence.kernels.target import Target
-from riata.dependence.relevance.survey import Survey
+from riata.dependence.kernels.target import Target, class_target, numeric_target
+from riata.dependence.relevance.dense import point_sums
+from riata.dependence.relevance.survey import Survey, survey_columns
 from riata.dependence.significance.permutation import MIN_ROWS, PermutationNull
 from riata.dependence.significance.units import Units
 from riata.runtime.arrays import Floats, Ints
 
 # With groups or covariates, a p-value below this must also stand the test that flips signs.
 _WORTH_CONFIRMING = 0.05
+
+
+def _sums_of(target: Target) -> Floats:
+    if target.points is not None:
+        return point_sums(target.points)
+    return factor_sums(target.factor) if target.sums is None else target.sums
 
 
 class Significance:
@@ -21,8 +28,8 @@ class Significance:
         self, kernels: FeatureKernels, target: Target, survey: Survey, groups: Ints | None
     ) -> None:
         self._n_rows = n_rows = target.factor.shape[1]
-        self._relevance, self._sums = survey.relevance, survey.sums
-        self._target_sums = factor_sums(target.factor) if target.sums is None else target.sums
+        self.relevance, self._sums = survey.relevance, survey.sums
+        self._target_sums = _sums_of(target)
         self._mean = survey.trace * (target.trace / (n_rows - 1))
         self._testable = (survey.norm > 0) & (survey.sums[:, 1] > 0) & (n_rows >= MIN_ROWS)
         self._inflation = np.ones(len(survey.norm))
@@ -30,13 +37,24 @@ class Significance:
         if groups is not None or len(target.covariates) > 0:
             self._confirm(Units(kernels, target, groups))
 
+    @classmethod
+    def usual(
+        cls, kernels: FeatureKernels, y: Floats | Ints, groups: Ints | None
+    ) -> "Significance":
+        """As HSIC Lasso tests by default. `y` is classes, or a row of numbers for each output."""
+        if y.ndim == 1:
+            target = class_target(np.unique(y, return_inverse=True)[1])
+        else:
+            target = numeric_target(np.asarray(y, np.float64), 1.0, robust=True)
+        return cls(kernels, target, survey_columns(kernels, target), groups)
+
     def p_values(self) -> Floats:
         """Of every column; 1 if it is constant."""
-        return self._p_values(np.arange(len(self._relevance)))
+        return self._p_values(np.arange(len(self.relevance)))
 
     def passing(self, columns: Ints, chance: float) -> Ints:
         """Those of `columns` with a p-value of `chance` or less, which is small."""
-        columns = columns[self._relevance[columns] > (self._mean * self._inflation)[columns]]
+        columns = columns[self.relevance[columns] > (self._mean * self._inflation)[columns]]
         return columns[self._p_values(columns) <= chance]
 
     def critical(self, columns: Ints, chance: float) -> Floats:
@@ -48,7 +66,7 @@ class Significance:
             return self._confirmed[columns]
         p_values, testable = np.ones(len(columns)), self._testable[columns]
         if len(columns := columns[testable]) > 0:
-            p_values[testable] = self._null(columns).p_values(self._relevance[columns])
+            p_values[testable] = self._null(columns).p_values(self.relevance[columns])
         return p_values
 
     def _null(self, columns: Ints) -> PermutationNull:

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from riata.dependence.kernels.features import FeatureKernels
-from riata.dependence.relevance.survey import survey_columns
 from riata.dependence.significance.marginal import Significance
 from riata.estimators.dependence.base import MIN_ROWS, DependenceSelector
-from riata.estimators.dependence.hsic_inputs import target_kernel
 from riata.estimators.inputs.validation import profile_features
 from riata.estimators.inputs.variables import Variable, joint_classes
-from riata.runtime.arrays import Ints
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import parallel
 from riata.stepwise.columns import MAX_LEVELS, Columns
 from riata.stepwise.selection import Selection, select
@@ -81,8 +79,11 @@ class KernelStepwise(DependenceSelector):
             kernels = FeatureKernels(X, n_levels=self._schema.n_levels)
             duplicate_of = kernels.duplicates(profile)
             eligible = np.flatnonzero(~profile.constant & (duplicate_of < 0))
-            self._measure_relevance(kernels, outputs)
-            found = self._search(Columns(kernels, eligible, profile.n_gaps[eligible] > 0), outputs)
+            target = self._target(outputs)
+            self._significance = Significance.usual(kernels, target, None)
+            columns = Columns(kernels, eligible, profile.n_gaps[eligible] > 0)
+            found = select(columns, target, self._most_features, exactly=not self._automatic)
+        self.relevance_ = self._significance.relevance
         scores = np.zeros(X.shape[1])
         scores[eligible[found.columns]] = found.shares
         self.n_supported_ = found.n_supported
@@ -93,19 +94,10 @@ class KernelStepwise(DependenceSelector):
         self._note_search(found, eligible)
         return self
 
-    def _measure_relevance(self, kernels: FeatureKernels, outputs: list[Variable]) -> None:
-        kind = "delta" if self.task_ == "classification" else "gaussian"
-        target = target_kernel(outputs, kind, 1.0, robust=True)
-        survey = survey_columns(kernels, target)
-        self.relevance_ = survey.relevance
-        self._significance = Significance(kernels, target, survey, None)
-
-    def _search(self, columns: Columns, outputs: list[Variable]) -> Selection:
+    def _target(self, outputs: list[Variable]) -> Floats:
         if self.task_ == "classification":
-            target = joint_classes(outputs).astype(np.float64)
-        else:
-            target = np.array([output.values for output in outputs])
-        return select(columns, target, self._most_features, exactly=not self._automatic)
+            return joint_classes(outputs).astype(np.float64)
+        return np.array([output.values for output in outputs])
 
     def _note_search(self, found: Selection, eligible: Ints) -> None:
         for product in self.interactions_:

@@ -9,15 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from riata.dependence.kernels.features import FeatureKernels
-from riata.dependence.kernels.target import class_target, numeric_target
-from riata.dependence.relevance.survey import survey_columns
 from riata.dependence.significance.marginal import Significance
 from riata.dependence.significance.stopping import FALSE_ALARM
 from riata.estimators.dependence.base import name_nearest, nothing_note
 from riata.estimators.inputs.frames import Schema
 from riata.estimators.reasons import Fitted
 from riata.glm.choosing.tuning import Tuned
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats
 from riata.runtime.messages import default_names
 
 # A fall in the validated deviance, summed over the rows, that needs no further test.
@@ -41,7 +39,11 @@ def against_chance(
     is_empty = tuned.model.n_features[0] == 0
     if not is_empty and _is_decisive(tuned.curve.loss[:, 0], data):
         return tuned
-    p_values, columns = _marginal_p_values(data, schema.n_levels), np.flatnonzero(eligible)
+    (y,), kernels = data.outputs, FeatureKernels(data.X, n_levels=schema.n_levels)
+    p_values = Significance.usual(
+        kernels, y if data.has_classes else y[None], data.groups
+    ).p_values()
+    columns = np.flatnonzero(eligible)
     columns = columns[np.argsort(p_values[columns], kind="stable")]
     nearest = name_nearest(names or default_names(len(eligible)), columns, p_values)
     if p_values[columns[0]] > FALSE_ALARM / len(columns):
@@ -61,15 +63,3 @@ def _is_decisive(loss: Floats, data: Fitted) -> bool:
     if data.has_classes:
         return bool(n_units * (loss[0] - loss.min()) > _DECISIVE)
     return bool(loss.min() < loss[0] * np.exp(-_DECISIVE / n_units))
-
-
-def _marginal_p_values(data: Fitted, n_levels: Ints) -> Floats:
-    """Those that `HSICLasso` gives, for a target of one column."""
-    (y,) = data.outputs
-    target = (
-        class_target(np.unique(y, return_inverse=True)[1])
-        if data.has_classes
-        else numeric_target(y[None], 1.0, robust=True)
-    )
-    kernels = FeatureKernels(data.X, n_levels=n_levels)
-    return Significance(kernels, target, survey_columns(kernels, target), data.groups).p_values()

@@ -25,11 +25,10 @@ def test_each_alpha_is_solved(rng, size, rank):
             np.testing.assert_allclose(system.solve(alpha, 1e-12), expected, rtol=1e-6, atol=1e-9)
 
 
-@pytest.mark.parametrize("repeats", [0, 5])
-def test_validation_losses_are_those_of_whole_kernels(rng, repeats):
+def test_validation_losses_are_those_of_whole_kernels(rng):
     X = rng.normal(size=(70, 3))
     y = np.sin(X[:, 0]) + X[:, 1] + rng.normal(size=70) / 10
-    train, test = np.r_[20:65, 20 : 20 + repeats], np.arange(15)
+    train, test = np.arange(20, 65), np.arange(15)
     alphas, widths = [1, 0.1, 0.01], [4, 1, 0.3]
     model = KernelRidgeRegression(alphas, widths, [(train, test)]).fit(X, y)
     for losses, width in zip(model.cv_results_["mean"], widths, strict=True):

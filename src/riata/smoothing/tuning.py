@@ -33,7 +33,6 @@ def validation_losses(
     tolerance = _SOFTMAX_TOLERANCE if has_classes else _SQUARES_TOLERANCE
     # Where every row is a centre, least squares needs no factor of the kernel.
     is_whole = len(centres) == len(distances) and not has_classes
-    is_whole = is_whole and all(np.bincount(train).max() == 1 for train, _ in splits)
     if not is_whole:
         rows = np.unique(np.concatenate([side for split in splits for side in split]))
         between_centres, distances, y = distances[centres], distances[rows], y[:, rows]

@@ -7,13 +7,14 @@ column gains nothing from having many values.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riata.columns.sampling import draw_rows, map_cells
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, distinct
 
 # The share of the target's variation that a leak explains. A measurement can separate classes well
 # in all innocence. Labels or gaps that follow them seldom do, and so need less.
@@ -54,7 +55,8 @@ class _Outcome:
         )
 
     def _changes(self, order: Ints) -> Floats:
-        steps = np.diff(self.values[order], axis=1)
+        ordered = self.values[order]
+        steps = ordered[:, 1:] - ordered[:, :-1]
         return steps != 0 if self.has_classes else steps * steps
 
     def _explained(self, changes: Floats) -> Floats:
@@ -65,17 +67,29 @@ class _Outcome:
         """Between two rows at random; and the least that all the changes can add up to."""
         n = len(self.values)
         if not self.has_classes:
-            return 2 * float(self.values.var(ddof=1)), 0
+            centred = self.values - self.values.sum() / n
+            return 2 * float(centred @ centred) / (n - 1), 0
         sizes = np.bincount(self.values)
         return 1 - float(sizes @ (sizes - 1)) / (n * (n - 1)), int(np.count_nonzero(sizes)) - 1
 
     def varied_few(self) -> "_Outcome":
         """A few rows, in which rare values are as common as the others."""
-        _, kind, sizes = np.unique(self.values, return_inverse=True, return_counts=True)
+        kind, sizes = _kinds(self.values)
         size = min(max(_SCREEN_ROWS, 3 * len(sizes) * self.has_classes), _MAX_SCREEN_ROWS)
-        waits = np.random.default_rng(0).exponential(sizes[kind])
-        few = np.sort(np.argsort(waits)[:size])
+        waits = _unit_waits(len(kind)) * sizes[kind]
+        few = np.sort(waits.argsort()[:size])
         return _Outcome(self.rows[few], self.values[few], self.has_classes)
+
+
+def _kinds(values: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The rank of each value among the distinct ones, and how often each of those occurs."""
+    kind = distinct(values).searchsorted(values)
+    return kind, np.bincount(kind)
+
+
+@lru_cache(maxsize=4)
+def _unit_waits(n: int) -> Floats:
+    return np.random.default_rng(0).standard_exponential(n)
 
 
 def find_leaks(
@@ -141,7 +155,7 @@ def _sample(rows: Ints, target: Floats, has_classes: bool) -> _Outcome | None:
     """None if the target varies too little to tell a leak from chance."""
     for size in _SAMPLE_SIZES:
         drawn = draw_rows(rows, size)
-        _, kind, sizes = np.unique(target[drawn], return_inverse=True, return_counts=True)
+        kind, sizes = _kinds(target[drawn])
         n_uncommon = len(drawn) - sizes.max()
         if n_uncommon >= _ENOUGH_UNCOMMON or len(drawn) == len(rows):
             break

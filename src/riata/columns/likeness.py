@@ -5,6 +5,7 @@ number's variance that lies between the levels, and between categories Cramér's
 are a mean of squared canonical correlations, and so come from one matrix product.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata.columns.sampling import draw_rows, map_cells, take_cells
-from riata.runtime.arrays import Bools, Floats, Ints, Matrix
+from riata.runtime.arrays import Bools, Floats, Ints, Matrix, some, tally
 
 NARROW = 128
 """Up to this many columns, all pairs are compared."""
@@ -55,7 +56,8 @@ class Matches:
 
     def offer(self, columns: Ints, others: Ints, similarity: Floats) -> None:
         """Match `columns[i]` with `others[i]` wherever that is its best so far."""
-        better = np.flatnonzero(similarity > self.similarity[columns])
+        if len(better := (similarity > self.similarity[columns]).nonzero()[0]) == 0:
+            return
         better = better[np.argsort(-similarity[better], kind="stable")]
         better = better[np.unique(columns[better], return_index=True)[1]]
         self.column[columns[better]] = others[better]
@@ -79,16 +81,19 @@ def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple
     selected = selected[:_MAX_SELECTED]
     anchors = selected
     if n_columns <= NARROW:
-        anchors = np.r_[selected, np.delete(np.arange(n_columns), selected)]
+        is_unselected = np.bincount(selected, minlength=n_columns) == 0
+        anchors = np.concatenate((selected, is_unselected.nonzero()[0]))
     elif len(selected) == 0:
         return among_selected, among_all
     rows = np.sort(draw_rows(rows, min(max(_SAMPLE_CELLS // n_columns, _MIN_ROWS), _MAX_ROWS)))
     own = _span(take_cells(X, rows, anchors), n_levels[anchors] > 2)
-    coded = np.flatnonzero(n_levels > 2)
+    coded = (n_levels > 2).nonzero()[0]
 
     def compare(cells: Floats, columns: Ints) -> tuple[NDArray[Any], ...]:
-        similarity = _similarity(own, _span(cells, np.isin(columns, coded)))
-        itself = np.flatnonzero((columns[0] <= anchors) & (anchors <= columns[-1]))
+        return search(_similarity(own, _span(cells, np.isin(columns, coded))), columns)
+
+    def search(similarity: Floats, columns: Ints) -> tuple[NDArray[Any], ...]:
+        itself = ((columns[0] <= anchors) & (anchors <= columns[-1])).nonzero()[0]
         similarity[anchors[itself] - columns[0], itself] = 0
         best, values = _largest(similarity.T)
         among = (_largest(similarity[:, :size]) for size in sizes)
@@ -98,13 +103,16 @@ def find_matches(X: Matrix, n_levels: Ints, rows: Ints, selected: Ints) -> tuple
 
     # Where all the anchors are selected, one search serves both.
     sizes = sorted({len(selected), len(anchors)} - {0})
-    width = max(_BLOCK_CELLS // len(rows), NARROW)
-    found = map_cells(compare, X, rows, np.arange(n_columns), width)
+    if len(anchors) == n_columns:
+        found = [search(_similarity(own, own)[anchors.argsort()], np.arange(n_columns))]
+    else:
+        width = max(_BLOCK_CELLS // len(rows), NARROW)
+        found = map_cells(compare, X, rows, np.arange(n_columns), width)
     others, values, *by_size = map(np.concatenate, zip(*found, strict=True))
     among_all = Matches(anchors[by_size[-2]], by_size[-1].astype(np.float64))
     if len(selected) > 0:
         among_selected = Matches(anchors[by_size[0]], by_size[1].astype(np.float64))
-    among_all.offer(np.tile(anchors, len(found)), others, values)
+    among_all.offer(np.concatenate([anchors] * len(found)), others, values)
     return (
         among_selected.beyond_chance(len(rows), len(selected)),
         among_all.beyond_chance(len(rows), len(anchors)),
@@ -137,7 +145,7 @@ def _similarity(anchors: _Span, others: _Span) -> Floats:
 
 
 def _span(cells: Floats, is_coded: Bools) -> _Span:
-    coded = np.flatnonzero(is_coded)
+    coded = is_coded.nonzero()[0]
     sizes = np.ones(len(is_coded), np.int64)
     if len(coded) == 0:
         vectors = _unit_vectors(cells)
@@ -147,20 +155,20 @@ def _span(cells: Floats, is_coded: Bools) -> _Span:
         is_level = is_coded.repeat(sizes)
         by_row[is_level], by_row[~is_level] = levels, _unit_vectors(cells[:, ~is_coded]).T
         vectors = by_row.T
-    return _Span(vectors, np.cumsum(sizes) - sizes, np.maximum(sizes - 1, 1))
+    return _Span(vectors, sizes.cumsum() - sizes, np.maximum(sizes - 1, 1))
 
 
 def _unit_vectors(cells: Floats) -> Floats:
     """Centre `cells`, in place, and scale them to length 1. A gap is at the mean."""
-    mean = cells.mean(axis=0)
+    mean = cells.sum(axis=0) / len(cells)
     cells_with_gaps = cells[:, has_gaps := np.isnan(mean)]
     cells -= mean
-    if has_gaps.any():
+    if some(has_gaps):
         present = ~np.isnan(cells_with_gaps)
         mean[has_gaps] = np.nansum(cells_with_gaps, axis=0) / np.maximum(present.sum(axis=0), 1)
         cells[:, has_gaps] = np.where(present, cells_with_gaps - mean[has_gaps], 0)
     length = np.sqrt(np.einsum("ij,ij->j", cells, cells))
-    varies = length > len(cells) ** 1.5 * np.finfo(float).eps * np.abs(mean)
+    varies = length > len(cells) ** 1.5 * sys.float_info.epsilon * np.abs(mean)
     vectors = np.empty(cells.shape, np.float32)
     np.multiply(cells, varies / np.where(varies, length, 1), out=vectors)
     squares = vectors * vectors
@@ -177,18 +185,13 @@ def _level_vectors(codes: Floats) -> tuple[Floats, Ints]:
     most = max(min(_MAX_LEVELS, n_rows // 8), 2)
     span = int(codes.max() - codes.min()) + 1
     keys = (codes - codes.min()).astype(np.int64) + span * np.arange(n_categories)[:, None]
-    if span <= n_rows:  # then counting is quicker than sorting
-        sizes = np.bincount(keys.ravel())
-        distinct, level = np.flatnonzero(sizes), ((sizes > 0).cumsum() - 1)[keys]
-        sizes = sizes[distinct]
-    else:
-        distinct, level, sizes = np.unique(keys.ravel(), return_inverse=True, return_counts=True)
+    distinct, level, sizes = tally(keys, span * n_categories)
     owners = distinct // span
     place = np.argsort(np.lexsort((-sizes, owners))) - np.searchsorted(owners, owners)
     counts = np.minimum(np.bincount(owners), most)
     vector_of = (np.cumsum(counts) - counts)[owners] + np.minimum(place, most - 1)
     vectors = np.zeros((counts.sum(), n_rows), np.float32)
-    vectors[vector_of[level].reshape(codes.shape), np.arange(n_rows)] = 1
+    vectors[vector_of[level], np.arange(n_rows)] = 1
     pooled = np.bincount(vector_of, sizes).astype(np.float32)[:, None]
     vectors -= pooled / n_rows
     vectors /= np.sqrt(pooled)

@@ -1,6 +1,7 @@
 """Small samples of X, for what only explains a fit and so must cost next to nothing."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +13,12 @@ from riata.runtime.threads import parallel_map
 
 def draw_rows(rows: Ints, size: int) -> Ints:
     """At most `size` of `rows`, shuffled, and the same each time."""
-    return rows[np.random.default_rng(0).choice(len(rows), min(size, len(rows)), replace=False)]
+    return rows[_draw_places(len(rows), min(size, len(rows)))]
+
+
+@lru_cache(maxsize=8)
+def _draw_places(n_rows: int, size: int) -> Ints:
+    return np.random.default_rng(0).choice(n_rows, size, replace=False)
 
 
 def take_cells(X: Matrix, rows: Ints, columns: Ints) -> Floats:

@@ -28,7 +28,10 @@ class Estimator(BaseEstimator):
         # If this fit fails, the model before must not be applied to the new columns.
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        validate_data(self, X, y, skip_check_array=True)
+        if type(X) is np.ndarray and X.ndim == 2 and y is not None:
+            self.n_features_in_ = X.shape[1]  # it has no names to look for
+        else:
+            validate_data(self, X, y, skip_check_array=True)
         check_aligned(X, y=y, **per_row)
         self.notes_: list[str] = []
         self._frame_library, self._names = frame_library(X), column_names(X)

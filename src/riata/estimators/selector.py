@@ -13,7 +13,7 @@ from riata.estimators.base import Estimator
 from riata.estimators.inputs.frames import Schema, as_source, mixed_frame
 from riata.estimators.inputs.validation import column_names
 from riata.estimators.reasons import NEAR, REDUNDANT, Fitted, Reasons, find_reasons
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints, every, some
 from riata.runtime.messages import default_names, quote_names
 from riata.runtime.threads import parallel
 
@@ -61,27 +61,28 @@ class Selector(SelectorMixin, Estimator):
     ) -> None:
         """Select the columns with a positive score, and note those that were set aside."""
         # Ridge gives a column and its copy one score, and rounding must not put the copy first.
-        copies = np.flatnonzero(duplicate_of >= 0)
-        tied = copies[np.isclose(scores[copies], scores[duplicate_of[copies]], rtol=1e-6, atol=0)]
-        scores[tied] = scores[duplicate_of[tied]]
+        if len(copies := (duplicate_of >= 0).nonzero()[0]) > 0:
+            originals = scores[duplicate_of[copies]]
+            is_tied = np.isclose(scores[copies], originals, rtol=1e-6, atol=0)
+            scores[copies[is_tied]] = originals[is_tied]
         self.scores_ = scores
         self._notes_on_data = list(self.notes_)
-        self.indices_ = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+        self.indices_ = (-scores).argsort(kind="stable")[: np.count_nonzero(scores)]
         self._constant = constant
         self._excluded = np.zeros(len(scores), bool) if excluded is None else excluded
         self._duplicate_of = np.where(scores > 0, -1, duplicate_of)
         self._reasons = Reasons.none(len(scores))
         identifier = self._schema.identifier
-        if identifier.any():
+        if some(identifier):
             listed = self._quote_columns(np.flatnonzero(identifier))
             self.notes_.append(f"Columns that only identify the rows were set aside: {listed}.")
-        if constant.all():
+        if every(constant):
             what = "constant or an identifier" if identifier.any() else "constant"
             self._warn(f"Every column of X is {what}, so nothing is selected.")
-        elif (constant & ~identifier).any():
+        elif some(constant & ~identifier):
             listed = self._quote_columns(np.flatnonzero(constant & ~identifier))
             self.notes_.append(f"Constant columns are never selected: {listed}.")
-        if (self._duplicate_of >= 0).any():
+        if some(self._duplicate_of >= 0):
             listed = self._quote_columns(np.flatnonzero(self._duplicate_of >= 0))
             self.notes_.append(f"Columns that duplicate another are not selected: {listed}.")
 
@@ -93,7 +94,7 @@ class Selector(SelectorMixin, Estimator):
         with parallel(self.n_jobs):
             self._reasons = find_reasons(data, self._schema, self.indices_, relevance, measured)
         for what, leaks in ("values", self._reasons.value_leak), ("gaps", self._reasons.gap_leak):
-            if leaks.any():
+            if some(leaks):
                 self.notes_.append(
                     f"Likely leak: y is all but determined by the {what} of "
                     f"{self._quote_columns(np.flatnonzero(leaks))}. Drop any column that is known "

@@ -147,7 +147,7 @@ class ProductPool:
             coefs.reshape(len(coefs) * self.n_outputs, len(self.columns)) @ self.gram
         ).reshape(coefs.shape)
         target = self.correlations.ravel()
-        losses = self.loss_at_zero + np.einsum("ij,ij->i", coefs, 0.5 * fitted - target)
+        losses = self.loss_at_zero + np.vecdot(coefs, 0.5 * fitted - target)
         return np.maximum(losses, 0), fitted - target
 
     def hessian(self, coef: Floats) -> Hessian:

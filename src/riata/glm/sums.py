@@ -1,5 +1,7 @@
 """The sums behind `Moments`, over sorted sets of rows, for all of X or for one block of it."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, reduce
 from operator import iadd
 from typing import Any, NamedTuple
@@ -13,11 +15,13 @@ from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import gram
 from riata.runtime.simd import prefetch
-from riata.runtime.threads import parallel_map
+from riata.runtime.threads import in_series, parallel_map
 
 _MIN_TASKS = 8
 _COPY_CELLS = 1 << 23
 _DENSE_CELLS = 1 << 22
+# Fewer cells are summed before a thread has started.
+_FEW_CELLS = 1 << 16
 
 
 class PowerSums(NamedTuple):
@@ -49,7 +53,7 @@ class PowerSums(NamedTuple):
         n_copied = X.nnz // n_columns if sp.issparse(X) else max(map(len, row_sets))
         for strip in blocks(n_columns, _COPY_CELLS // (n_copied + 1) + 1):
             cells = X if strip.stop - strip.start == n_columns else X[:, strip]
-            parallel_map(partial(add_up, cells=cells, strip=strip), range(len(row_sets)))
+            _map(partial(add_up, cells=cells, strip=strip), len(row_sets), X.size)
         return sums
 
 
@@ -95,8 +99,13 @@ class ProductSums(NamedTuple):
 
             sums[task] = gram(len(tasks[task]), width, fill)
 
-        parallel_map(add_up, range(len(tasks)))
+        _map(add_up, len(tasks), X.size)
         return sums if n_cuts == 1 else sums.reshape(-1, n_cuts, width, width).sum(axis=1)
+
+
+def _map(task: Callable[[int], None], n_tasks: int, n_cells: int) -> None:
+    with in_series() if n_cells < _FEW_CELLS else nullcontext():
+        parallel_map(task, range(n_tasks))
 
 
 def _within(row_sets: list[Ints], top: int, n_rows: int) -> list[Ints]:

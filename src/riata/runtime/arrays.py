@@ -43,6 +43,16 @@ def appended(values: NDArray[Any], last: Any) -> NDArray[Any]:
     return longer
 
 
+def tally(keys: Ints, n_possible: int) -> tuple[Ints, Ints, Ints]:
+    """The keys that occur, each key's place among those, and their counts. Keys start at 0."""
+    if n_possible > keys.size:  # then sorting is quicker than counting
+        held, places, sizes = np.unique(keys.ravel(), return_inverse=True, return_counts=True)
+        return held, places.reshape(keys.shape), sizes
+    sizes = np.bincount(keys.ravel())
+    held = sizes.nonzero()[0]
+    return held, ((sizes > 0).cumsum() - 1)[keys], sizes[held]
+
+
 def positions_in(known: Ints, wanted: Ints) -> Ints:
     """Where each of `wanted` stands in the sorted array `known`; -1 if it is not there."""
     places = np.searchsorted(known, wanted)

@@ -82,13 +82,13 @@ def _blas_libraries() -> list[Any]:
 
 
 @cache
-def _no_libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api=[])
+def _no_limit() -> Any:
+    return ThreadpoolController().select(user_api=[]).limit()
 
 
 def _set_blas_limits(limits: list[int]) -> None:
     # threadpoolctl 3.8 heeds only the thread that set a limit, until that thread ends a `with`.
-    with _no_libraries().limit():
+    with _no_limit():
         for blas, limit in zip(_blas_libraries(), limits, strict=True):
             blas.set_num_threads(limit)
 

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from riata.estimators.inputs.column_kinds import Coded, level_of, number_of
-from riata.runtime.arrays import Ints, blocks
+from riata.runtime.arrays import Ints, blocks, tally
 
 _BATCH_CELLS = 2**18
 _MIN_COLUMNS = 4
@@ -87,16 +87,12 @@ def _split(coded: Coded, columns: Ints, is_declared: bool) -> Categories:
     keys = np.array([*(place.get(name, other) for name in names), gap])[coded.codes]
     keys = keys.reshape(len(columns), -1)
     keys += width * np.arange(len(columns))[:, None]
-    if width <= keys.shape[1]:
-        is_held = np.bincount(keys.ravel()) > 0
-        held, places = np.flatnonzero(is_held), (is_held.cumsum() - 1)[keys]
-    else:
-        held, places = np.unique(keys, return_inverse=True)
+    held, places, _ = tally(keys, width * len(columns))
     starts = held.searchsorted(width * np.arange(len(columns) + 1))
     first, last = held[starts[:-1]] % width, held[starts[1:] - 1] % width
     is_plain = (first < gap) & (last < other) & (np.diff(starts) <= keys.shape[1] / 2)
 
     found = np.array([*labels, None, None], object)[held % width].tolist()
     own = [found[a:b] for (a, b), ok in zip(pairwise(starts.tolist()), is_plain, strict=True) if ok]
-    positions = places.reshape(keys.shape) - starts[:-1, None]
+    positions = places - starts[:-1, None]
     return Categories(columns[is_plain], own, positions[is_plain])

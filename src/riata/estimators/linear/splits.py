@@ -55,23 +55,23 @@ def _from_splitter(cv: Any, problem: Problem, groups: Ints | None) -> list[Split
             "PredefinedSplit(folds)."
         )
     for sides in check_cv(cv).split(problem.X, y, groups):
-        train, test = (_as_mask(side, len(counted)) for side in sides)
+        train, test = (_as_mask(np.asarray(side), len(counted)) for side in sides)
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise ValueError(
                 "cv puts one of the groups on both sides of a split. Pass a number of folds, "
                 "or a splitter that respects groups, such as GroupKFold."
             )
-        splits.append((np.flatnonzero(train & counted), np.flatnonzero(test & counted)))
+        splits.append(((train & counted).nonzero()[0], (test & counted).nonzero()[0]))
     return splits
 
 
-def _as_mask(rows: Any, n_rows: int) -> Bools:
+def _as_mask(rows: Ints | Bools, n_rows: int) -> Bools:
     mask = np.zeros(n_rows, bool)
     try:
-        mask[np.asarray(rows) if np.size(rows) > 0 else []] = True
+        mask[rows if rows.size > 0 else []] = True
     except IndexError as error:
         raise ValueError(f"A split of cv does not fit the {n_rows} rows of X: {error}.") from error
-    if np.asarray(rows).dtype != bool and np.count_nonzero(mask) < np.size(rows):
+    if rows.dtype != bool and np.count_nonzero(mask) < rows.size:
         raise ValueError(
             "A split of cv lists a row twice, as a bootstrap does. Draw rows without replacement, "
             "as ShuffleSplit does."

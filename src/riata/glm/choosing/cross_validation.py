@@ -10,7 +10,8 @@ from riata.glm.choosing.scoring import LARGER_IS_BETTER, Scores, score_fold
 from riata.glm.choosing.workspace import Fold, Workspace
 from riata.glm.problem import Solutions
 from riata.glm.tracing.tracer import Tracer
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, every
+from riata.runtime.lazy import cached_property
 
 _MIN_FOLD_SIZE = 3  # below it, the standard error is taken over rows and not over folds
 _FLAT_STEPS = 5
@@ -25,12 +26,14 @@ class Curve:
     se: Floats
     larger_is_better: bool = False
 
-    @property
+    @cached_property
     def loss(self) -> Floats:
-        return np.nan_to_num(-self.mean if self.larger_is_better else self.mean, nan=np.inf)
+        loss = -self.mean if self.larger_is_better else self.mean
+        return loss if every(np.isfinite(loss)) else np.nan_to_num(loss, nan=np.inf)
 
     def best(self) -> tuple[int, int]:
-        return self._first_within(self.loss.min() + 1e-13 * abs(self.loss.min()))
+        least = float(self.loss.min())
+        return self._first_within(least + 1e-13 * abs(least))
 
     def within_one_se(self) -> tuple[int, int]:
         best = self.best()
@@ -38,8 +41,7 @@ class Curve:
 
     def _first_within(self, limit: float) -> tuple[int, int]:
         """Alphas and mixes both fall, so the first is the most penalised."""
-        alpha, mix = np.argwhere(self.loss <= limit)[0]
-        return int(alpha), int(mix)
+        return divmod(int((self.loss <= limit).argmax()), self.loss.shape[1])
 
     def has_turned(self, sizes: Ints) -> bool:
         """Whether the error climbs at every step, with models that dwarf the best one."""
@@ -82,7 +84,10 @@ class CrossValidation:
         )
         by_mix = [self._pool(list(scores)) for scores in zip(*by_fold, strict=True)]
         mean, se = np.transpose(by_mix, (1, 2, 0))
-        self._means, self._ses = np.r_[self._means, mean], np.r_[self._ses, se]
+        self._means, self._ses = (
+            np.concatenate((self._means, mean)),
+            np.concatenate((self._ses, se)),
+        )
         return Curve(self._means, self._ses, self._scoring in LARGER_IS_BETTER)
 
     def _score(self, fold: int, alphas: Floats) -> list[Scores]:
@@ -90,7 +95,7 @@ class CrossValidation:
         tracer = self._tracers[fold] or self._workspace.tracer(problem, split[0])
         self._tracers[fold] = tracer
         solutions, refitted = tracer.trace(alphas), None
-        if not solutions.converged.all():
+        if not every(solutions.converged):
             self.converged = False
         if min(self._mixes) < 1:
             refitted = refit_path(tracer, solutions, self._refits[fold])
@@ -109,9 +114,10 @@ class CrossValidation:
             )
         means = np.array([fold.mean for fold in folds])
         with np.errstate(over="ignore", invalid="ignore"):
-            mean = np.average(means, axis=0, weights=weights)
+            shares = weights / weights.sum()
+            mean = (means * shares[:, None]).sum(axis=0)
             spreads, n_units = (means - mean) ** 2, float(np.count_nonzero(weights))
             if self._by_row:
                 spreads += np.array([fold.row_variance for fold in folds])
                 n_units = sum(self._workspace.problem.count(test) for _, (_, test) in self._folds)
-            return mean, np.sqrt(np.average(spreads, axis=0, weights=weights) / max(n_units - 1, 1))
+            return mean, np.sqrt((spreads * shares[:, None]).sum(axis=0) / max(n_units - 1, 1))

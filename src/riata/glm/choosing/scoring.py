@@ -73,7 +73,7 @@ def score_fold(
         added = deviance(problem, rows, eta) - deviance(problem, train, known)
         return Scores(added / weights.sum(), weights.sum())
 
-    eta, y = predictors(problem, test, solutions, fill), problem.y[:, test]
+    eta, y = predictors(problem, test, solutions, fill), problem.y.take(test, axis=1)
     if scoring in LARGER_IS_BETTER:
         if scoring == "auc":  # a positive row is an event that every negative row outlives
             y = np.array([np.full(len(test), -np.inf), 1 - y[0], y[0]])
@@ -113,10 +113,12 @@ def _row_losses(problem: Problem, y: Floats, eta: Floats, scoring: str) -> Float
 def _squared_error(products: Products, solutions: Solutions) -> Floats:
     """From the rows' cross-products, without reading X."""
     mean, covariance = products
-    n_models, n_outputs, _ = solutions.coef.shape
-    used = np.append(solutions.columns, np.arange(len(mean) - n_outputs, len(mean)))
-    minus_y = np.broadcast_to(-np.eye(n_outputs), (n_models, n_outputs, n_outputs))
-    contrasts = np.concatenate([solutions.coef, minus_y], axis=2).reshape(-1, len(used))
-    variance = np.einsum("ij,ij->i", contrasts @ covariance[used][:, used], contrasts)
+    n_models, n_outputs, n_used = solutions.coef.shape
+    used = np.concatenate((solutions.columns, np.arange(len(mean) - n_outputs, len(mean))))
+    contrasts = np.zeros((n_models * n_outputs, len(used)))
+    contrasts[:, :n_used] = solutions.coef.reshape(len(contrasts), n_used)
+    for k in range(n_outputs):
+        contrasts[k::n_outputs, n_used + k] = -1
+    variance = np.vecdot(contrasts @ covariance.take(used, 0).take(used, 1), contrasts)
     bias = contrasts @ mean[used] + solutions.intercept.ravel()
     return (np.maximum(variance, 0) + bias**2).reshape(n_models, n_outputs).sum(axis=1)

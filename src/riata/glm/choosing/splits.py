@@ -4,7 +4,7 @@ import numpy as np
 
 from riata.glm.choosing.workspace import Split
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Ints
+from riata.runtime.arrays import Ints, some
 
 
 def deal_folds(
@@ -24,7 +24,8 @@ def deal_folds(
     n_folds = min(n_folds, len(sizes))
     fold_of = np.empty(len(sizes), np.int64)
     fold_of[order] = np.arange(len(sizes)) % n_folds
-    return [(rows[fold_of[units] != fold], rows[fold_of[units] == fold]) for fold in range(n_folds)]
+    by_row = fold_of[units]
+    return [(rows[by_row != fold], rows[by_row == fold]) for fold in range(n_folds)]
 
 
 def rarest_labels(units: Ints, labels: Ints) -> Ints:
@@ -40,10 +41,10 @@ def can_fit(problem: Problem, split: Split) -> bool:
     train, test = split
     if len(train) < 2 or len(test) == 0:
         return False
-    y = problem.y[:, train]
-    if problem.family.name == "cox":
-        return bool(y[2].any())
-    return problem.is_gaussian or bool((y != y[:, :1]).any())
+    if problem.is_gaussian:
+        return True
+    y = problem.y.take(train, axis=1)
+    return some(y[2] if problem.family.name == "cox" else y != y[:, :1])
 
 
 def within(splits: list[Split], rows: Ints) -> list[Split]:

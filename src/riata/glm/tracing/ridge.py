@@ -13,7 +13,7 @@ _PIECE = 1 << 19
 def positive_spectrum(matrix: Floats) -> tuple[Floats, Floats]:
     """The eigenvalues of a symmetric matrix that are above rounding, and their vectors."""
     values, vectors = np.linalg.eigh(matrix)
-    real = values > 1e-15 * len(values) * values.max(initial=0)
+    real = values > 1e-15 * len(values) * values[-1:]  # they rise
     return values[real], vectors[:, real]
 
 
@@ -75,13 +75,14 @@ class RidgeSpectrum:
         pool = sample.pool(sample.usable)
         zero = np.zeros((1, pool.n_outputs * len(sample.usable)))
         loss, gradient = pool.evaluate(zero)
-        order = np.searchsorted(sample.usable, np.append(self._free, self._penalised))
+        order = sample.usable.searchsorted(np.concatenate((self._free, self._penalised)))
         gram = pool.column_gram(sample.weights, order)
-        scale = np.r_[np.ones(n_free), self._ridge**-0.5]
+        scale = np.concatenate((np.ones(n_free), 1 / np.sqrt(self._ridge)))
         gram = gram * scale * scale[:, None]
         target = -gradient.reshape(pool.n_outputs, -1)[:, order] * scale
 
-        inverse = np.linalg.pinv(gram[:n_free, :n_free], hermitian=True)
+        values, vectors = positive_spectrum(gram[:n_free, :n_free])
+        inverse = (vectors / values) @ vectors.T
         self._free_alone = target[:, :n_free] @ inverse
         self._free_per_coef = gram[n_free:, :n_free] @ inverse
         return (
@@ -124,9 +125,14 @@ class RidgeSpectrum:
             free = rest @ self._free_inverse
         else:
             coef = np.empty((len(solution), len(sample.usable)))
-            coef[:, np.searchsorted(sample.usable, self._penalised)] = solution / self._ridge**0.5
-            free = np.tile(self._free_alone, (len(alphas), 1)) - solution @ self._free_per_coef
-        coef[:, np.searchsorted(sample.usable, self._free)] = free
+            coef[:, sample.usable.searchsorted(self._penalised)] = solution / np.sqrt(self._ridge)
+            free = (
+                self._free_alone[None]
+                .repeat(len(alphas), axis=0)
+                .reshape(len(solution), len(self._free))
+            )
+            free -= solution @ self._free_per_coef
+        coef[:, sample.usable.searchsorted(self._free)] = free
         return Lanes(
             alphas,
             sample.usable,
@@ -138,8 +144,10 @@ class RidgeSpectrum:
 
     def _violations(self, alphas: Floats, solution: Floats) -> Floats:
         """The residual of the linear system, as a bound on the gradient in the coefficients."""
-        solution = solution.reshape(len(alphas), *self._target.shape)
-        error = np.tensordot(solution, self._matrix, 1) + alphas[:, None, None] * solution
+        shape = len(alphas), *self._target.shape
+        error = (solution @ self._matrix).reshape(shape) + alphas[:, None, None] * solution.reshape(
+            shape
+        )
         error -= self._target
         if self._by_rows:  # what is orthogonal to all columns does not reach the gradient
             return np.linalg.norm(np.tensordot(error, self._vectors, 1), axis=2).max(axis=1)

@@ -40,7 +40,11 @@ def make(shape, family="gaussian"):
 
 def assert_same(model, expected):
     assert len(expected.indices_) >= 2
-    assert_array_equal(model.indices_, expected.indices_)
+    assert_array_equal(np.sort(model.indices_), np.sort(expected.indices_))
+    # Two solvers may order scores that agree within their tolerance differently.
+    assert_allclose(
+        expected.scores_[model.indices_], expected.scores_[expected.indices_], atol=1e-6
+    )
     assert_allclose(model.coef_, expected.coef_, atol=2e-4)
     assert model.notes_ == expected.notes_
     assert model.summary()["status"].to_list() == expected.summary()["status"].to_list()

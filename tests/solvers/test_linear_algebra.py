@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from riata.runtime import matmul
+from riata.runtime import matmul, matvec
 from riata.solvers import cholesky
 
 lengths = st.integers(1, 70) | st.sampled_from([255, 256, 257, 513, 1100, 2100])
@@ -74,3 +74,27 @@ def test_a_factor_follows_its_matrix(size, data):
     cholesky.solve_lower(factor, size - 1, solution)
     cholesky.solve_upper(factor, size - 1, solution)
     assert_allclose(rest @ solution, vector, atol=1e-10)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 40), st.integers(1, 40))
+def test_a_factor_grows_by_many_rows(size, count):
+    Z = np.random.default_rng(size).standard_normal((size + count, 2 * (size + count)))
+    matrix = Z @ Z.T
+    factor = np.where(np.tri(len(Z)) > 0, matrix, np.nan)
+    cholesky.extend(factor, 0, size, 0.0)
+    cholesky.extend(factor, size, count, 0.0)
+    assert_allclose(np.tril(factor), np.linalg.cholesky(matrix), atol=1e-11)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 30), st.integers(1, 9), seeds)
+def test_products_with_one_vector(count, n_vectors, seed):
+    rng = np.random.default_rng(seed)
+    Z, rows = rng.standard_normal((30, n_vectors * matvec.WIDTH)), rng.permutation(30)[:count]
+    vector, products = rng.standard_normal(Z.shape[1]), np.zeros(30)
+    matvec.dot_rows(padded_copy(Z), rows, vector, products)
+    assert_allclose(products, np.isin(range(30), rows) * (Z @ vector), atol=1e-11)
+    expected = vector + products[rows] @ Z[rows]
+    matvec.add_rows(padded_copy(Z), rows, products, vector)
+    assert_allclose(vector, expected, atol=1e-10)

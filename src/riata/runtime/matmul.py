@@ -53,7 +53,7 @@ def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> 
     for part in blocks(n_rows, _GRAM_ROWS):
         filled = tile[: part.stop - part.start]
         fill(part, filled)
-        add_own_products(filled, n_columns, total)
+        add_lower_products(filled, filled, n_columns, total)
     mirror_lower(total, n_columns)
     return total[:, :n_columns]
 
@@ -156,8 +156,8 @@ def _inner_tile(_: Any, A: Any, a: Any, B: Any, starts: Any, depth: Any, out: An
 
 
 @kernel
-def _scratch(n_rows: int, length: int, like: Floats) -> Floats:
-    """Aligned zeros."""
+def aligned_zeros(n_rows: int, length: int, like: Floats) -> Floats:
+    """For kernels: a matrix that starts on a cache line."""
     memory = np.zeros(n_rows * length + 16, like.dtype)
     skip = -(memory.ctypes.data // like.itemsize) % (64 // like.itemsize)
     return memory[np.int64(skip) :][: n_rows * length].reshape(n_rows, length)
@@ -173,7 +173,7 @@ def multiply(A: Floats, B: Floats, start: int, stop: int, out: Floats) -> None:
     width, run = PADDING // B.itemsize, _RUN // B.itemsize
     # The processor prefetches only so many rows of a long matrix at once.
     n_streams = 16 if length > 4 * run else 128
-    sums = _scratch(n_rows, run, B)
+    sums = aligned_zeros(n_rows, run, B)
     for left in range(start, stop, run):
         n = min(run, stop - left)
         for k in range(0, depth, n_streams):
@@ -191,13 +191,13 @@ def multiply(A: Floats, B: Floats, start: int, stop: int, out: Floats) -> None:
 
 
 @kernel
-def add_own_products(T: Floats, n_columns: int, out: Floats) -> None:
-    """Add at least the lower triangle of T'T to `out`. Both are padded alike."""
+def add_lower_products(S: Floats, T: Floats, n_columns: int, out: Floats) -> None:
+    """Add at least the lower triangle of S'T to `out`. All three are padded alike."""
     length, width = T.shape[1], PADDING // T.itemsize
     for j in range(0, n_columns, width):
         for i in range(j, n_columns, TILE_ROWS):
             c = i * length + j, length
-            _outer_tile(T, (i, 1, length), T, (j, length, 0), out, c, n_columns - i, len(T))
+            _outer_tile(S, (i, 1, length), T, (j, length, 0), out, c, n_columns - i, len(T))
 
 
 @kernel
@@ -219,7 +219,7 @@ def inner_products(
     result = np.zeros((len(a_rows), len(b_rows)), B.dtype)
     height = min(-(-len(a_rows) // TILE_ROWS), 8) * TILE_ROWS
     stride = run + width  # a power of two would map all rows to the same cache sets
-    copies, starts = _scratch(height, stride, B), np.empty(_TILE_VECTORS, np.int64)
+    copies, starts = aligned_zeros(height, stride, B), np.empty(_TILE_VECTORS, np.int64)
     tile = np.empty((TILE_ROWS, _TILE_VECTORS), B.dtype)
     for left in range(part[0], part[1], run):
         n = min(run, part[1] - left)

@@ -20,7 +20,7 @@ from riata.solvers.vectors import dot
 
 # Added to the diagonal, relative to it. A variable that depends on the free ones then gets a huge
 # step along the null direction, which ends where it has replaced one of them.
-_DAMPING = 1e-13
+DAMPING = 1e-13
 # A violation this small, relative to the weight, is a tie and not a reason to enter.
 _TIE = 1e-11
 _N_SPARE_ROWS = 96
@@ -41,8 +41,10 @@ class FreeSet(NamedTuple):
     spare_lengths: Ints
 
 
-def empty_free_set(shape: tuple[int, ...]) -> FreeSet:
-    variables, is_free = np.empty(shape[0], np.int64), np.zeros(shape[0], bool)
+def empty_free_set(shape: tuple[int, ...], n_variables: int = 0) -> FreeSet:
+    """With a factor of this shape, and by default as many variables as it has rows."""
+    n_variables = n_variables or shape[0]
+    variables, is_free = np.empty(n_variables, np.int64), np.zeros(n_variables, bool)
     spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
     labels = np.zeros((2, len(spare_rows)), np.int64)
     return FreeSet(aligned(shape), variables, is_free, spare_rows, *labels)
@@ -95,7 +97,7 @@ class ActiveSet:
         # Small coefficients are the ones that leave, and leaving from the end is cheap.
         free = free[np.argsort(-np.abs(anchors[:, free]).min(axis=0))]
         block = submatrix(hessian, free)
-        block.flat[:: len(free) + 1] *= 1 + _DAMPING
+        block.flat[:: len(free) + 1] *= 1 + DAMPING
         # If this fails the kernel adds them one by one, which copes with dependence.
         with suppress(np.linalg.LinAlgError):
             self._set(free, np.linalg.cholesky(block))
@@ -134,6 +136,9 @@ def minimise_lanes(
     for position in range(size):
         is_free[free.variables[position]] = True
     gradient, sign, before = np.empty(n), np.empty(n), np.empty(n)
+    every = np.empty(n, np.int64)
+    for i in range(n):
+        every[i] = i
     for lane in range(len(alphas)):
         x = coefs[lane]
         for i in range(n):
@@ -146,7 +151,7 @@ def minimise_lanes(
         for position in range(size - 1, -1, -1):
             i = free.variables[position]
             if x[i] == 0 or not penalty.lower[i] < x[i] < penalty.upper[i]:
-                size = _fix(free, size, position)
+                size = fix(free, size, position)
         for i in range(n):
             if x[i] != 0 and penalty.lower[i] < x[i] < penalty.upper[i] and not is_free[i]:
                 size = _release(hessian, free, size, i)
@@ -154,19 +159,20 @@ def minimise_lanes(
         for turn in range(100 + n):
             for i in range(n):
                 before[i] = x[i]
-            size = _descend(penalty, alphas[lane], x, gradient, sign, free, size)
+            size = descend_free(penalty, alphas[lane], x, gradient, sign, free, size)
             moved = _follow(hessian, penalty, alphas[lane], x, before, sign, is_free, gradient)
             if turn > 0 and not moved:
                 break
-            n_free = size
-            size = _release_violators(hessian, penalty, alphas[lane], x, gradient, sign, free, size)
-            if size == n_free:
+            count = queue_violators(penalty, alphas[lane], x, gradient, sign, every, free, size)
+            if count == 0:
                 break
+            for _ in range(count):
+                size = _release(hessian, free, size, free.variables[size])
     return size
 
 
 @kernel
-def _descend(
+def descend_free(
     penalty: Penalty,
     alpha: float,
     x: Floats,
@@ -211,7 +217,7 @@ def _descend(
                 x[i] = edge[position]
                 for later in range(position, size - 1):
                     slope[later] = slope[later + 1]
-                size, n_solved = _fix(free, size, position), position
+                size, n_solved = fix(free, size, position), position
         if length == 1:
             return size
 
@@ -241,40 +247,40 @@ def _follow(
 
 
 @kernel
-def _release_violators(
-    hessian: Floats,
+def queue_violators(
     penalty: Penalty,
     alpha: float,
     x: Floats,
     gradient: Floats,
     sign: Floats,
+    suspects: Ints,
     free: FreeSet,
     size: int,
 ) -> int:
-    """Free the worst violators. Among correlated ones, most would only be fixed again."""
+    """List the worst violators among `suspects` after the free variables, and count them.
+
+    Among correlated violators, most would only be fixed again.
+    """
     _, weight, _, lower, upper = penalty
-    excess = np.empty(len(x))
-    for i in range(len(x)):
-        excess[i] = 0.0
+    queue, excesses = free.variables[size:], np.empty(9 + size // 4)
+    count = 0
+    for i in suspects:
         if free.is_free[i]:
             continue
         pull = alpha * weight[i]
         if x[i] == 0:
-            excess[i] = abs(unblocked(gradient[i], 0.0, lower[i], upper[i])) - pull
+            excess = abs(unblocked(gradient[i], 0.0, lower[i], upper[i])) - pull
             sign[i] = -np.sign(gradient[i])
         else:
-            excess[i] = abs(unblocked(gradient[i] + pull * sign[i], x[i], lower[i], upper[i]))
-        excess[i] -= _TIE * pull + 1e-15
-    for _ in range(8 + size // 4):
-        worst, most = 0, 0.0
-        for i in range(len(x)):
-            if excess[i] > most:
-                worst, most = i, excess[i]
-        if most == 0:
-            break
-        excess[worst] = 0.0
-        size = _release(hessian, free, size, worst)
-    return size
+            excess = abs(unblocked(gradient[i] + pull * sign[i], x[i], lower[i], upper[i]))
+        if excess > _TIE * pull + 1e-15:
+            place = count
+            while place > 0 and excesses[place - 1] < excess:
+                queue[place], excesses[place] = queue[place - 1], excesses[place - 1]
+                place -= 1
+            queue[place], excesses[place] = i, excess
+            count = min(count + 1, len(excesses) - 1)
+    return count
 
 
 @kernel
@@ -287,14 +293,14 @@ def _release(hessian: Floats, free: FreeSet, size: int, i: int) -> int:
                 row[position] = free.spare_rows[slot, position]
     for place in range(np.uint64(n_solved), np.uint64(size)):
         row[place] = products[np.uint64(free.variables[place])]
-    if not cholesky.append(free.factor, size, products[i] * (1 + _DAMPING), _DAMPING, n_solved):
-        row[size] = np.sqrt(_DAMPING * products[i])
+    if not cholesky.append(free.factor, size, products[i] * (1 + DAMPING), DAMPING, n_solved):
+        row[size] = np.sqrt(DAMPING * products[i])
     free.variables[size], free.is_free[i] = i, True
     return size + 1
 
 
 @kernel
-def _fix(free: FreeSet, size: int, position: int) -> int:
+def fix(free: FreeSet, size: int, position: int) -> int:
     i, lengths = free.variables[position], free.spare_lengths
     slot = 0
     for other in range(len(lengths)):

@@ -7,10 +7,13 @@ import numpy as np
 
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import inlined, kernel
-from riata.runtime.simd import load, splat, store, total
+from riata.runtime.matmul import aligned_zeros
+from riata.runtime.simd import REGISTER_BYTES, load, splat, store, total
 
 # The solves take four rows at a time, and their columns in vectors of this many.
 _WIDTH = 8
+# `extend` solves for this many new rows at once, each in one entry of a vector.
+_PANEL = REGISTER_BYTES // 4
 
 
 @kernel
@@ -78,6 +81,47 @@ def append(factor: Floats, size: int, diagonal: float, min_pivot: float, n_solve
         return False
     row[size] = np.sqrt(pivot)
     return True
+
+
+@kernel
+def extend(factor: Floats, size: int, count: int, damping: float) -> None:
+    """Grow the factor by `count` variables, whose part of the matrix is in its next rows.
+
+    Each diagonal entry gains the share `damping` of itself, and no pivot is less than that.
+    """
+    scratch = aligned_zeros(size + count + 4, _PANEL, factor)
+    sums, panel = scratch[:4], scratch[4:]
+    for first in range(size, size + count, _PANEL):
+        stop = min(first + _PANEL, size + count)
+        for r in range(stop - first):
+            row = factor[first + r]
+            for j in range(first + r + 1):
+                panel[j, r] = row[j]
+        for top in range(0, stop, 4):
+            a, b = factor[top], factor[min(top + 1, stop - 1)]
+            c, d = factor[min(top + 2, stop - 1)], factor[min(top + 3, stop - 1)]
+            sum_a = sum_b = sum_c = sum_d = splat(0.0, _PANEL)
+            for j in range(top):
+                known = load(panel, j * _PANEL, _PANEL)
+                sum_a += known * a[j]
+                sum_b += known * b[j]
+                sum_c += known * c[j]
+                sum_d += known * d[j]
+            store(sums, 0, sum_a)
+            store(sums, _PANEL, sum_b)
+            store(sums, 2 * _PANEL, sum_c)
+            store(sums, 3 * _PANEL, sum_d)
+            for i in range(top, min(top + 4, stop)):
+                row = factor[i]
+                value = load(panel, i * _PANEL, _PANEL) - load(sums, (i - top) * _PANEL, _PANEL)
+                for j in range(top, i):
+                    value -= load(panel, j * _PANEL, _PANEL) * row[j]
+                if i >= first:
+                    store(panel, i * _PANEL, value)
+                    row[i] = np.sqrt(max(panel[i, i - first], 0.0) + damping * row[i])
+                store(panel, i * _PANEL, value * (1 / row[i]))
+                for later in range(np.uint64(max(i + 1, first)), np.uint64(stop)):
+                    factor[later, i] = panel[i, later - np.uint64(first)]
 
 
 @kernel

@@ -34,9 +34,9 @@ class DenseBlock:
         if isinstance(X, Source):
             X, fetched = X.read_shared(columns[(sources < 0) & (columns < X.shape[1])])
             columns = np.searchsorted(fetched, columns)  # the intercept stays one past the last
-        self._values = values = padded(len(columns), len(rows))
-        """One row per column."""
-        known = values if old is None else old._values
+        self.values = values = padded(len(columns), len(rows))
+        """Padded, one row per column."""
+        known = values if old is None else old.values
         # Rows of a C-ordered X are read a few at a time, so that their pages stay in the TLB.
         run = 16 if X.flags.c_contiguous else len(rows)
         source = read_only(X), rows, columns, centre, scale, fill, known, sources, run
@@ -51,17 +51,17 @@ class DenseBlock:
 
     def combine(self, coefs: Floats) -> Floats:
         coefs, eta = np.ascontiguousarray(coefs), np.empty((len(coefs), self._n_rows))
-        parallel_map(lambda part: multiply(coefs, self._values, *part, eta), self._pieces)
+        parallel_map(lambda part: multiply(coefs, self.values, *part, eta), self._pieces)
         return eta
 
     def correlate(self, residuals: Floats) -> Floats:
         left = np.ascontiguousarray(residuals), np.arange(len(residuals)), _UNWEIGHTED
-        right = self._values, np.arange(len(self.columns))
+        right = self.values, np.arange(len(self.columns))
         pieces = parallel_map(lambda part: inner_products(*left, *right, part, False), self._pieces)
         return sum(pieces[1:], pieces[0])
 
     def gram(self, weights: Floats, left: Ints, right: Ints) -> Floats:
-        operands = self._values, left, np.ascontiguousarray(weights), self._values, right
+        operands = self.values, left, np.ascontiguousarray(weights), self.values, right
         pieces = parallel_map(
             lambda part: inner_products(*operands, part, left is right),
             self._cut(self._n_rows // _MOST_GRAM_PIECES + 2048),
@@ -72,15 +72,15 @@ class DenseBlock:
         roots = np.sqrt(weights)[:, None]
 
         def fill(part: slice, tile: Floats) -> None:
-            np.multiply(self._values[part], roots[part], out=tile)
+            np.multiply(self.values[part], roots[part], out=tile)
 
         return gram(len(self.columns), self._n_rows, fill)
 
     def dense(self, positions: Ints) -> Floats:
-        return self._values[positions, : self._n_rows]
+        return self.values[positions, : self._n_rows]
 
     def design(self) -> tuple[Design, None]:
-        columns = self._values[:, : self._n_rows]
+        columns = self.values[:, : self._n_rows]
         return dense_design(columns.shape, columns.__getitem__), None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from riata.glm.families.base import Family, FusedFamily, run_elementwise
 from riata.runtime.arrays import Bools, Floats
 from riata.runtime.compiled import kernel
-from riata.runtime.elementary import exp, log
+from riata.runtime.elementary import exp
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Poisson(_LogLink):
         _refuse(self, y, y < 0, "0 or more")
 
     def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return run_elementwise(poisson_terms, y, eta)
+        return run_elementwise(lambda y, *rest: poisson_terms(y, logarithms(y), *rest), y, eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return np.exp(np.minimum(eta, 300))  # as far as the loss goes
@@ -83,7 +83,7 @@ class Gamma(_LogLink):
         _refuse(self, y, y <= 0, "above 0")
 
     def loss_and_gradient(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return run_elementwise(_gamma, y, eta)
+        return run_elementwise(gamma_terms, logarithms(y), eta)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return y * np.exp(np.minimum(-eta, 300))
@@ -99,8 +99,7 @@ def _refuse(family: Family, y: Floats, outside: Bools, allowed: str) -> None:
 
 
 @kernel
-def poisson_terms(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
-    log_y = _logarithms(y)
+def poisson_terms(y: Floats, log_y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
     for lane in range(len(eta)):
         for i in range(len(y)):
             gradient[lane, i] = exp(eta[lane, i]) - y[i]
@@ -108,18 +107,14 @@ def poisson_terms(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> N
 
 
 @kernel
-def _gamma(y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
-    log_y = _logarithms(y)
+def gamma_terms(log_y: Floats, eta: Floats, losses: Floats, gradient: Floats) -> None:
     for lane in range(len(eta)):
-        for i in range(len(y)):
+        for i in range(len(log_y)):
             log_ratio = log_y[i] - eta[lane, i]
             gradient[lane, i] = 1 - exp(log_ratio)
             losses[lane, i] = -gradient[lane, i] - log_ratio
 
 
-@kernel
-def _logarithms(y: Floats) -> Floats:
-    result = np.empty(len(y))
-    for i in range(len(y)):
-        result[i] = log(max(y[i], 1e-300))
-    return result
+def logarithms(y: Floats) -> Floats:
+    """Finite also at 0."""
+    return np.log(np.maximum(y, 1e-300))

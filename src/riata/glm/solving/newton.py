@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from riata.glm.pools import Pool
+from riata.glm.solving.convergence import EXACT, MOST_VIOLATION, is_no_worse, is_settled
 from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.anderson import History
@@ -20,11 +21,8 @@ _PATIENCE = 25
 _MOST_FAILURES = 2
 _ANDERSON_DEPTH = 4
 _SHORTER_STEPS = 0.5 * 0.3 ** np.arange(20)
-_EXACT = 1e-13
-# Dependent groups can trade coefficients for ever. So many times _EXACT is then near enough.
+# Dependent groups can trade coefficients for ever. So many times EXACT is then near enough.
 _FLAT = 1e6
-# However short its step, a lane further than this from its KKT conditions goes on.
-_MOST_VIOLATION = 3e-6
 
 
 class Model(Protocol):
@@ -51,7 +49,7 @@ class Newton:
         self, pool: Pool, penalty: Penalty, model: Model, tolerance: float, pace: Pace
     ) -> None:
         self._pool, self._penalty, self._tolerance, self._pace = pool, penalty, tolerance, pace
-        self.model = model
+        self.model, self.predicts = model, model.predicts
 
     def march(self, alphas: Floats, known: Points) -> Points:
         """Solve at falling alphas, going on from the last of the known solutions."""
@@ -95,7 +93,7 @@ class Newton:
         history = History(now.coefs.shape, _ANDERSON_DEPTH)
         for iteration in range(MAX_ITERATIONS if alone else _PATIENCE):
             # As classes come apart the curvature vanishes with the loss, and so must the slope.
-            exact = _EXACT * (np.minimum(100 * now.losses, 1) if self._pace.separates else 1)
+            exact = EXACT * (np.minimum(100 * now.losses, 1) if self._pace.separates else 1)
             violation = violations(penalty, now.alphas, now.coefs, now.gradients)
             done = violation <= exact
             if done.all():
@@ -107,10 +105,8 @@ class Newton:
             predicting = forecast is not None
             target, error = self._targets(now, done, predicting)
             size = np.fmin(np.maximum(history.add(lanes, now.coefs, target), error), 1e100)
-            # With a model that is too stiff, steps are short long before the solution is near.
             rate = size / last_size if iteration > 0 else np.ones(len(size))
-            settled = size <= self._tolerance * np.where(rate < 0.5, 1, 0.03)
-            done |= settled & (violation <= _MOST_VIOLATION)
+            done |= is_settled(size, rate, self._tolerance) & (violation <= MOST_VIOLATION)
             if penalty.grouped and iteration >= _PATIENCE - 1:
                 done |= violation <= _FLAT * exact
             if done.any():
@@ -165,7 +161,7 @@ class Newton:
             losses, gradients = self._pool.evaluate(trial)
             old = now.losses + now.alphas * penalty_values(self._penalty, now.coefs)
             new = losses + now.alphas * penalty_values(self._penalty, trial)
-            accepted = new <= old + 1e-10 * (np.abs(old) + 1e-3)
+            accepted = is_no_worse(new, old)
         if accepted.all():
             now.coefs, now.losses, now.gradients = trial, losses, gradients
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from riata.glm.families import Binomial, Multinomial
 from riata.glm.families.classes import logistic_terms
 from riata.glm.families.cox import PartialLikelihood, RiskSets, cox_terms, risk_set_means
-from riata.glm.families.numeric import poisson_terms
+from riata.glm.families.numeric import logarithms, poisson_terms
 from riata.glm.pools import ProductPool
 from riata.glm.sample import Sample
 from riata.runtime.arrays import Floats
@@ -41,6 +41,7 @@ class _OneOutput(NamedTuple):
     y: Floats
     weights: Floats
     is_logistic: bool
+    log_y: Floats
 
 
 class _Classes(NamedTuple):
@@ -74,7 +75,9 @@ def loss_of(sample: Sample) -> Loss:
     y = sample.y.astype(np.float64, order="C")
     if isinstance(family, Multinomial):
         return _Classes(rows, y, sample.loss_weights)
-    return _OneOutput(rows, y[0], sample.loss_weights, isinstance(family, Binomial))
+    return _OneOutput(
+        rows, y[0], sample.loss_weights, isinstance(family, Binomial), logarithms(y[0])
+    )
 
 
 @kernel
@@ -123,18 +126,18 @@ def _hessian_of_products(loss: Products, out: Floats) -> None:
 
 
 def _evaluate_one_output(loss: _OneOutput, x: Floats, gradient: Floats) -> float:
-    rows, y, weights, is_logistic = loss
+    rows, y, weights, is_logistic, _ = loss
     _predict(rows, x)
     if is_logistic:
         logistic_terms(y, rows.eta[0], rows.scratch, rows.slopes[0])
     else:
-        poisson_terms(y, rows.eta[0], rows.scratch, rows.slopes[0])
+        poisson_terms(y, loss.log_y, rows.eta[0], rows.scratch, rows.slopes[0])
     _correlate(rows, weights, gradient)
     return dot(rows.scratch[0], weights)
 
 
 def _hessian_of_one_output(loss: _OneOutput, out: Floats) -> None:
-    rows, y, weights, is_logistic = loss
+    rows, y, weights, is_logistic, _ = loss
     for i in range(len(y)):
         slope = rows.slopes[0, 0, i]
         other = (1 - y[i]) - slope if is_logistic else 1.0

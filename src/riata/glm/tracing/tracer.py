@@ -200,7 +200,7 @@ def _advance(
     tip, solved = carried.take(slice(n_tip)), carried.take(slice(n_tip, None))
     solver, new = working.solver(carried), None
     # A Hessian is best centred on the new alphas. Without one, their start matters more.
-    if len(stretch) > 0 and solver.model.predicts:
+    if len(stretch) > 0 and solver.predicts:
         new = solver.march(stretch, tip)
     if len(solved.alphas) > 0:
         solved = solver.polish(solved)

@@ -9,11 +9,13 @@ from riata.glm.solving.hessian_model import MAX_LANES, MAX_VARIABLES, HessianMod
 from riata.glm.solving.newton import Model, Newton
 from riata.glm.solving.points import Pace, Points, most_urgent
 from riata.glm.solving.row_model import RowModel
+from riata.glm.solving.serial.solver import Serial
 from riata.glm.tracing.screen import Screen
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.penalty import engaged_columns
 
 MIN_POOL = 400
+_WHOLE_STRETCH = 50
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
 _SMALL_PROBLEM = 50_000
 # A pool copies its sparse columns, so one stretch brings in about this many stored cells at most.
@@ -52,6 +54,8 @@ class WorkingSet:
     @property
     def stretch(self) -> int:
         """How many alphas to solve between two checks."""
+        if self._is_serial:
+            return _WHOLE_STRETCH if self.is_complete else MAX_LANES - 1
         if isinstance(self._model, RowModel):
             is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
             return max(self._pace.n_lanes, 16 * is_quick)
@@ -81,8 +85,18 @@ class WorkingSet:
     def as_lanes(self, points: Points) -> Lanes:
         return points.as_lanes(self.pool.columns, self._sample.problem.n_outputs, self.penalty)
 
-    def solver(self, points: Points) -> Newton:
+    @property
+    def _is_serial(self) -> bool:
+        """Once the general solver has been needed, it stays."""
+        return self._model is None and Serial.suits(self._sample, self.pool, self.penalty)
+
+    def solver(self, points: Points) -> Newton | Serial:
         """The solver for models about as large as these."""
+        if self._is_serial:
+            return Serial(self._sample, self.pool, self.penalty, self.tolerance, self._newton)
+        return self._newton(points)
+
+    def _newton(self, points: Points) -> Newton:
         arguments, model = (self.pool, self.penalty, self._sample.problem, self._pace), self._model
         by_rows = self._needs_descent(len(self._active(points)))
         if model is None or not self._model_is_current or by_rows != isinstance(model, RowModel):
@@ -118,7 +132,9 @@ class WorkingSet:
         if self.is_complete:
             return points
         active = self._active(points)
-        if self._needs_descent(len(active)):  # large models: only the likely columns are worth it
+        if self._is_serial:
+            room = MIN_POOL // 2 + len(active) * 3 // 4
+        elif self._needs_descent(len(active)):  # large models: only the likely columns are worth it
             expected = int(np.sum(self._outside & (self._urge > alphas.min(initial=np.inf))))
             most = (MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)
             room = 64 + len(active) // 16 + min(expected, most)
@@ -126,7 +142,8 @@ class WorkingSet:
             room = min(MIN_POOL, 50 + len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf
         columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
-        if len(columns) > (0.6 if sp.issparse(sample.problem.X) else 0.9) * len(sample.usable):
+        enough = 0.6 if self._is_serial or sp.issparse(sample.problem.X) else 0.9
+        if len(columns) > enough * len(sample.usable):
             columns = sample.usable
         elif len(columns) >= 0.8 * len(old.columns) and not self._outside[columns].any():
             return points

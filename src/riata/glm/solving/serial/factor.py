@@ -1,0 +1,103 @@
+"""The Cholesky factor of the free columns' Hessian, which is itself never held.
+
+The products are taken with the rows' curvatures at an earlier point. Each column is then stretched
+so that the diagonal is the current one. That makes up for curvatures that all fall together, and
+for a few far rows that decide a column's own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.glm.solving.serial.loss import Data
+from riata.runtime.arrays import Floats
+from riata.runtime.compiled import kernel
+from riata.runtime.matmul import inner_products
+from riata.solvers import cholesky
+from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set, fix
+from riata.solvers.penalty import Penalty
+
+
+class Factor(NamedTuple):
+    free: FreeSet
+    curvature: Floats
+    """The rows', at the earlier point."""
+    ridge: Floats
+    """The ridge term's curvature there."""
+    diagonal: Floats
+    """For each free column, the Hessian's entry there."""
+    stretch: Floats
+
+
+def empty_factor(n_rows: int, n_columns: int, most_free: int) -> Factor:
+    free = empty_free_set((most_free, most_free // 16 * 16 + 24), n_columns)
+    return Factor(free, np.empty(n_rows), *np.empty((3, n_columns)))
+
+
+@kernel
+def reset(factor: Factor, curvature: Floats, penalty: Penalty, alpha: float) -> None:
+    """Fix all columns, and take these curvatures from now on."""
+    for i in range(len(factor.curvature)):
+        factor.curvature[i] = curvature[i]
+    for j in range(len(factor.ridge)):
+        factor.ridge[j], factor.free.is_free[j] = alpha * penalty.ridge[j], False
+
+
+@kernel
+def align(free: FreeSet, size: int, penalty: Penalty, x: Floats) -> tuple[int, int]:
+    """Fix the free columns that x has at 0 or at a bound, and queue those that should be free.
+
+    Returns how many stay and how many wait.
+    """
+    lower, upper = penalty.lower, penalty.upper
+    for position in range(size - 1, -1, -1):
+        j = free.variables[position]
+        if x[j] == 0 or not lower[j] < x[j] < upper[j]:
+            size = fix(free, size, position)
+    queue, count = free.variables[size:], 0
+    for j in range(len(x)):
+        if x[j] != 0 and lower[j] < x[j] < upper[j] and not free.is_free[j]:
+            # Small coefficients are the ones that leave, and leaving from the end is cheap.
+            place = count
+            while place > 0 and abs(x[queue[place - 1]]) < abs(x[j]):
+                queue[place] = queue[place - 1]
+                place -= 1
+            queue[place], free.is_free[j] = j, True
+            count += 1
+    return size, count
+
+
+@kernel
+def release(factor: Factor, size: int, count: int, data: Data, now: Floats) -> None:
+    """Add the queued columns. `now` holds the rows' curvatures, if those have changed."""
+    free, curvature, ridge, diagonal, stretch = factor
+    new, every = free.variables[size : size + count], free.variables[: size + count]
+    rows = 0, len(curvature)
+    products = inner_products(data.columns, new, curvature, data.columns, every, rows, size == 0)
+    for place in range(count):
+        j, source, row = new[place], products[place], free.factor[size + place]
+        diagonal[j] = source[size + place] = source[size + place] + ridge[j]
+        stretch[j] = own = _stretch(factor, j, data, now) if len(now) > 0 else 1.0
+        for position in range(size + place + 1):
+            row[position] = source[position] * own * stretch[np.uint64(every[position])]
+        free.is_free[j] = True
+    cholesky.extend(free.factor, size, count, DAMPING)
+
+
+@kernel
+def restretch(factor: Factor, size: int, data: Data, now: Floats) -> None:
+    """Bring the diagonal up to date with the curvatures `now`."""
+    for position in range(size):
+        j, row = factor.free.variables[position], factor.free.factor[position]
+        own = _stretch(factor, j, data, now)
+        change, factor.stretch[j] = own / factor.stretch[j], own
+        for earlier in range(position + 1):
+            row[earlier] *= change
+
+
+@kernel
+def _stretch(factor: Factor, j: int, data: Data, now: Floats) -> float:
+    column, total = data.columns[j], factor.ridge[j]
+    for i in range(len(now)):
+        total += now[i] * column[i] * column[i]
+    return np.sqrt(total / factor.diagonal[j])

@@ -1,0 +1,114 @@
+"""The serial kernels, behind the methods of `Newton`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from riata.glm.blocks.dense import DenseBlock
+from riata.glm.pools import Pool, RowPool
+from riata.glm.sample import Sample
+from riata.glm.solving.newton import Newton
+from riata.glm.solving.points import Points
+from riata.glm.solving.serial.by_columns import solve_by_columns
+from riata.glm.solving.serial.by_rows import solve_by_rows
+from riata.glm.solving.serial.factor import empty_factor
+from riata.glm.solving.serial.loss import FAMILIES, data_of
+from riata.runtime.arrays import Floats
+from riata.runtime.threads import parallel_map
+from riata.solvers.penalty import Penalty
+
+# Beyond these sizes each pass waits for memory, and it pays to share it among several alphas.
+_MOST_ROWS = 10_000
+_MOST_CELLS = 1 << 20
+# With so few rows, the factor costs as much as a pass, and that cannot be shared.
+_FEW_ROWS = 1000
+_MOST_FREE = 2000
+# A stretch of more alphas than this is solved as two halves, side by side.
+_LONG = 24
+# The second half is reached by every so-manieth alpha of the first.
+_STRIDE = 5
+
+
+class Serial:
+    predicts = True
+
+    def __init__(
+        self,
+        sample: Sample,
+        pool: Pool,
+        penalty: Penalty,
+        tolerance: float,
+        fallback: Callable[[Points], Newton],
+    ) -> None:
+        """`fallback` gives the solver that goes on from points where the kernels give up."""
+        assert isinstance(pool, RowPool)
+        assert isinstance(pool.block, DenseBlock)
+        self._pool, self._fallback = pool, fallback
+        self._data, self._penalty = data_of(sample, pool.block.values), penalty
+        self._tolerance, n_rows = tolerance, len(sample.rows)
+        self._is_fold = n_rows < len(sample.problem.rows)  # then other folds have the threads
+        self._crowd = n_rows + n_rows**2 // 600
+        """With more free columns, a factor on the rows is quicker, though it is renewed more."""
+
+    @staticmethod
+    def suits(sample: Sample, pool: Pool, penalty: Penalty) -> bool:
+        if not (isinstance(pool, RowPool) and isinstance(pool.block, DenseBlock)):
+            return False
+        is_plain = pool.n_outputs == 1 and not penalty.grouped
+        most_cells = _MOST_CELLS * (4 if len(sample.rows) <= _FEW_ROWS else 1)
+        fits = len(sample.rows) <= _MOST_ROWS and 0 < pool.n_stored <= most_cells
+        return is_plain and fits and type(sample.problem.family) in FAMILIES
+
+    def march(self, alphas: Floats, known: Points) -> Points:
+        """Solve at falling alphas, going on from the last of the known solutions."""
+        if len(alphas) > _LONG and not self._is_fold:
+            middle = len(alphas) * 4 // 7
+            stones = alphas[:middle][::-_STRIDE][::-1]
+            halves = alphas[:middle], np.concatenate([stones, alphas[middle:]])
+            solved, second = parallel_map(lambda some: self._go_on(some, known), halves)
+            if len(solved.alphas) == middle:
+                solved = Points.join([solved, second.take(slice(len(stones), None))])
+        else:
+            solved = self._go_on(alphas, known)
+        if len(rest := alphas[len(solved.alphas) :]) == 0:
+            return solved
+        known = Points.join([known, solved]).tip()
+        solver = self if len(solved.alphas) > 0 else self._fallback(known)
+        return Points.join([solved, solver.march(rest, known)])
+
+    def polish(self, points: Points) -> Points:
+        """Solve at each lane's alpha, from that lane."""
+        solved = self._solve(points.take(np.arange(len(points.alphas))), None)
+        if len(solved.alphas) == len(points.alphas):
+            return solved
+        rest = points.take(slice(len(solved.alphas), None))
+        solver = self if len(solved.alphas) > 0 else self._fallback(rest)
+        return Points.join([solved, solver.polish(rest)])
+
+    def _go_on(self, alphas: Floats, known: Points) -> Points:
+        return self._solve(known.last_at(alphas), known)
+
+    def _is_crowded(self, x: Floats) -> bool:
+        _, _, ridge, lower, upper = self._penalty
+        return np.count_nonzero((x != 0) & (x > lower) & (x < upper) & (ridge > 0)) > self._crowd
+
+    def _solve(self, points: Points, known: Points | None) -> Points:
+        """Overwrite the points with solutions, and return them up to the first that failed."""
+        n_rows, n_columns = len(self._data.y), points.coefs.shape[1]
+        task = self._data, self._penalty, self._tolerance, points.alphas, known is not None
+        if self._is_crowded(points.coefs[0]) and points.alphas[-1] > 0:
+            known = known or points
+            n_solved = solve_by_rows(*task, points.coefs, known.alphas, known.coefs[0])
+            if n_solved > 0:
+                solutions = points.coefs[:n_solved]
+                points.losses[:n_solved], points.gradients[:n_solved] = self._pool.evaluate(
+                    solutions
+                )
+        else:
+            most_free = min(n_columns, self._crowd * 4 // 3 + 16, _MOST_FREE)
+            factor = empty_factor(n_rows, n_columns, most_free)
+            n_solved = solve_by_columns(
+                *task, points.coefs, points.losses, points.gradients, factor
+            )
+        points.converged[:] = True
+        return points.take(slice(n_solved))

@@ -30,6 +30,8 @@ from riata.estimators.selector import Selector
 from riata.runtime.arrays import Bools, Ints
 from riata.runtime.threads import parallel, parallel_map
 
+# On fewer cells a fit is mostly Python, which threads only slow down.
+_THREADED_CELLS = 2**17
 _MIN_ROWS = 6
 # threshold="auto" is the first of these that allows at most one false selection, or else the last.
 _THRESHOLDS = np.arange(60, 91) / 100
@@ -227,7 +229,9 @@ class StabilitySelection(Selector):
             if isinstance(X, Source) or not is_own:
                 # Others may start threads of their own, or share one generator, as liblinear does.
                 return [halves.select(repeat) for repeat in repeats]
-            with parallel(self.n_jobs):
+            n_cells = len(halves.rows) * self.n_features_in_
+            is_brief = isinstance(halves.selector, DependenceSelector) and n_cells < _THREADED_CELLS
+            with parallel(1 if is_brief else self.n_jobs):
                 return parallel_map(halves.select, repeats, "Halves")
 
     def _keep_frequencies(self, choices: list[Ints], n_columns: int, n_candidates: int) -> Any:

@@ -14,6 +14,7 @@ from riata.dependence.kernels.features import gather_columns
 from riata.runtime import scratch
 from riata.runtime.arrays import Bools, Floats, Ints, Matrix, blocks
 from riata.runtime.compiled import kernel
+from riata.runtime.lazy import cached_property
 from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 
@@ -44,6 +45,11 @@ class BinnedColumns:
     """The bin of row i in column j is `panels[j // PANEL, i, j % PANEL]`."""
     n_bins: Ints
     """Above each column's highest bin."""
+
+    @cached_property
+    def most_bins(self) -> Ints:
+        """The largest of `n_bins` in each panel."""
+        return np.maximum.reduceat(self.n_bins, np.arange(0, len(self.n_bins), PANEL))
 
     def column(self, j: int) -> Ints:
         return self.panels[j // PANEL, :, j % PANEL]
@@ -84,16 +90,12 @@ def bin_columns(
                     values[coded] = 0
             elif mixed is not None:
                 values[mixed.irregular[columns]] = 0
-            edges, used[columns] = _edges(values, n_bins, keep_levels)
-            _write_bins(values, edges, used[columns], first // _WORD, panels.view(np.uint64))
+            own_used, words = used[first : columns[-1] + 1], panels.view(np.uint64)
+            edges, own_used[:] = _edges(values, n_bins, keep_levels)
+            _write_bins(values, edges, own_used, mixed is not None, first // _WORD, words)
             if levels is not None:
                 own = columns[coded]
                 panels[own // PANEL, :, own % PANEL], used[own] = levels, levels.max(axis=1) + 1
-            if mixed is not None:
-                places, rows = np.divmod(np.flatnonzero(np.isnan(values)), n_rows)
-                own = columns[places]
-                panels[own // PANEL, rows, own % PANEL] = used[own]
-                used[own] += 1  # once for a column, however often it is listed
 
     parallel_map(cut, blocks(n_columns, PANEL * max(at_once // PANEL, 1)))
     return BinnedColumns(panels, used)
@@ -242,8 +244,13 @@ def _quantile_edge(ordered: Floats, skipped: int, n: int, b: int, n_bins: int) -
 
 
 @kernel
-def _write_bins(values: Floats, edges: Floats, used: Ints, first_word: int, words: Ints) -> None:
-    """`words` views the panels by eight columns, so that a row of them takes one write."""
+def _write_bins(
+    values: Floats, edges: Floats, used: Ints, may_have_gaps: bool, first_word: int, words: Ints
+) -> None:
+    """`words` views the panels by eight columns, so that a row of them takes one write.
+
+    Gaps get one more bin, which is added to `used`.
+    """
     n, words_a_row = words.shape[1:]
     bins = np.empty(n, np.uint64)
     for first in range(0, len(values), _WORD):
@@ -255,6 +262,11 @@ def _write_bins(values: Floats, edges: Floats, used: Ints, first_word: int, word
                 for i in range(n):
                     passed = (column[i] >= e0) + (column[i] >= e1) + (column[i] >= e2)
                     bins[i] += np.uint64(passed) << shift
+            gap_bin, n_gaps = np.uint64(used[k]) << shift, 0
+            for i in range(n * may_have_gaps):
+                bins[i] += gap_bin * np.uint64(np.isnan(column[i]))
+                n_gaps += np.isnan(column[i])
+            used[k] += n_gaps > 0
         word = first_word + first // _WORD
         lane = words[word // words_a_row, :, word % words_a_row]
         for i in range(n):

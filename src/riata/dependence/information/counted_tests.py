@@ -4,6 +4,7 @@ G is twice the rows times the mutual information. In a table with small counts i
 degrees of freedom, so the chi-squared law is fitted to the mean that the margins imply.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -62,16 +63,19 @@ class CountTest:
 
     def critical(self, columns: Ints, chance: float) -> Floats:
         """The information that each of `columns` exceeds by that chance."""
-        return self.scale[columns] * chdtri(np.maximum(self.freedom[columns], 1), chance)
+        freedom, kind = np.unique(np.maximum(self.freedom[columns], 1), return_inverse=True)
+        return self.scale[columns] * chdtri(freedom, chance)[kind]
 
 
 class _ChanceLevel:
     """The mean of G when the classes are shuffled. It remembers each size of class that it met."""
 
     def __init__(self, n_rows: int) -> None:
-        n_steps = max(int(np.log(n_rows / _EXACT_SIZES) / np.log(_SIZE_STEP)), 0) + 2
-        sizes = np.r_[1:_EXACT_SIZES, np.rint(np.geomspace(_EXACT_SIZES, n_rows, n_steps))]
-        self._n_rows, self._bin_sizes = n_rows, np.unique(np.r_[0, np.minimum(sizes, n_rows)])
+        n_steps = max(int(math.log(n_rows / _EXACT_SIZES) / math.log(_SIZE_STEP)), 0) + 1
+        step = (n_rows / _EXACT_SIZES) ** (1 / n_steps)
+        sizes = [*range(_EXACT_SIZES), *(round(_EXACT_SIZES * step**k) for k in range(n_steps + 1))]
+        self._n_rows = n_rows
+        self._bin_sizes = np.array(sorted({min(size, n_rows) for size in sizes}), np.float64)
         self._by_class_size = {0: np.zeros(len(self._bin_sizes) - 1)}
 
     def mean_of_g(self, counted: CountedInformation, class_sizes: Ints) -> Floats:
@@ -93,7 +97,8 @@ def _cell_means(n_rows: int, sizes: Any, members: Any) -> Floats:
     means = (1 - p) * (1 - q) + (1 - p**2) * (1 - q**2) / (6 * expected)
     means += (1 - p) * (1 - q) / (6 * expected**2)
     small = expected < _LARGE_COUNT
-    size, member = (np.broadcast_to(part, small.shape)[small][:, None] for part in (sizes, members))
+    rows, columns = small.nonzero()
+    size, member = sizes[rows], members[columns, None]
     counts = np.arange(1, _N_TERMS + 1)
     ways = _log_choose(member, counts) + _log_choose(n_rows - member, size - counts)
     chances = np.exp(ways - _log_choose(n_rows, size))

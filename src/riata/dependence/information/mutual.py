@@ -105,8 +105,8 @@ class CountedInformation(Information):
         return self._sum_over_cells(codes, self._terms) * self._unit
 
     def _sum_over_cells(self, codes: Ints, terms: Ints) -> Floats:
-        by_class, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-        n_bins = np.maximum.reduceat(self.binned.n_bins, np.arange(0, self._n_columns, PANEL))
+        by_class, sizes = codes.argsort(kind="stable"), np.bincount(codes)
+        n_bins = self.binned.most_bins
 
         def measure(part: slice, out: Floats) -> None:
             _sum_terms(self.binned.panels[part], n_bins[part], by_class, sizes, terms, out)

@@ -58,7 +58,10 @@ class KernelModel(Estimator):
             self._note_columns(space, names)
             points = space.points(X)
             centres = space.choose_centres(points, int(self.max_centers))
-            distances = space.distances(points, points[centres])
+            # NumPy halves the work of a product of an array with itself.
+            distances = space.distances(
+                points, points if len(centres) == len(X) else points[centres]
+            )
             self._solve(distances, centres, widths, response, splits)
         weights, intercept = np.atleast_2d(self.dual_coef_), np.atleast_1d(self.intercept_)
         self._function = KernelSum(space, points[self.support_], self.width_, weights, intercept)

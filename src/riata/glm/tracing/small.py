@@ -18,6 +18,7 @@ from riata.solvers.penalty import Penalty, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
 
 MOST_VARIABLES = 100
+_MOST_FOR_LASSO = 200
 _MOST_WORK = 3e6
 # A row's loss and gradient cost as much as this many products in the Hessian, for each output.
 _WORK_A_ROW = 200
@@ -52,6 +53,10 @@ class SmallPath:
         is_cheap = n_rows * (n_grams * n_columns**2 + n_outputs * _WORK_A_ROW) <= _MOST_WORK
         by_rows = type(family) in (Binomial, Poisson, Multinomial, Cox) and is_cheap
         is_few = 0 < n_columns <= min(MOST_VARIABLES / n_outputs, n_rows / 2)
+        # The plain Lasso keeps one factor all the way, so it pays for longer.
+        is_lasso = n_outputs == 1 and problem.l1_ratio == 1 and problem.feature_groups is None
+        if sample.use_products and is_lasso:
+            return 0 < n_columns <= _MOST_FOR_LASSO
         return (sample.use_products or by_rows) and is_few
 
     def solve(self, alphas: Floats) -> Lanes:

@@ -1,7 +1,8 @@
-"""Dense pools that fit the cache have solvers of their own. They and Newton check each other."""
+"""Pools that fit the cache have solvers of their own. They and Newton check each other."""
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from glm.problems import (
     assert_optimal_path,
     assert_same_models,
@@ -51,6 +52,18 @@ def test_both_solvers_give_one_path(family, change, monkeypatch):
     expected = fit_path(problem, alphas=path.alphas)
     assert_same_models(problem, path_coefficients(path), path_coefficients(expected))
     np.testing.assert_allclose(path.deviance_ratio, expected.deviance_ratio, atol=1e-6)
+
+
+@pytest.mark.parametrize("change", ["lasso", "net", "raw", "unpenalised", "bounds"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_sparse_columns_give_the_dense_path(family, change, monkeypatch):
+    problem = with_weights_and_offset(make_problem(family, 61, P)).but(**CHANGES[change])
+    problem = problem.but(X=problem.X * (np.linspace(-3, 1, P) < problem.X))
+    path = serial_path(problem.but(X=sp.csc_array(problem.X)), monkeypatch, alphas=40)
+    assert_optimal_path(problem, path)
+    expected = fit_path(problem, alphas=path.alphas)
+    assert_same_models(problem, path_coefficients(path), path_coefficients(expected))
+    assert path.kkt_violation.max() < 1e-5
 
 
 @pytest.mark.parametrize("kernel", ["solve_by_columns", "solve_by_rows"])

@@ -14,7 +14,7 @@ from riata.solvers.bundle import interleave
 from riata.solvers.design import Design, SparseDesign
 
 # So many dense vectors lie interleaved, and each stored cell meets them all in one instruction.
-_BUNDLE = 8
+BUNDLE = 8
 _AHEAD = np.uint64(32)
 # Work is cut into pieces of about this many stored cells, which the threads share.
 _PIECE = 1 << 18
@@ -34,11 +34,13 @@ class Compressed(NamedTuple):
     def correlate(self, residuals: Floats, columns: Ints) -> Floats:
         """residuals @ X[:, columns]."""
         result = np.empty((len(residuals), len(columns)))
-        bundle = aligned((residuals.shape[1], _BUNDLE))
+        bundle = aligned((residuals.shape[1], BUNDLE))
         parts = blocks(len(columns), _PIECE * len(self.indptr) // (len(self.data) + 1) + 1)
-        for first in range(0, len(residuals), _BUNDLE):
-            interleave(residuals[first : first + _BUNDLE], bundle)
-            correlate = partial(_correlate, self, bundle, columns, result[first : first + _BUNDLE])
+        for first in range(0, len(residuals), BUNDLE):
+            interleave(residuals[first : first + BUNDLE], bundle)
+            correlate = partial(
+                correlate_bundle, self, bundle, columns, result[first : first + BUNDLE]
+            )
             parallel_map(correlate, [(part.start, part.stop) for part in parts])
         return result
 
@@ -52,62 +54,63 @@ class SparseBlock:
         self.columns, self._n_rows = columns, len(rows)
         row_number = np.full(X.shape[0], -1, np.int32)
         row_number[rows] = np.arange(len(rows))
-        data, indices, indptr, self._shift = _gather(
+        data, indices, indptr, self.shift = _gather(
             Compressed.of(X), row_number, len(rows), columns, centre, scale, fill
         )
         if indptr[-1] <= np.iinfo(np.int32).max:  # as in X itself, which saves a compilation
             indptr = indptr.astype(np.int32)
-        self._matrix = Compressed(*map(read_only, (data, indices, indptr)))
+        self.matrix = Compressed(*map(read_only, (data, indices, indptr)))
         self.n_stored = len(data)
 
     def combine(self, coefs: Floats) -> Floats:
         coefs, eta = np.ascontiguousarray(coefs), np.empty((len(coefs), self._n_rows))
 
         def combine(lanes: slice) -> None:
-            bundle = aligned((self._n_rows, _BUNDLE))
-            _combine(self._matrix, self._shift, coefs[lanes], bundle, eta[lanes])
+            bundle = aligned((self._n_rows, BUNDLE))
+            _combine(self.matrix, self.shift, coefs[lanes], bundle, eta[lanes])
 
-        parallel_map(combine, blocks(len(coefs), _BUNDLE if self.n_stored > _PIECE else 1 << 30))
+        parallel_map(combine, blocks(len(coefs), BUNDLE if self.n_stored > _PIECE else 1 << 30))
         return eta
 
     def correlate(self, residuals: Floats) -> Floats:
         return self._correlate(np.ascontiguousarray(residuals), np.arange(len(self.columns)))
 
     def _correlate(self, residuals: Floats, positions: Ints) -> Floats:
-        product = self._matrix.correlate(residuals, positions)
-        product -= residuals.sum(axis=1, keepdims=True) * self._shift[positions]
+        product = self.matrix.correlate(residuals, positions)
+        product -= residuals.sum(axis=1, keepdims=True) * self.shift[positions]
         return product
 
     def gram(self, weights: Floats, left: Ints, right: Ints) -> Floats:
         result = np.empty((len(left), len(right)))
-        for part in blocks(len(left), _BUNDLE * (1 + _PIECE // 8 // self._n_rows)):
+        for part in blocks(len(left), BUNDLE * (1 + _PIECE // 8 // self._n_rows)):
             result[part] = self._correlate(self.dense(left[part]) * weights, right)
         return result
 
     def kernel(self, weights: Floats) -> Floats:
-        matrix = sp.csc_array(tuple(self._matrix), shape=(self._n_rows, len(self.columns)))
-        overlap = matrix @ (weights * self._shift)
+        matrix = sp.csc_array(tuple(self.matrix), shape=(self._n_rows, len(self.columns)))
+        overlap = matrix @ (weights * self.shift)
         product = (matrix @ sp.diags_array(weights) @ matrix.T).toarray()
-        return product - overlap - overlap[:, None] + weights @ self._shift**2
+        return product - overlap - overlap[:, None] + weights @ self.shift**2
 
     def dense(self, positions: Ints) -> Floats:
-        return _dense(self._matrix, self._shift, positions, self._n_rows)
+        return _dense(self.matrix, self.shift, positions, self._n_rows)
 
     def design(self) -> tuple[Design, Floats]:
-        return SparseDesign(*self._matrix, self._n_rows), self._shift
+        return SparseDesign(*self.matrix, self._n_rows), self.shift
 
 
 @kernel
-def _correlate(
+def correlate_bundle(
     matrix: Compressed, bundle: Floats, columns: Ints, out: Floats, part: tuple[int, int]
 ) -> None:
+    """Set `out[:, part]` to the products of the interleaved vectors with `columns[part]`."""
     data, indices, indptr = matrix
-    sums, last = np.empty(_BUNDLE), np.uint64(max(len(indices) - 1, 0))
+    sums, last = np.empty(BUNDLE), np.uint64(max(len(indices) - 1, 0))
     for position in range(*part):
-        total, j = splat(0.0, _BUNDLE), columns[position]
+        total, j = splat(0.0, BUNDLE), columns[position]
         for entry in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
-            prefetch(bundle, indices[min(entry + _AHEAD, last)] * _BUNDLE)
-            total += load(bundle, indices[entry] * _BUNDLE, _BUNDLE) * data[entry]
+            prefetch(bundle, indices[min(entry + _AHEAD, last)] * BUNDLE)
+            total += load(bundle, indices[entry] * BUNDLE, BUNDLE) * data[entry]
         store(sums, 0, total)
         for lane in range(len(out)):
             out[lane, position] = sums[lane]
@@ -117,9 +120,9 @@ def _correlate(
 def _combine(matrix: Compressed, shift: Floats, coefs: Floats, bundle: Floats, out: Floats) -> None:
     data, indices, indptr = matrix
     last = np.uint64(max(len(indices) - 1, 0))
-    for first in range(0, len(coefs), _BUNDLE):
-        n_lanes = min(_BUNDLE, len(coefs) - first)
-        own, shifts = np.zeros(_BUNDLE), np.zeros(_BUNDLE)
+    for first in range(0, len(coefs), BUNDLE):
+        n_lanes = min(BUNDLE, len(coefs) - first)
+        own, shifts = np.zeros(BUNDLE), np.zeros(BUNDLE)
         bundle.fill(0.0)
         for j in range(len(shift)):
             used = False
@@ -128,12 +131,12 @@ def _combine(matrix: Compressed, shift: Floats, coefs: Floats, bundle: Floats, o
                 used |= own[lane] != 0
             if not used:
                 continue
-            vector = load(own, 0, _BUNDLE)
-            store(shifts, 0, load(shifts, 0, _BUNDLE) + vector * shift[j])
+            vector = load(own, 0, BUNDLE)
+            store(shifts, 0, load(shifts, 0, BUNDLE) + vector * shift[j])
             for entry in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
-                prefetch(bundle, indices[min(entry + _AHEAD, last)] * _BUNDLE)
-                place = indices[entry] * _BUNDLE
-                store(bundle, place, load(bundle, place, _BUNDLE) + vector * data[entry])
+                prefetch(bundle, indices[min(entry + _AHEAD, last)] * BUNDLE)
+                place = indices[entry] * BUNDLE
+                store(bundle, place, load(bundle, place, BUNDLE) + vector * data[entry])
         for i in range(len(bundle)):
             for lane in range(n_lanes):
                 out[first + lane, i] = bundle[i, lane] - shifts[lane]

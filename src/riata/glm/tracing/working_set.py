@@ -133,7 +133,7 @@ class WorkingSet:
             return points
         active = self._active(points)
         if self._is_serial:
-            room = MIN_POOL // 2 + len(active) * 3 // 4
+            room = (MIN_POOL // 2 + len(active) * 3 // 4) * (1 + sp.issparse(sample.problem.X))
         elif self._needs_descent(len(active)):  # large models: only the likely columns are worth it
             expected = int(np.sum(self._outside & (self._urge > alphas.min(initial=np.inf))))
             most = (MIN_POOL + len(active) // 2) * (8 if sp.issparse(sample.problem.X) else 1)

@@ -56,7 +56,7 @@ def solve_by_columns(
 
     Each starts from its row of `coefs` or, with `go_on`, from the solution before.
     """
-    state, free, n = new_state(data), factor.free, coefs.shape[1]
+    state, free, n = new_state(data, coefs.shape[1]), factor.free, coefs.shape[1]
     work, past, small = (
         np.empty((4, n)),
         np.empty((2, _DEPTH, n)),

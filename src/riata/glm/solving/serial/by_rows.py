@@ -39,7 +39,7 @@ def solve_by_rows(
     Each starts from its row of `coefs` or, with `go_on`, along the line through the two solutions
     before. At first those are `earlier` and `coefs[0]`, at the `known_alphas`.
     """
-    state, n_rows, n = new_state(data), len(data.y), coefs.shape[1]
+    state, n_rows, n = new_state(data, coefs.shape[1]), len(data.y), coefs.shape[1]
     squares = aligned_zeros(2 * n_rows, data.columns.shape[1], data.y)
     by_row, by_column = aligned_zeros(4, len(state.eta), data.y), np.zeros((3, n))
     total, factor = squares[:n_rows], squares[n_rows:]
@@ -71,17 +71,19 @@ def solve_by_rows(
             if is_slow:
                 _follow(data, softness, included, state.listed, total)
                 _factorise(total, alpha, curvature, factor)
-            misfit = 0.0
             for i in range(n_rows):
                 change[i] = alpha * (fitted[i] - eta[i])
-                misfit += (curvature[i] * (fitted[i] - eta[i])) ** 2
             cholesky.solve_lower(factor, n_rows, change, 0)
             cholesky.solve_upper(factor, n_rows, change)
 
-            # The residual changes by this much, which bounds the step of every coefficient.
-            length, distance, violation = np.sqrt(dot(change, change)), 0.0, 0.0
+            # The residual's change bounds every coefficient's step, and its misfit every violation.
+            length = misfit = distance = violation = 0.0
+            for i in range(n_rows):
+                length += change[i] ** 2 / data.weights[i]
+                misfit += (curvature[i] * (fitted[i] - eta[i])) ** 2 / data.weights[i]
+            length, misfit = np.sqrt(length), np.sqrt(misfit)
             for j in range(n):
-                violation = max(violation, state.norms[j] * np.sqrt(misfit))
+                violation = max(violation, state.norms[j] * misfit)
                 coefs[lane, j] = x[j]
                 if ridge[j] > 0:
                     distance = max(distance, state.norms[j] * length * softness[j] / alpha)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata.glm.solving.serial.columns import products, square
 from riata.glm.solving.serial.loss import Data
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
-from riata.runtime.matmul import inner_products
 from riata.solvers import cholesky
 from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set, fix
 from riata.solvers.penalty import Penalty
@@ -71,11 +71,10 @@ def align(free: FreeSet, size: int, penalty: Penalty, x: Floats) -> tuple[int, i
 def release(factor: Factor, size: int, count: int, data: Data, now: Floats) -> None:
     """Add the queued columns. `now` holds the rows' curvatures, if those have changed."""
     free, curvature, ridge, diagonal, stretch = factor
-    new, every = free.variables[size : size + count], free.variables[: size + count]
-    rows = 0, len(curvature)
-    products = inner_products(data.columns, new, curvature, data.columns, every, rows, size == 0)
+    every = free.variables[: size + count]
+    rows = products(data.columns, every, size, curvature)
     for place in range(count):
-        j, source, row = new[place], products[place], free.factor[size + place]
+        j, source, row = every[size + place], rows[place], free.factor[size + place]
         diagonal[j] = source[size + place] = source[size + place] + ridge[j]
         stretch[j] = own = _stretch(factor, j, data, now) if len(now) > 0 else 1.0
         for position in range(size + place + 1):
@@ -97,7 +96,4 @@ def restretch(factor: Factor, size: int, data: Data, now: Floats) -> None:
 
 @kernel
 def _stretch(factor: Factor, j: int, data: Data, now: Floats) -> float:
-    column, total = data.columns[j], factor.ridge[j]
-    for i in range(len(now)):
-        total += now[i] * column[i] * column[i]
-    return np.sqrt(total / factor.diagonal[j])
+    return np.sqrt((square(data.columns, j, now) + factor.ridge[j]) / factor.diagonal[j])

@@ -1,4 +1,4 @@
-"""The loss on a pool of dense columns, as the serial kernels evaluate it."""
+"""The loss on a pool of columns, as the serial kernels evaluate it."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ from riata.glm.families import Binomial, Gamma, Gaussian, Poisson
 from riata.glm.families.classes import logistic_terms
 from riata.glm.families.numeric import gamma_terms, logarithms, poisson_terms
 from riata.glm.sample import Sample
+from riata.glm.solving.serial.columns import Columns, add_columns, dot_columns, square
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import aligned_zeros
-from riata.runtime.matvec import WIDTH, add_rows, dot_rows
+from riata.runtime.matvec import WIDTH
 from riata.solvers.penalty import Penalty
 from riata.solvers.vectors import dot
 
@@ -20,8 +21,7 @@ GAUSSIAN, BINOMIAL, POISSON, GAMMA = range(len(FAMILIES))
 
 
 class Data(NamedTuple):
-    columns: Floats
-    """Padded, one row per column."""
+    columns: Columns
     family: int
     y: Floats
     log_y: Floats
@@ -29,7 +29,7 @@ class Data(NamedTuple):
     offset: Floats
 
 
-def data_of(sample: Sample, columns: Floats) -> Data:
+def data_of(sample: Sample, columns: Columns) -> Data:
     offset = np.zeros(len(sample.rows)) if sample.offset is None else sample.offset[0].copy()
     family, y = FAMILIES.index(type(sample.problem.family)), sample.y[0].astype(np.float64)
     return Data(columns, family, y, logarithms(y), sample.loss_weights, offset)
@@ -47,18 +47,19 @@ class State(NamedTuple):
     ceiling: Floats
     """For each column, a bound on the size of its true gradient."""
     norms: Floats
+    """Weighted."""
     listed: Ints
     """Room for a list of columns."""
     scratch: Floats
 
 
 @kernel
-def new_state(data: Data) -> State:
-    n_columns, length = len(data.columns), -(-len(data.y) // WIDTH) * WIDTH
+def new_state(data: Data, n_columns: int) -> State:
+    length = -(-len(data.y) // WIDTH) * WIDTH
     by_row, by_column = aligned_zeros(3, length, data.y), np.zeros((3, n_columns))
     gradient, ceiling, norms = by_column[0], by_column[1], by_column[2]
     for j in range(n_columns):
-        ceiling[j], norms[j] = np.inf, np.sqrt(dot(data.columns[j], data.columns[j, :length]))
+        ceiling[j], norms[j] = np.inf, np.sqrt(square(data.columns, j, data.weights))
     listed, scratch = np.empty(n_columns, np.int64), np.empty((2, len(data.y)))
     return State(by_row[0], by_row[1], by_row[2], gradient, ceiling, norms, listed, scratch)
 
@@ -72,7 +73,7 @@ def predict(data: Data, x: Floats, listed: Ints, eta: Floats) -> None:
     for j in range(len(x)):
         listed[count] = j
         count += x[j] != 0
-    add_rows(data.columns, listed[:count], x, eta)
+    add_columns(data.columns, listed[:count], x, eta)
 
 
 @kernel
@@ -93,7 +94,7 @@ def evaluate(data: Data, state: State) -> float:
     residual, curvature, moved = state.residual, state.curvature, 0.0
     for i in range(len(y)):
         slope = slopes[i]
-        moved += (weights[i] * slope - residual[i]) ** 2
+        moved += (weights[i] * slope - residual[i]) ** 2 / weights[i]
         residual[i] = weights[i] * slope
         bend = 1.0 if family == GAUSSIAN else 1 - slope if family == GAMMA else y[i] + slope
         bend *= (1 - y[i]) - slope if family == BINOMIAL else 1.0
@@ -111,7 +112,7 @@ def correlate(data: Data, penalty: Penalty, alpha: float, x: Floats, state: Stat
     for j in range(len(x)):
         listed[count] = j
         count += (x[j] != 0) | (not ceiling[j] < alpha * penalty.weight[j])
-    dot_rows(data.columns, listed[:count], state.residual, gradient)
+    dot_columns(data.columns, listed[:count], state.residual, gradient)
     for place in range(count):
         column = np.uint64(listed[place])
         ceiling[column] = abs(gradient[column])

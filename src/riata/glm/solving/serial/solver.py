@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from riata.glm.blocks.dense import DenseBlock
+from riata.glm.blocks.sparse import SparseBlock
 from riata.glm.pools import Pool, RowPool
 from riata.glm.sample import Sample
 from riata.glm.solving.newton import Newton
@@ -23,6 +24,8 @@ _MOST_CELLS = 1 << 20
 # With so few rows, the factor costs as much as a pass, and that cannot be shared.
 _FEW_ROWS = 1000
 _MOST_FREE = 2000
+# With more cells in the factor for each stored one, sweeps of coordinate descent are quicker.
+_FACTOR_CELLS = 6
 # A stretch of more alphas than this is solved as two halves, side by side.
 _LONG = 24
 # The second half is reached by every so-manieth alpha of the first.
@@ -42,9 +45,14 @@ class Serial:
     ) -> None:
         """`fallback` gives the solver that goes on from points where the kernels give up."""
         assert isinstance(pool, RowPool)
-        assert isinstance(pool.block, DenseBlock)
-        self._pool, self._fallback = pool, fallback
-        self._data, self._penalty = data_of(sample, pool.block.values), penalty
+        self._pool, self._penalty, self._fallback, block = pool, penalty, fallback, pool.block
+        self._shift: Floats | None = None
+        """What sparse columns still lack to be centred. The kernels leave that to the intercept."""
+        if isinstance(block, DenseBlock):
+            self._data = data_of(sample, block.values)
+        else:
+            assert isinstance(block, SparseBlock)
+            self._data, self._shift = data_of(sample, block.matrix), block.shift
         self._tolerance, n_rows = tolerance, len(sample.rows)
         self._is_fold = n_rows < len(sample.problem.rows)  # then other folds have the threads
         self._crowd = n_rows + n_rows**2 // 600
@@ -52,7 +60,7 @@ class Serial:
 
     @staticmethod
     def suits(sample: Sample, pool: Pool, penalty: Penalty) -> bool:
-        if not (isinstance(pool, RowPool) and isinstance(pool.block, DenseBlock)):
+        if not (isinstance(pool, RowPool) and isinstance(pool.block, DenseBlock | SparseBlock)):
             return False
         is_plain = pool.n_outputs == 1 and not penalty.grouped
         most_cells = _MOST_CELLS * (4 if len(sample.rows) <= _FEW_ROWS else 1)
@@ -90,25 +98,36 @@ class Serial:
 
     def _is_crowded(self, x: Floats) -> bool:
         _, _, ridge, lower, upper = self._penalty
-        return np.count_nonzero((x != 0) & (x > lower) & (x < upper) & (ridge > 0)) > self._crowd
+        n_free = np.count_nonzero((x != 0) & (x > lower) & (x < upper) & (ridge > 0))
+        return self._shift is None and int(n_free) > self._crowd
 
     def _solve(self, points: Points, known: Points | None) -> Points:
         """Overwrite the points with solutions, and return them up to the first that failed."""
-        n_rows, n_columns = len(self._data.y), points.coefs.shape[1]
-        task = self._data, self._penalty, self._tolerance, points.alphas, known is not None
         if self._is_crowded(points.coefs[0]) and points.alphas[-1] > 0:
-            known = known or points
-            n_solved = solve_by_rows(*task, points.coefs, known.alphas, known.coefs[0])
-            if n_solved > 0:
-                solutions = points.coefs[:n_solved]
-                points.losses[:n_solved], points.gradients[:n_solved] = self._pool.evaluate(
-                    solutions
-                )
+            n_solved = self._by_rows(points, known)
         else:
-            most_free = min(n_columns, self._crowd * 4 // 3 + 16, _MOST_FREE)
-            factor = empty_factor(n_rows, n_columns, most_free)
-            n_solved = solve_by_columns(
-                *task, points.coefs, points.losses, points.gradients, factor
-            )
+            n_solved = self._by_columns(points, known is not None)
         points.converged[:] = True
         return points.take(slice(n_solved))
+
+    def _by_columns(self, points: Points, go_on: bool) -> int:
+        coefs, gradients = points.coefs, points.gradients
+        affordable = int(np.sqrt(_FACTOR_CELLS * self._pool.n_stored)) + 100
+        most_free = min(coefs.shape[1], self._crowd * 4 // 3 + 16, affordable, _MOST_FREE)
+        factor = empty_factor(len(self._data.y), coefs.shape[1], most_free)
+        task = self._data, self._penalty, self._tolerance, points.alphas, go_on
+        if self._shift is not None:
+            coefs[:, -1] -= coefs @ self._shift
+        n_solved = solve_by_columns(*task, coefs, points.losses, gradients, factor)
+        if self._shift is not None:
+            coefs[:, -1] += coefs @ self._shift
+            gradients -= gradients[:, -1:] * self._shift
+        return n_solved
+
+    def _by_rows(self, points: Points, known: Points | None) -> int:
+        task = self._data, self._penalty, self._tolerance, points.alphas, known is not None
+        known = known or points
+        n = solve_by_rows(*task, points.coefs, known.alphas, known.coefs[0])
+        if n > 0:
+            points.losses[:n], points.gradients[:n] = self._pool.evaluate(points.coefs[:n])
+        return n

@@ -11,9 +11,10 @@ import scipy.sparse as sp
 
 from riata.columns.profile import profile_columns
 from riata.glm.gaps import gap_weights, with_gaps_as
+from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
-from riata.runtime.matmul import gram
+from riata.runtime.matmul import GRAM_ROWS, add_lower_products, mirror_lower, padded
 from riata.runtime.simd import prefetch
 from riata.runtime.threads import in_series, parallel_map
 
@@ -94,10 +95,9 @@ class ProductSums(NamedTuple):
         sums = np.empty((len(tasks), width, width))
 
         def add_up(task: int) -> None:
-            def fill(part: slice, tile: Floats) -> None:
-                _fill_tile(X, origin, y, gappy, roots, tasks[task][part], run, tile)
-
-            sums[task] = gram(len(tasks[task]), width, fill)
+            tile, total = padded(min(len(tasks[task]), GRAM_ROWS), width), padded(width, width)
+            _sum_products(X, origin, y, gappy, roots, tasks[task], run, tile, total)
+            sums[task] = total[:, :width]
 
         _map(add_up, len(tasks), X.size)
         return sums if n_cuts == 1 else sums.reshape(-1, n_cuts, width, width).sum(axis=1)
@@ -120,6 +120,30 @@ def _take_rows(X: Matrix, rows: Ints) -> Matrix:
         return X.T.take(rows, axis=1).T
     taken = X[rows]
     return taken if sp.issparse(X) or taken.flags.forc else np.ascontiguousarray(taken)
+
+
+@kernel
+def _sum_products(
+    X: Floats,
+    origin: Floats,
+    y: Floats,
+    gappy: Ints,
+    roots: Floats,
+    rows: Ints,
+    run: int,
+    tile: Floats,
+    total: Floats,
+) -> None:
+    """A tile takes microseconds, so threads that came back for each would queue for the GIL."""
+    X, origin, y, gappy, roots, rows, tile = uncounted((X, origin, y, gappy, roots, rows, tile))
+    tile.fill(0.0)
+    total.fill(0.0)
+    for top in range(0, len(rows), GRAM_ROWS):
+        part = rows[top : top + GRAM_ROWS]
+        filled = tile[: len(part)]
+        _fill_tile(X, origin, y, gappy, roots, part, run, filled)
+        add_lower_products(filled, filled, len(total), total)
+    mirror_lower(total, len(total))
 
 
 @kernel

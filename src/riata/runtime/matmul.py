@@ -35,7 +35,7 @@ _VECTORS_A_LINE = 64 // REGISTER_BYTES
 PADDING = _TILE_VECTORS * REGISTER_BYTES
 # Bytes of a row that are worked on at a time, so that a tile's operands stay in the nearest cache.
 _RUN = 2048
-_GRAM_ROWS = 128
+GRAM_ROWS = 128
 
 
 def padded(n_rows: int, length: int, dtype: Any = np.float64) -> Floats:
@@ -48,9 +48,9 @@ def padded(n_rows: int, length: int, dtype: Any = np.float64) -> Floats:
 
 def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> Floats:
     """T'T, for a T that never exists as a whole: `fill` writes some of its rows to a tile."""
-    tile, total = padded(min(n_rows, _GRAM_ROWS), n_columns), padded(n_columns, n_columns)
+    tile, total = padded(min(n_rows, GRAM_ROWS), n_columns), padded(n_columns, n_columns)
     total[:] = tile[:, n_columns:] = 0
-    for part in blocks(n_rows, _GRAM_ROWS):
+    for part in blocks(n_rows, GRAM_ROWS):
         filled = tile[: part.stop - part.start]
         fill(part, filled)
         add_lower_products(filled, filled, n_columns, total)

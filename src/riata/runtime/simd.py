@@ -5,6 +5,7 @@ to whatever registers the processor has. Positions count through a contiguous ar
 flat, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
+import ctypes
 import math
 import operator
 from typing import Any
@@ -43,10 +44,9 @@ def round_up(length: int, multiple: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Floats:
     """An empty array that starts on a cache line. A load that straddles two costs double."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    skip = -memory.__array_interface__["data"][0] % _CACHE_LINE
-    return memory[skip : skip + n_bytes].view(dtype).reshape(shape)
+    memory: Any = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _CACHE_LINE
+    return np.ndarray(shape, dtype, memory, skip)
 
 
 def address(

@@ -39,6 +39,10 @@ class FreeSet(NamedTuple):
     spare_rows: Floats
     spare_variables: Ints
     spare_lengths: Ints
+    numbers: Ints
+    """0, 1, 2 and so on, for every variable."""
+    scratch: Floats
+    """For a few dozen variables, allocating these rows would take longer than a step."""
 
 
 def empty_free_set(shape: tuple[int, ...], n_variables: int = 0) -> FreeSet:
@@ -47,7 +51,8 @@ def empty_free_set(shape: tuple[int, ...], n_variables: int = 0) -> FreeSet:
     variables, is_free = np.empty(n_variables, np.int64), np.zeros(n_variables, bool)
     spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
     labels = np.zeros((2, len(spare_rows)), np.int64)
-    return FreeSet(aligned(shape), variables, is_free, spare_rows, *labels)
+    room = np.arange(n_variables), np.empty((7, n_variables + 9))
+    return FreeSet(aligned(shape), variables, is_free, spare_rows, labels[0], labels[1], *room)
 
 
 class ActiveSet:
@@ -135,10 +140,8 @@ def minimise_lanes(
         is_free[i] = False
     for position in range(size):
         is_free[free.variables[position]] = True
-    gradient, sign, before = np.empty(n), np.empty(n), np.empty(n)
-    every = np.empty(n, np.int64)
-    for i in range(n):
-        every[i] = i
+    gradient, sign, before = free.scratch[4, :n], free.scratch[5, :n], free.scratch[6, :n]
+    every = free.numbers[:n]
     for lane in range(len(alphas)):
         x = coefs[lane]
         for i in range(n):
@@ -184,8 +187,8 @@ def descend_free(
     """Move to the minimum over the free variables, fixing each that stands in the way."""
     _, weight, _, lower, upper = penalty
     # Fixing a variable leaves the factor before it, and so the forward solve, as it was.
-    slope, forward, n_solved = np.empty(size), np.empty(size), 0
-    step, edge = np.empty(size), np.empty(size)
+    slope, forward, n_solved = free.scratch[0], free.scratch[1], 0
+    step, edge = free.scratch[2], free.scratch[3]
     for position in range(size):
         i = free.variables[position]
         pull = alpha * weight[i] * sign[i]
@@ -262,7 +265,7 @@ def queue_violators(
     Among correlated violators, most would only be fixed again.
     """
     _, weight, _, lower, upper = penalty
-    queue, excesses = free.variables[size:], np.empty(9 + size // 4)
+    queue, excesses = free.variables[size:], free.scratch[0, : 9 + size // 4]
     count = 0
     for i in suspects:
         if free.is_free[i]:

@@ -1,7 +1,7 @@
 """A wide table's categories, coded many columns at a time: a call for each would outlast a fit."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -28,6 +28,17 @@ class Categories(NamedTuple):
     """A row for each column: the position of each of its cells in its levels."""
 
 
+def native_types(frame: nw.DataFrame[Any]) -> Iterable[Any]:
+    """Of each column; its position, where the library does not tell.
+
+    Polars makes new objects for each. Thousands of them at once set off a full garbage collection.
+    """
+    native = frame.to_native()
+    if frame.implementation.is_polars():
+        return (column.dtype for column in native.iter_columns())
+    return getattr(native, "dtypes", range(frame.shape[1]))
+
+
 def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Categories]:
     """Those of `columns` that plainly hold categories. Any doubt is left to `read_column`."""
     library = frame.implementation
@@ -35,15 +46,15 @@ def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Ca
     if not is_known or len(columns) < _MIN_COLUMNS or len(frame) > _MAX_ROWS:
         return
     native, namespace = frame.to_native(), library.to_native_namespace()
-    types, by_type = list(native.dtypes), defaultdict(list)
-    for j in columns:
-        by_type[_is_declared(types[j])].append(j)
-    series = native.get_columns() if library.is_polars() else []
+    by_type, wanted = defaultdict(list), set(columns)
+    for j, dtype in enumerate(native_types(frame)):
+        if j in wanted:
+            by_type[_is_declared(dtype)].append(j)
     for is_declared in True, False:
         for part in blocks(len(by_type[is_declared]), _BATCH_CELLS // len(frame)):
             own = by_type[is_declared][part]
             if library.is_polars():
-                cells = _end_to_end(namespace, [series[j] for j in own], [types[j] for j in own])
+                cells = _end_to_end(namespace, [native.to_series(j) for j in own])
             else:
                 cells = native.iloc[:, own].to_numpy(object).ravel("F")
                 cells = namespace.Series(cells, dtype=object)
@@ -55,9 +66,10 @@ def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Ca
                 yield _split(coded, np.array(own), is_declared)
 
 
-def _end_to_end(pl: Any, columns: list[Any], types: list[Any]) -> Any:
+def _end_to_end(pl: Any, columns: list[Any]) -> Any:
     """Polars' columns can be joined as they are if their type says what every code means."""
-    if not hasattr(types[0], "categories") or types.count(types[0]) < len(types):
+    first = columns[0].dtype
+    if not hasattr(first, "categories") or any(column.dtype != first for column in columns):
         columns = [column.cast(pl.String) for column in columns]
     return pl.concat(columns, rechunk=True)
 

@@ -10,7 +10,7 @@ import numpy as np
 from riata.columns import sources
 from riata.columns.cluster import Clustered, is_dask
 from riata.columns.sources import Source, Stored
-from riata.estimators.inputs.column_batches import read_categories
+from riata.estimators.inputs.column_batches import native_types, read_categories
 from riata.estimators.inputs.column_kinds import (
     Coded,
     holds_dates,
@@ -172,9 +172,10 @@ def _series(frame: nw.DataFrame[Any], name: str) -> nw.Series[Any]:
 def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:
     """The columns that are not of a numeric or boolean type."""
     # Translating the type of each of 20,000 columns would take longer than a fit.
-    types = list(getattr(frame.to_native(), "dtypes", range(frame.shape[1])))
     # A type of categories is slow to hash, and which ones it has does not matter here.
-    types = [type(kind) if "Categorical" in type(kind).__name__ else kind for kind in types]
+    types = [
+        type(kind) if "Categorical" in type(kind).__name__ else kind for kind in native_types(frame)
+    ]
     plain, keys = {}, frame.columns
     for kind, j in dict(zip(types, range(len(types)), strict=True)).items():
         dtype = frame.get_column(keys[j]).dtype

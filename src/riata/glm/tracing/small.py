@@ -12,7 +12,8 @@ from riata.glm.tracing.small_losses import Loss, evaluate, fill_hessian, loss_of
 from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
-from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
+from riata.solvers import cholesky
+from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set, minimise_lanes
 from riata.solvers.group_step import FreeGroups, no_free_groups, step_groups
 from riata.solvers.penalty import Penalty, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
@@ -62,14 +63,17 @@ class SmallPath:
     def solve(self, alphas: Floats) -> Lanes:
         """The solutions, up to the first alpha that fails."""
         sample, columns, size = self._sample, self._sample.usable, len(self._coef)
-        penalty = sample.penalty(sample.problem.l1_ratio).take(sample.variables(columns))
+        problem = sample.problem
+        penalty = sample.penalty(problem.l1_ratio).take(sample.variables(columns))
         alphas, shape = np.array(alphas, np.float64), (len(alphas), size)
         coefs, losses, residual = np.empty(shape), np.empty(len(alphas)), np.empty(len(alphas))
-        by_groups = penalty.grouped or sample.problem.n_outputs > 1
+        # Ridge has no groups. With the same step as the Lasso that follows it, one kernel serves.
+        by_groups = penalty.grouped or problem.n_outputs > 1
+        by_groups |= problem.feature_groups is not None and problem.l1_ratio == 0
         free = no_free_groups(penalty) if by_groups else empty_free_set((size, size))
         loss, room = (loss_of(sample), not sample.use_products), np.empty((size + 4, size))
         n = _trace(*loss, penalty, alphas, self._coef, free, room, coefs, losses, residual)
-        coef = coefs[:n].reshape(n, sample.problem.n_outputs, len(columns))
+        coef = coefs[:n].reshape(n, problem.n_outputs, len(columns))
         return Lanes(alphas[:n], columns, coef, losses[:n], residual[:n], np.ones(n, bool))
 
 
@@ -84,6 +88,13 @@ def _lasso_step(
 ) -> int:
     if size == 0:
         free.spare_lengths.fill(0)
+        for j in range(len(hessian)):
+            if x[0, j] != 0 and penalty.lower[j] < x[0, j] < penalty.upper[j]:
+                free.variables[size] = j
+                size += 1
+                for place in range(size):
+                    free.factor[size - 1, place] = hessian[j, np.uint64(free.variables[place])]
+        cholesky.extend(free.factor, 0, size, DAMPING)
     return minimise_lanes(hessian, penalty, alpha, x, slope, False, free, size)
 
 

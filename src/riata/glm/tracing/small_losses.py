@@ -13,10 +13,12 @@ from riata.glm.families.cox import PartialLikelihood, RiskSets, cox_terms, risk_
 from riata.glm.families.numeric import logarithms, poisson_terms
 from riata.glm.pools import ProductPool
 from riata.glm.sample import Sample
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import chosen_by_type, kernel
+from riata.runtime.matvec import WIDTH, add_rows, dot_rows
+from riata.runtime.simd import aligned, round_up
 from riata.solvers.softmax import softmax_terms
-from riata.solvers.vectors import add_multiple, dot
+from riata.solvers.vectors import dot
 
 
 class Products(NamedTuple):
@@ -26,7 +28,11 @@ class Products(NamedTuple):
 
 
 class _Rows(NamedTuple):
+    """Made up to a multiple of `WIDTH` with rows of zeros, which have no weight."""
+
     columns: Floats
+    numbers: Ints
+    """(2, columns): 0, 1, 2 and so on, and room for a choice of them."""
     offset: Floats
     eta: Floats
     """(1, outputs, rows), at the point that was evaluated last."""
@@ -53,6 +59,9 @@ class _Classes(NamedTuple):
 class _Survival(NamedTuple):
     rows: _Rows
     sets: RiskSets
+    eta: Floats
+    slopes: Floats
+    """Views of the real rows."""
 
 
 Loss = Products | _OneOutput | _Classes | _Survival
@@ -63,21 +72,28 @@ def loss_of(sample: Sample) -> Loss:
     if sample.use_products:
         pool = sample.pool(columns)
         assert isinstance(pool, ProductPool)
-        gram = np.kron(np.eye(n_outputs), pool.gram) if n_outputs > 1 else pool.gram
-        return Products(gram.copy(), pool.correlations.flatten(), float(pool.loss_at_zero))
-    shape = n_outputs, len(sample.rows)
-    values = sample.block(columns).dense(np.arange(len(columns))).copy()
-    offset = np.zeros(shape) if sample.offset is None else sample.offset.copy()
-    eta, slopes = np.empty((2, 1, *shape))
-    rows = _Rows(values, offset, eta, slopes, np.empty((2, len(sample.rows))))
+        blocks = np.zeros((n_outputs, len(columns), n_outputs, len(columns)))
+        for k in range(n_outputs):
+            blocks[k, :, k] = pool.gram
+        gram = blocks.reshape(pool.correlations.size, -1)
+        return Products(gram, pool.correlations.flatten(), float(pool.loss_at_zero))
+    n_rows, n_columns = len(sample.rows), len(columns)
+    room = aligned((n_columns + 4 * n_outputs + 3, round_up(n_rows, WIDTH)))
+    room.fill(0)
+    values, scratch, weights = room[:n_columns], room[-3:-1], room[-1]
+    offset, eta, slopes, y = room[n_columns:-3].reshape(4, n_outputs, -1)
+    numbers = np.arange(n_columns)[None].repeat(2, axis=0)
+    values[:, :n_rows] = sample.block(columns).dense(numbers[0])
+    if sample.offset is not None:
+        offset[:, :n_rows] = sample.offset
+    rows = _Rows(values, numbers, offset, eta[None], slopes[None], scratch)
     if isinstance(sample.likelihood, PartialLikelihood):
-        return _Survival(rows, sample.likelihood.sets)
-    y = sample.y.astype(np.float64, order="C")
+        real = eta[None, :, :n_rows], slopes[None, :, :n_rows]
+        return _Survival(rows, sample.likelihood.sets, *real)
+    y[:, :n_rows], weights[:n_rows] = sample.y, sample.loss_weights
     if isinstance(family, Multinomial):
-        return _Classes(rows, y, sample.loss_weights)
-    return _OneOutput(
-        rows, y[0], sample.loss_weights, isinstance(family, Binomial), logarithms(y[0])
-    )
+        return _Classes(rows, y, weights)
+    return _OneOutput(rows, y[0], weights, isinstance(family, Binomial), logarithms(y[0]))
 
 
 @kernel
@@ -87,9 +103,11 @@ def _predict(rows: _Rows, x: Floats) -> None:
         eta = rows.eta[0, k]
         for i in range(len(eta)):
             eta[i] = rows.offset[k, i]
+        own, listed, count = x[k * n_columns :], rows.numbers[1], 0
         for j in range(n_columns):
-            if x[k * n_columns + j] != 0:
-                add_multiple(eta, x[k * n_columns + j], rows.columns[j])
+            listed[count] = j
+            count += own[j] != 0
+        add_rows(rows.columns, listed[:count], own, eta)
 
 
 @kernel
@@ -98,8 +116,7 @@ def _correlate(rows: _Rows, weights: Floats, gradient: Floats) -> None:
     for k in range(len(rows.offset)):
         for i in range(len(weighted)):
             weighted[i] = rows.slopes[0, k, i] * weights[i]
-        for j in range(n_columns):
-            gradient[k * n_columns + j] = dot(rows.columns[j], weighted)
+        dot_rows(rows.columns, rows.numbers[0], weighted, gradient[k * n_columns :])
 
 
 @kernel
@@ -109,8 +126,9 @@ def _fill_gram(rows: _Rows, out: Floats) -> None:
     for j in range(len(out)):
         for i in range(len(weighted)):
             weighted[i] = curvature[i] * rows.columns[j, i]
-        for k in range(j + 1):
-            out[j, k] = out[k, j] = dot(weighted, rows.columns[k])
+        dot_rows(rows.columns, rows.numbers[0, : j + 1], weighted, out[j])
+        for k in range(j):
+            out[k, j] = out[j, k]
 
 
 def _evaluate_products(loss: Products, x: Floats, gradient: Floats) -> float:
@@ -180,20 +198,19 @@ def _hessian_of_classes(loss: _Classes, out: Floats) -> None:
 
 
 def _evaluate_survival(loss: _Survival, x: Floats, gradient: Floats) -> float:
-    rows, sets = loss
+    rows, sets, eta, slopes = loss
     _predict(rows, x)
-    value = cox_terms(sets, rows.eta, rows.slopes)[0]
-    for j in range(len(x)):
-        gradient[j] = dot(rows.columns[j], rows.slopes[0, 0])
+    value = cox_terms(sets, eta, slopes)[0]
+    dot_rows(rows.columns, rows.numbers[0], rows.slopes[0, 0], gradient)
     return value
 
 
 def _hessian_of_survival(loss: _Survival, out: Floats) -> None:
-    rows, sets = loss
+    rows, sets, eta, _ = loss
     for i in range(len(sets.event_weights)):
         rows.scratch[0, i] = max(rows.slopes[0, 0, i] + sets.event_weights[i], 1e-100)
     _fill_gram(rows, out)
-    means = risk_set_means(sets, rows.eta[0, 0], rows.columns)
+    means = risk_set_means(sets, eta[0, 0], rows.columns)
     for j in range(len(out)):
         for k in range(j + 1):
             out[j, k] = out[k, j] = out[j, k] - dot(means[j], means[k])

@@ -12,7 +12,7 @@ from riata.glm.blocks import Block
 from riata.glm.families.base import Likelihood
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
-from riata.solvers.coordinate import RowCurvature
+from riata.solvers.bend import RowCurvature
 from riata.solvers.design import Design, root_design
 
 _CELLS_IN_CACHE = 1 << 16
@@ -98,9 +98,8 @@ class RowPool:
     def row_curvature(self, coefs: Floats | None) -> RowCurvature:
         if coefs is None:
             return RowCurvature(self.weights)
-        weights, shares = self.likelihood.row_curvature(self.predictors(coefs))
-        shares = None if shares is None else shares.clip(*_SINGLE_RANGE)
-        return RowCurvature(weights.clip(*_SINGLE_RANGE), shares)
+        weights, competing = self.likelihood.row_curvature(self.predictors(coefs))
+        return RowCurvature(weights.clip(*_SINGLE_RANGE), competing)
 
     def column_gram(self, weights: Floats, positions: Ints) -> Floats:
         return self.block.gram(weights, positions, positions)

@@ -89,11 +89,3 @@ def sweep_bundle(
             store(responses, row, load(responses, row, width) + added)
     for i in range(design.n_rows):
         store(response, i * n_lanes, load(responses, i * pair, width))
-
-
-@kernel
-def interleave(vectors: Floats, out: Floats) -> None:
-    """Make the vectors the columns of `out`. The last fills any columns that are left."""
-    for i in range(len(out)):
-        for lane in range(out.shape[1]):
-            out[i, lane] = vectors[min(lane, len(vectors) - 1), i]

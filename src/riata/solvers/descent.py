@@ -12,12 +12,11 @@ from riata.runtime.compiled import chosen_by_type, inlined, kernel
 from riata.runtime.simd import aligned, converted, load, splat, store, where_above
 from riata.solvers.anderson import mixture
 from riata.solvers.bundle import Bundle, sweep_bundle
-from riata.solvers.design import Design
+from riata.solvers.design import STEP, Design
+from riata.solvers.factors import tighten
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import Lanes, sweep_groups
 
-STEP = 16
-"""The lengths of x and of the response are multiples of this, and so it is of the lanes."""
 _PERIOD = 64
 _DEPTH = 5  # `_record` and `_shift` are written out for this many
 _MAX_SWEEPS = 200
@@ -41,7 +40,6 @@ class Memory(NamedTuple):
     def of(x: Floats, response: Floats, n_lanes: int, chunk: int) -> "Memory":
         """The response holds `chunk` rows of each lane in turn."""
         points, past = aligned((2, len(x))), aligned((2, _DEPTH, len(x)), np.float32)
-        points[:] = x
         responses = aligned((_DEPTH, len(response)), np.float32)
         lane_of = np.arange(_PERIOD) // np.array([[1], [chunk]]) % n_lanes
         return Memory(points[0], points[1], past[0], past[1], responses, lane_of)
@@ -49,6 +47,14 @@ class Memory(NamedTuple):
 
 _sweep = chosen_by_type(
     lambda _, penalty, lanes, *__: sweep_groups if lanes.instance_class is Lanes else sweep_bundle,
+    inline=True,
+)
+_tighten = chosen_by_type(
+    lambda lanes, lane: (
+        (lambda lanes, lane: tighten(lanes.bend.constraints, lanes.response, lane))
+        if lanes.instance_class is Lanes
+        else (lambda lanes, lane: 0.0)
+    ),
     inline=True,
 )
 
@@ -71,6 +77,9 @@ def descend(
     showed it, and 1 if the sweeps ran out.
     """
     n_lanes = len(lanes.alphas)
+    lanes.response.fill(0)
+    for i in range(len(lanes.x)):
+        memory.anchor[i] = memory.start[i] = lanes.x[i]
     products, outcomes = np.empty((n_lanes, _DEPTH, _DEPTH)), np.zeros((n_lanes, 3))
     recent, factor, mix = np.empty((_DEPTH, _DEPTH)), np.empty((_DEPTH, _DEPTH)), np.empty(_DEPTH)
     measures, shares = np.zeros((_N_MEASURES, STEP)), np.empty((_DEPTH, n_lanes))
@@ -97,6 +106,7 @@ def descend(
                 seen = np.sqrt(measures[_MOVED, lane] / (bend + 1e-200))
                 outcome[1] = min(max(outcome[1], seen), _MOST_AMPLIFICATION)
             outcome[0] = np.sqrt(measures[_LONGEST, lane]) * max(outcome[1], expected)
+            outcome[0] = max(outcome[0], _tighten(lanes, lane))
             outcome[2] = outcome[0] > max(tolerance, reduction * np.sqrt(measures[_FURTHEST, lane]))
             n_open += outcome[2] > 0
 

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints, blocks
-from riata.runtime.compiled import chosen_by_type, inlined
+from riata.runtime.compiled import chosen_by_type, inlined, kernel
 from riata.runtime.simd import REGISTER_BYTES, aligned, load, repeated, round_up, splat, total
 from riata.runtime.threads import parallel_map
 
 LANES = 4
 WIDTH = REGISTER_BYTES // 4
 _WOVEN = LANES * WIDTH
+STEP = 16
+"""The length of an array of lanes is a multiple of this, and this is one of the lanes."""
 
 
 class DenseDesign(NamedTuple):
@@ -75,6 +77,24 @@ def woven(design: Design, values: Floats) -> Floats:
     result = aligned((len(by_chunk), LANES, width), np.float32)
     result[:, : len(values)], result[:, len(values) :] = by_chunk, by_chunk[:, -1:]
     return result.ravel()
+
+
+@kernel
+def interleave(vectors: Floats, out: Floats, width: int) -> None:
+    """Fill a flat array, with `width` lanes as its last axis. The last fills any that are left."""
+    for top in range(0, vectors.shape[1], 256):
+        for lane in range(width):
+            source, target = (
+                vectors[min(lane, len(vectors) - 1), top : top + 256],
+                out[top * width :],
+            )
+            for i in range(len(source)):
+                target[np.uint64(i * width + lane)] = source[i]
+
+
+def interleaved(vectors: Floats, width: int, dtype: type = np.float64) -> Floats:
+    interleave(vectors, out := aligned((vectors.shape[1] * width,), dtype), width)
+    return out
 
 
 def either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,7 +1,8 @@
-"""The orders in which coordinate descent visits the groups.
+"""The orders in which coordinate descent visits the groups of a sparse design.
 
 Where all columns share a factor, sweeps in one order hardly reduce an error that varies slowly
-along it. In another order the same error varies fast. Elsewhere one order is quickest.
+along it. In another order the same error varies fast. Elsewhere one order is quickest. Dense
+columns have their factors taken out instead.
 """
 
 import math

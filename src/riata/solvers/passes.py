@@ -4,13 +4,14 @@ Memory is slower than the arithmetic, so dense columns go four at a time where t
 changes are single-precision arrays of (outputs, columns and lanes), for the columns at hand.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import inlined
 from riata.runtime.simd import joined, load, prefetch, store, tiled, total, totals
+from riata.solvers.bend import Bend
 from riata.solvers.design import (
     LANES,
     WIDTH,
@@ -27,19 +28,6 @@ from riata.solvers.design import (
 
 TILE = 4
 TILE_LANES = TILE * LANES
-
-
-class Bend(NamedTuple):
-    """The Hessian Z'WZ of each lane."""
-
-    weights: Floats
-    """Woven (outputs, rows); or plain rows, if W is one diagonal for all lanes and outputs."""
-    inverse_totals: Floats
-    """Woven rows. A row's W is diag(weights) - weights weights' / total, unless this is empty."""
-    curvature: Floats
-    """(outputs, axes and lanes): what an update assumes."""
-    is_round: Bools
-    """Per group: whether it has one norm, one curvature and no bounds."""
 
 
 @inlined

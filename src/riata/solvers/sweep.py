@@ -24,9 +24,10 @@ from riata.runtime.simd import (
     store,
     tiled,
 )
+from riata.solvers.bend import Bend
 from riata.solvers.design import LANES, Design
 from riata.solvers.groups import Groups
-from riata.solvers.passes import TILE, TILE_LANES, Bend, find_couplings, find_slopes, move
+from riata.solvers.passes import TILE, TILE_LANES, find_couplings, find_slopes, move
 from riata.solvers.penalty import Penalty
 from riata.solvers.shrink import (
     CURVATURE,
@@ -50,7 +51,6 @@ IDLE = 0.95
 class Team(NamedTuple):
     """Room for the columns at hand."""
 
-    most_singles: int
     groups: Ints
     were_zero: Bools
     columns: Ints
@@ -60,7 +60,7 @@ class Team(NamedTuple):
     work: Floats  # see `shrink`
 
     @staticmethod
-    def of(groups: Groups, n_outputs: int, has_singles: bool) -> "Team":
+    def of(groups: Groups, n_outputs: int) -> "Team":
         n_columns = round_up(int(np.diff(groups.starts).max()), TILE)
         members = np.empty(TILE, np.int64), np.empty(TILE, bool), np.empty(n_columns, np.int64)
         slopes, changes = aligned((2, n_outputs, n_columns * LANES), np.float32)
@@ -70,7 +70,7 @@ class Team(NamedTuple):
             changes,
             aligned((N_FIELDS * slopes.size,)),
         )
-        return Team(TILE if has_singles else 1, *members, *room)
+        return Team(*members, *room)
 
 
 class Lanes(NamedTuple):
@@ -84,6 +84,7 @@ class Lanes(NamedTuple):
     response: Floats  # W Z (x - anchor), as woven (outputs, rows)
     idle: Bools  # per group
     team: Team
+    teams_up: bool  # whether single columns may form a team
 
 
 @inlined
@@ -92,11 +93,11 @@ def sweep_groups(
 ) -> None:
     """Minimise over each group in turn, going `stride` groups on each time."""
     groups, team, bend = lanes.groups, lanes.team, lanes.bend
-    n_groups = len(groups.axis_starts)
+    n_groups, most = len(groups.axis_starts), TILE if lanes.teams_up else 1
     g, n_left = stride - 1, n_groups
     while n_left > 0:
         n_members = n_columns = 0
-        while n_left > 0 and n_members < team.most_singles and n_columns == n_members:
+        while n_left > 0 and n_members < most and n_columns == n_members:
             first, size = groups.starts[_at(g)], groups.starts[_at(g + 1)] - groups.starts[_at(g)]
             if size > 1 and n_members > 0:
                 break

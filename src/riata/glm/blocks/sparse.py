@@ -10,8 +10,7 @@ from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import aligned, load, prefetch, splat, store
 from riata.runtime.threads import parallel_map
-from riata.solvers.bundle import interleave
-from riata.solvers.design import Design, SparseDesign
+from riata.solvers.design import Design, SparseDesign, interleave
 
 # So many dense vectors lie interleaved, and each stored cell meets them all in one instruction.
 BUNDLE = 8
@@ -37,7 +36,7 @@ class Compressed(NamedTuple):
         bundle = aligned((residuals.shape[1], BUNDLE))
         parts = blocks(len(columns), _PIECE * len(self.indptr) // (len(self.data) + 1) + 1)
         for first in range(0, len(residuals), BUNDLE):
-            interleave(residuals[first : first + BUNDLE], bundle)
+            interleave(residuals[first : first + BUNDLE], bundle.ravel(), BUNDLE)
             correlate = partial(
                 correlate_bundle, self, bundle, columns, result[first : first + BUNDLE]
             )

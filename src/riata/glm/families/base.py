@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from riata.runtime.arrays import Bools, Floats, Ints
-from riata.solvers.coordinate import RowCurvature
+from riata.solvers.bend import RowCurvature
 
 
 class Curvature(NamedTuple):

@@ -15,7 +15,7 @@ from riata.glm.families.base import (
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
-from riata.solvers.coordinate import RowCurvature
+from riata.solvers.bend import RowCurvature
 from riata.solvers.softmax import softmax_terms
 
 
@@ -85,7 +85,7 @@ class _CompetingClasses(IndependentRows):
 
     def row_curvature(self, eta: Floats) -> RowCurvature:
         p = self.family.gradient(np.zeros_like(self.y), eta)
-        return RowCurvature(self.weights * p, p)
+        return RowCurvature(self.weights * p, competing=True)
 
 
 @kernel

@@ -9,7 +9,7 @@ from riata.glm.families.base import Curvature, Family
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.runtime.elementary import exp, log
-from riata.solvers.coordinate import RowCurvature
+from riata.solvers.bend import RowCurvature
 
 # Predictors within this of the largest can share one unit: the square of a risk is still a number.
 _WIDEST_RANGE = 300

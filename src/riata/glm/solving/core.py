@@ -7,7 +7,8 @@ from riata.glm.solving.points import Points
 from riata.runtime.arrays import Floats, Ints, positions_in
 from riata.runtime.simd import aligned, round_up
 from riata.solvers.active_set import ActiveSet, submatrix
-from riata.solvers.coordinate import CoordinateDescent, RowCurvature
+from riata.solvers.bend import RowCurvature
+from riata.solvers.coordinate import CoordinateDescent
 from riata.solvers.design import root_design
 from riata.solvers.group_newton import refine
 from riata.solvers.penalty import Penalty

@@ -1,0 +1,152 @@
+"""Factors that many dense columns share, taken out of the way of coordinate descent.
+
+A column that moves alone also moves the fit along each factor, which the others must then undo, so
+sweeps crawl. Write the columns as Z = R + F V, with F the factors. Then Z x = R x + F t under the
+constraint V x = t. The descent gets the columns R, a free column for each t, and a lightly weighted
+row for each constraint. After each sweep the method of multipliers tightens those rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.compiled import inlined
+from riata.runtime.simd import aligned, round_up
+from riata.solvers.design import LANES, WIDTH, DenseDesign
+from riata.solvers.penalty import Penalty
+
+_MOST_FACTORS = 24
+_N_PROBES = 64
+# A factor's variance is this many times the most that independent columns would show.
+_STANDS_OUT = 1.2
+# The curvature left along a factor, over that of one column of R.
+_STIFFNESS = 6.0
+
+
+class Constraints(NamedTuple):
+    places: Ints
+    """For each lane, where the woven response has its constraints."""
+    gap: int
+    """How much further on their multipliers are."""
+    gains: Floats
+    """From the response at those places to the units of t."""
+
+
+UNCONSTRAINED = Constraints(np.empty((LANES, 0), np.int64), 0, np.empty((LANES, 0)))
+
+
+class Factors:
+    def __init__(self, columns: Floats, factors: Floats, loadings: Floats, n_outputs: int) -> None:
+        """`columns` and the orthonormal `factors` are rows; `loadings` are their products."""
+        (n_columns, n_rows), n_factors = columns.shape, len(factors)
+        self._rows, self._squares = slice(n_rows, n_rows + n_factors), loadings**2
+        # The multipliers lie in the response, in rows beyond the columns' ends.
+        self._gap = round_up(n_factors, WIDTH)
+        shape = n_columns + n_factors, round_up(self._rows.stop + self._gap, WIDTH)
+        values = aligned(shape, np.float32)
+        values[:, n_rows:] = 0
+        rest = np.subtract(columns, loadings.T @ factors, out=values[:n_columns, :n_rows])
+        self._variance = np.einsum("ij,ij->i", rest, rest).mean() + 1e-4 * self._squares.mean()
+        self._softness = self._wanted(np.ones(n_columns, bool))
+        unit, scales = np.sqrt(self._squares.sum() / n_columns), np.sqrt(self._softness)
+        values[:n_columns, self._rows] = loadings.T * scales
+        values[n_columns:, :n_rows] = unit * factors
+        values[n_columns:, self._rows] = np.diag(-unit * scales)
+        self.design = DenseDesign(values, shape[1], np.full(shape[0], self._rows.stop))
+        self._n_outputs, self._entries = n_outputs, unit * scales
+        rows = (n_rows + np.arange(n_factors) + shape[1] * np.arange(n_outputs)[:, None]).ravel()
+        self._places = (rows // WIDTH * LANES + np.arange(LANES)[:, None]) * WIDTH + rows % WIDTH
+
+    def _wanted(self, is_active: Bools) -> Floats:
+        """The weights of the constraints, if these columns move."""
+        level = _STIFFNESS * self._variance
+        return level / np.maximum(self._squares @ is_active.astype(np.float32), level)
+
+    def penalty(self, penalty: Penalty) -> Penalty:
+        """With nothing on the new columns."""
+        n_factors = len(self._squares)
+        group_of, ridge, lower, upper = (
+            self.padded(own[None], new)[0]
+            for own, new in (
+                (penalty.group_of, len(penalty.weight) + np.arange(n_factors)),
+                (penalty.ridge, 0.0),
+                (penalty.lower, -np.inf),
+                (penalty.upper, np.inf),
+            )
+        )
+        return Penalty(
+            group_of, np.append(penalty.weight, np.zeros(n_factors)), ridge, lower, upper
+        )
+
+    def padded(self, lanes: Floats, new: Floats | float = 0.0) -> Floats:
+        """With entries for the new columns."""
+        n_columns, n_outputs = self._squares.shape[1], self._n_outputs
+        result = np.empty((len(lanes), n_outputs, len(self.design.values)), lanes.dtype)
+        result[..., :n_columns] = lanes.reshape(len(lanes), n_outputs, n_columns)
+        result[..., n_columns:] = new
+        return result.reshape(len(lanes), -1)
+
+    def trimmed(self, lanes: Floats) -> Floats:
+        by_output = lanes.reshape(len(lanes), -1, len(self.design.values))
+        return by_output[..., : self._squares.shape[1]].reshape(len(lanes), -1)
+
+    def weigh(self, weights: Floats, typical: Floats, is_active: Bools) -> Constraints:
+        """Fill in the constraints' weights, given the typical weight of the other rows."""
+        own = typical[..., None] * (self._wanted(is_active) / self._softness)
+        weights[..., self._rows] = own
+        own = np.tile(own, (1, self._n_outputs, 1)) if own.ndim == 1 else own
+        gains = 1 / (
+            own.take(np.arange(LANES), axis=0, mode="clip") * self._entries + np.float64(1e-100)
+        )
+        return Constraints(
+            self._places, self._gap * LANES, gains.reshape(LANES, -1).astype(np.float64)
+        )
+
+
+@inlined
+def tighten(constraints: Constraints, response: Floats, lane: int) -> float:
+    """Update a lane's multipliers. Returns by how much a t misses its constraint, at most."""
+    worst = 0.0
+    for i in range(constraints.places.shape[1]):
+        row = np.uint64(constraints.places[lane, i])
+        multiplier = row + np.uint64(constraints.gap)
+        breach = response[row] - response[multiplier]
+        response[row] += breach
+        response[multiplier] += breach
+        worst = max(worst, abs(breach) * constraints.gains[lane, i])
+    return worst
+
+
+def find_factors(design: DenseDesign, n_outputs: int) -> Factors | None:
+    columns = design.values[:, : design.lengths.max()]
+    n_columns, n_rows = columns.shape
+    most = min(_MOST_FACTORS, n_columns // 4, n_rows // 4)
+    threshold = _STANDS_OUT * (1 + np.sqrt(n_columns / n_rows)) ** 2
+    if most == 0 or n_columns * _shared_correlation(columns) < threshold:
+        return None
+    factors = np.random.default_rng(0).standard_normal((most, n_columns), np.float32) @ columns
+    factors = _orthonormal(_orthonormal(factors) @ columns.T @ columns)
+    loadings = factors @ columns.T
+    variances, turn = np.linalg.eigh(loadings @ loadings.T)
+    left = np.einsum("ij,ij->i", columns, columns).sum() - np.cumsum(variances[::-1])
+    standing = np.flatnonzero(
+        variances[::-1] > threshold * np.maximum(left, 1e-4 * variances[-1]) / n_columns
+    )
+    if len(standing) == 0:
+        return None
+    turn = turn.T[-1 - standing[-1] :]
+    return Factors(columns, turn @ factors, turn @ loadings, n_outputs)
+
+
+def _shared_correlation(columns: Floats) -> float:
+    """The root mean square correlation of some columns, beyond chance."""
+    some = columns[:: -(-len(columns) // _N_PROBES)]
+    squares = (some @ some.T).astype(np.float64) ** 2
+    own = np.sqrt(squares.diagonal()) + 1e-100
+    mean = ((squares / own / own[:, None]).sum() - len(some)) / (len(some) * (len(some) - 1))
+    return float(np.sqrt(max(mean - 1 / columns.shape[1], 0)))
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    return np.linalg.qr(rows.T)[0].T

@@ -84,12 +84,9 @@ def interleave(vectors: Floats, out: Floats, width: int) -> None:
     """Fill a flat array, with `width` lanes as its last axis. The last fills any that are left."""
     for top in range(0, vectors.shape[1], 256):
         for lane in range(width):
-            source, target = (
-                vectors[min(lane, len(vectors) - 1), top : top + 256],
-                out[top * width :],
-            )
+            source = vectors[min(lane, len(vectors) - 1), top : top + 256]
             for i in range(len(source)):
-                target[np.uint64(i * width + lane)] = source[i]
+                out[np.uint64((top + i) * width + lane)] = source[i]
 
 
 def interleaved(vectors: Floats, width: int, dtype: type = np.float64) -> Floats:

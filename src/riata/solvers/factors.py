@@ -6,7 +6,7 @@ constraint V x = t. The descent gets the columns R, a free column for each t, an
 row for each constraint. After each sweep the method of multipliers tightens those rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ _N_PROBES = 64
 _STANDS_OUT = 1.2
 # The curvature left along a factor, over that of one column of R.
 _STIFFNESS = 6.0
+# A miss along a factor shows in every column's slope at once, so it counts as so many times itself.
+_STRICTNESS = 30.0
 
 
 class Constraints(NamedTuple):
@@ -30,7 +32,7 @@ class Constraints(NamedTuple):
     gap: int
     """How much further on their multipliers are."""
     gains: Floats
-    """From the response at those places to the units of t."""
+    """From the response at those places to a distance."""
 
 
 UNCONSTRAINED = Constraints(np.empty((LANES, 0), np.int64), 0, np.empty((LANES, 0)))
@@ -65,27 +67,18 @@ class Factors:
 
     def penalty(self, penalty: Penalty) -> Penalty:
         """With nothing on the new columns."""
-        n_factors = len(self._squares)
-        group_of, ridge, lower, upper = (
-            self.padded(own[None], new)[0]
-            for own, new in (
-                (penalty.group_of, len(penalty.weight) + np.arange(n_factors)),
-                (penalty.ridge, 0.0),
-                (penalty.lower, -np.inf),
-                (penalty.upper, np.inf),
-            )
-        )
-        return Penalty(
-            group_of, np.append(penalty.weight, np.zeros(n_factors)), ridge, lower, upper
-        )
+        weight = np.append(penalty.weight, np.zeros(len(self._squares)))
+        group_of = self.padded(penalty.group_of, np.arange(len(penalty.weight), len(weight)))
+        bounds = self.padded(penalty.lower, -np.inf), self.padded(penalty.upper, np.inf)
+        return Penalty(group_of, weight, self.padded(penalty.ridge), *bounds)
 
-    def padded(self, lanes: Floats, new: Floats | float = 0.0) -> Floats:
-        """With entries for the new columns."""
-        n_columns, n_outputs = self._squares.shape[1], self._n_outputs
-        result = np.empty((len(lanes), n_outputs, len(self.design.values)), lanes.dtype)
-        result[..., :n_columns] = lanes.reshape(len(lanes), n_outputs, n_columns)
-        result[..., n_columns:] = new
-        return result.reshape(len(lanes), -1)
+    def padded(self, values: Any, new: Any = 0.0) -> Any:
+        """With entries for the new columns, where the last axis is (outputs, columns)."""
+        n_columns = self._squares.shape[1]
+        old = values.reshape(-1, n_columns)
+        result = np.empty((len(old), len(self.design.values)), values.dtype)
+        result[:, :n_columns], result[:, n_columns:] = old, new
+        return result.reshape(*values.shape[:-1], -1)
 
     def trimmed(self, lanes: Floats) -> Floats:
         by_output = lanes.reshape(len(lanes), -1, len(self.design.values))
@@ -96,17 +89,14 @@ class Factors:
         own = typical[..., None] * (self._wanted(is_active) / self._softness)
         weights[..., self._rows] = own
         own = np.tile(own, (1, self._n_outputs, 1)) if own.ndim == 1 else own
-        gains = 1 / (
-            own.take(np.arange(LANES), axis=0, mode="clip") * self._entries + np.float64(1e-100)
-        )
-        return Constraints(
-            self._places, self._gap * LANES, gains.reshape(LANES, -1).astype(np.float64)
-        )
+        by_lane = own.take(np.arange(LANES), axis=0, mode="clip").astype(np.float64)
+        gains = _STRICTNESS / (by_lane * self._entries + 1e-100)
+        return Constraints(self._places, self._gap * LANES, gains.reshape(LANES, -1))
 
 
 @inlined
 def tighten(constraints: Constraints, response: Floats, lane: int) -> float:
-    """Update a lane's multipliers. Returns by how much a t misses its constraint, at most."""
+    """Update a lane's multipliers. Returns the distance that its worst miss counts as."""
     worst = 0.0
     for i in range(constraints.places.shape[1]):
         row = np.uint64(constraints.places[lane, i])
@@ -125,18 +115,17 @@ def find_factors(design: DenseDesign, n_outputs: int) -> Factors | None:
     threshold = _STANDS_OUT * (1 + np.sqrt(n_columns / n_rows)) ** 2
     if most == 0 or n_columns * _shared_correlation(columns) < threshold:
         return None
-    factors = np.random.default_rng(0).standard_normal((most, n_columns), np.float32) @ columns
-    factors = _orthonormal(_orthonormal(factors) @ columns.T @ columns)
+    mixes = np.random.default_rng(0).standard_normal((most, n_columns), np.float32) @ columns
+    factors = _orthonormal(_orthonormal(mixes) @ columns.T @ columns)
     loadings = factors @ columns.T
     variances, turn = np.linalg.eigh(loadings @ loadings.T)
     left = np.einsum("ij,ij->i", columns, columns).sum() - np.cumsum(variances[::-1])
-    standing = np.flatnonzero(
-        variances[::-1] > threshold * np.maximum(left, 1e-4 * variances[-1]) / n_columns
-    )
+    level = np.maximum(left, 1e-4 * variances[-1]) / n_columns
+    standing = np.flatnonzero(variances[::-1] > threshold * level)
     if len(standing) == 0:
         return None
-    turn = turn.T[-1 - standing[-1] :]
-    return Factors(columns, turn @ factors, turn @ loadings, n_outputs)
+    kept = turn.T[-1 - standing[-1] :]
+    return Factors(columns, kept @ factors, kept @ loadings, n_outputs)
 
 
 def _shared_correlation(columns: Floats) -> float:

@@ -6,7 +6,6 @@ sign or meet a bound; then free every variable that violates its optimality cond
 factor follows the free set, from one call to the next too.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,22 +22,14 @@ from riata.solvers.vectors import dot
 DAMPING = 1e-13
 # A violation this small, relative to the weight, is a tie and not a reason to enter.
 _TIE = 1e-11
-_N_SPARE_ROWS = 96
 
 
 class FreeSet(NamedTuple):
-    """The free variables and their Cholesky factor.
-
-    Lanes differ in a few variables, which leave and come back again and again. The rows of those
-    that left are kept, and hold for as far as the factor has not changed since.
-    """
+    """The free variables and their Cholesky factor. Those queued to be freed are listed next."""
 
     factor: Floats
     variables: Ints
     is_free: Bools
-    spare_rows: Floats
-    spare_variables: Ints
-    spare_lengths: Ints
     numbers: Ints
     """0, 1, 2 and so on, for every variable."""
     scratch: Floats
@@ -49,10 +40,8 @@ def empty_free_set(shape: tuple[int, ...], n_variables: int = 0) -> FreeSet:
     """With a factor of this shape, and by default as many variables as it has rows."""
     n_variables = n_variables or shape[0]
     variables, is_free = np.empty(n_variables, np.int64), np.zeros(n_variables, bool)
-    spare_rows = np.empty((min(_N_SPARE_ROWS, shape[0]), shape[1]))
-    labels = np.zeros((2, len(spare_rows)), np.int64)
     room = np.arange(n_variables), np.empty((7, n_variables + 9))
-    return FreeSet(aligned(shape), variables, is_free, spare_rows, labels[0], labels[1], *room)
+    return FreeSet(aligned(shape), variables, is_free, *room)
 
 
 class ActiveSet:
@@ -69,7 +58,6 @@ class ActiveSet:
     def renumbered(self) -> "ActiveSet":
         """This solver, for a Hessian that begins with the free variables in their order."""
         self.free[:] = np.arange(self._size)
-        self._free.spare_lengths[:] = 0
         return self
 
     def minimise(
@@ -88,29 +76,13 @@ class ActiveSet:
         """
         if len(self._free.factor) < anchors.shape[1]:
             old, self._free = self._free, empty_free_set(hessian.shape)
-            self._set(old.variables[: self._size], old.factor[: self._size, : self._size])
-        if self._size == 0:
-            self._factorise(hessian, penalty, anchors)
+            size = self._size
+            self._free.variables[:size] = old.variables[:size]
+            self._free.factor[:size, :size] = old.factor[:size, :size]
         result = anchors.copy()
         problem = hessian, penalty, alphas, result, gradients
         self._size = minimise_lanes(*problem, shared_anchor, self._free, self._size)
         return result
-
-    def _factorise(self, hessian: Floats, penalty: Penalty, anchors: Floats) -> None:
-        x = anchors[0]
-        free = np.flatnonzero((x != 0) & (x > penalty.lower) & (x < penalty.upper))
-        # Small coefficients are the ones that leave, and leaving from the end is cheap.
-        free = free[np.argsort(-np.abs(anchors[:, free]).min(axis=0))]
-        block = submatrix(hessian, free)
-        block.flat[:: len(free) + 1] *= 1 + DAMPING
-        # If this fails the kernel adds them one by one, which copes with dependence.
-        with suppress(np.linalg.LinAlgError):
-            self._set(free, np.linalg.cholesky(block))
-
-    def _set(self, variables: Ints, factor: Floats) -> None:
-        self._size = size = len(variables)
-        self._free.variables[:size], self._free.factor[:size, :size] = variables, factor
-        self._free.spare_lengths[:] = 0
 
 
 @kernel
@@ -151,13 +123,8 @@ def minimise_lanes(
             else:
                 gradient[i] = gradients[lane, i]
             sign[i] = np.sign(x[i])
-        for position in range(size - 1, -1, -1):
-            i = free.variables[position]
-            if x[i] == 0 or not penalty.lower[i] < x[i] < penalty.upper[i]:
-                size = fix(free, size, position)
-        for i in range(n):
-            if x[i] != 0 and penalty.lower[i] < x[i] < penalty.upper[i] and not is_free[i]:
-                size = _release(hessian, free, size, i)
+        size, count = align(free, size, penalty, x)
+        size = _release(hessian, free, size, count)
 
         for turn in range(100 + n):
             for i in range(n):
@@ -169,8 +136,7 @@ def minimise_lanes(
             count = queue_violators(penalty, alphas[lane], x, gradient, sign, every, free, size)
             if count == 0:
                 break
-            for _ in range(count):
-                size = _release(hessian, free, size, free.variables[size])
+            size = _release(hessian, free, size, count)
     return size
 
 
@@ -287,34 +253,46 @@ def queue_violators(
 
 
 @kernel
-def _release(hessian: Floats, free: FreeSet, size: int, i: int) -> int:
-    row, products, n_solved = free.factor[size], hessian[i], 0
-    for slot in range(len(free.spare_rows)):
-        if free.spare_variables[slot] == i and free.spare_lengths[slot] > 0:
-            n_solved, free.spare_lengths[slot] = free.spare_lengths[slot], 0
-            for position in range(n_solved):
-                row[position] = free.spare_rows[slot, position]
-    for place in range(np.uint64(n_solved), np.uint64(size)):
-        row[place] = products[np.uint64(free.variables[place])]
-    if not cholesky.append(free.factor, size, products[i] * (1 + DAMPING), DAMPING, n_solved):
-        row[size] = np.sqrt(DAMPING * products[i])
-    free.variables[size], free.is_free[i] = i, True
-    return size + 1
+def align(free: FreeSet, size: int, penalty: Penalty, x: Floats) -> tuple[int, int]:
+    """Fix the free variables that x has at 0 or at a bound, and queue those that should be free.
+
+    Returns how many stay and how many wait.
+    """
+    lower, upper = penalty.lower, penalty.upper
+    for position in range(size - 1, -1, -1):
+        i = free.variables[position]
+        if x[i] == 0 or not lower[i] < x[i] < upper[i]:
+            size = fix(free, size, position)
+    queue, count = free.variables[size:], 0
+    for i in range(len(x)):
+        if x[i] != 0 and lower[i] < x[i] < upper[i] and not free.is_free[i]:
+            # Small coefficients are the ones that leave, and leaving from the end is cheap.
+            place = count
+            while place > 0 and abs(x[queue[place - 1]]) < abs(x[i]):
+                queue[place] = queue[place - 1]
+                place -= 1
+            queue[place], free.is_free[i] = i, True
+            count += 1
+    return size, count
+
+
+@kernel
+def _release(hessian: Floats, free: FreeSet, size: int, count: int) -> int:
+    """Free the queued variables."""
+    for position in range(size, size + count):
+        i, row = free.variables[position], free.factor[position]
+        products, free.is_free[i] = hessian[i], True
+        for place in range(position + 1):
+            row[place] = products[np.uint64(free.variables[place])]
+    if count > 0:
+        cholesky.extend(free.factor, size, count, DAMPING)
+    return size + count
 
 
 @kernel
 def fix(free: FreeSet, size: int, position: int) -> int:
-    i, lengths = free.variables[position], free.spare_lengths
-    slot = 0
-    for other in range(len(lengths)):
-        lengths[other] = min(lengths[other], position)
-        if lengths[other] < lengths[slot]:
-            slot = other
-    free.spare_variables[slot], lengths[slot] = i, position
-    for earlier in range(position):
-        free.spare_rows[slot, earlier] = free.factor[position, earlier]
     cholesky.remove(free.factor, size, position)
-    free.is_free[i] = False
+    free.is_free[free.variables[position]] = False
     for later in range(position, size - 1):
         free.variables[later] = free.variables[later + 1]
     return size - 1

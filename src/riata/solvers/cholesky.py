@@ -14,6 +14,7 @@ from riata.runtime.simd import REGISTER_BYTES, load, splat, store, total
 _WIDTH = 8
 # `extend` solves for this many new rows at once, each in one entry of a vector.
 _PANEL = REGISTER_BYTES // 4
+_FEW = 3  # or it takes them one by one
 
 
 @kernel
@@ -89,6 +90,12 @@ def extend(factor: Floats, size: int, count: int, damping: float) -> None:
 
     Each diagonal entry gains the share `damping` of itself, and no pivot is less than that.
     """
+    if count <= _FEW:
+        for i in range(size, size + count):
+            diagonal = factor[i, i]
+            if not append(factor, i, diagonal * (1 + damping), damping):
+                factor[i, i] = np.sqrt(damping * diagonal)
+        return
     scratch = aligned_zeros(size + count + 4, _PANEL, factor)
     sums, panel = scratch[:4], scratch[4:]
     for first in range(size, size + count, _PANEL):

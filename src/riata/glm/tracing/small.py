@@ -12,8 +12,7 @@ from riata.glm.tracing.small_losses import Loss, evaluate, fill_hessian, loss_of
 from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
-from riata.solvers import cholesky
-from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set, minimise_lanes
+from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
 from riata.solvers.group_step import FreeGroups, no_free_groups, step_groups
 from riata.solvers.penalty import Penalty, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
@@ -86,15 +85,6 @@ def _lasso_step(
     free: FreeSet,
     size: int,
 ) -> int:
-    if size == 0:
-        free.spare_lengths.fill(0)
-        for j in range(len(hessian)):
-            if x[0, j] != 0 and penalty.lower[j] < x[0, j] < penalty.upper[j]:
-                free.variables[size] = j
-                size += 1
-                for place in range(size):
-                    free.factor[size - 1, place] = hessian[j, np.uint64(free.variables[place])]
-        cholesky.extend(free.factor, 0, size, DAMPING)
     return minimise_lanes(hessian, penalty, alpha, x, slope, False, free, size)
 
 

@@ -14,7 +14,7 @@ from riata.glm.solving.serial.loss import Data
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
 from riata.solvers import cholesky
-from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set, fix
+from riata.solvers.active_set import DAMPING, FreeSet, empty_free_set
 from riata.solvers.penalty import Penalty
 
 
@@ -41,30 +41,6 @@ def reset(factor: Factor, curvature: Floats, penalty: Penalty, alpha: float) -> 
         factor.curvature[i] = curvature[i]
     for j in range(len(factor.ridge)):
         factor.ridge[j], factor.free.is_free[j] = alpha * penalty.ridge[j], False
-
-
-@kernel
-def align(free: FreeSet, size: int, penalty: Penalty, x: Floats) -> tuple[int, int]:
-    """Fix the free columns that x has at 0 or at a bound, and queue those that should be free.
-
-    Returns how many stay and how many wait.
-    """
-    lower, upper = penalty.lower, penalty.upper
-    for position in range(size - 1, -1, -1):
-        j = free.variables[position]
-        if x[j] == 0 or not lower[j] < x[j] < upper[j]:
-            size = fix(free, size, position)
-    queue, count = free.variables[size:], 0
-    for j in range(len(x)):
-        if x[j] != 0 and lower[j] < x[j] < upper[j] and not free.is_free[j]:
-            # Small coefficients are the ones that leave, and leaving from the end is cheap.
-            place = count
-            while place > 0 and abs(x[queue[place - 1]]) < abs(x[j]):
-                queue[place] = queue[place - 1]
-                place -= 1
-            queue[place], free.is_free[j] = j, True
-            count += 1
-    return size, count
 
 
 @kernel

@@ -1,7 +1,7 @@
-"""A step towards the minimum of a small quadratic with group norms and no bounds.
+"""Newton's method for a quadratic with group norms.
 
 A sweep over the groups decides which of them are 0. The norms of the others are smooth, so Newton's
-method moves them all at once. Its factor is kept for as long as those groups stay the same.
+method moves them all at once, also along the nearly flat directions between dependent groups.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from riata.solvers.vectors import add_multiple, dot
 
 _DAMPING = 1e-12
 _MOST_TURNS = 100
+_MOST_REFINEMENTS = 40
 
 
 class FreeGroups(NamedTuple):
@@ -26,7 +27,7 @@ class FreeGroups(NamedTuple):
     is_free: Bools
     """Per group: whether it is off 0, or has no norm."""
     variables: Ints
-    """Those of the free groups, in the order of the factor."""
+    """Those of the free groups that are within their bounds, in the order of the factor."""
     factor: Floats
 
 
@@ -35,6 +36,26 @@ def no_free_groups(penalty: Penalty) -> FreeGroups:
     starts = np.searchsorted(penalty.group_of[members], np.arange(len(penalty.weight) + 1))
     is_free = np.zeros(len(penalty.weight), bool)
     return FreeGroups(members, starts, is_free, members.copy(), aligned((n, n)))
+
+
+def refine(
+    hessian: Floats, penalty: Penalty, alpha: float, x: Floats, slope: Floats, tolerance: float
+) -> None:
+    """Finish a large problem whose zeros coordinate descent has found. `slope` is that at x."""
+    hessian = hessian + np.diag(alpha * penalty.ridge)
+    gradient, free = slope + alpha * penalty.ridge * x, no_free_groups(penalty)
+    for _ in range(_MOST_REFINEMENTS):
+        squares, before = np.empty(len(penalty.weight)), x.copy()
+        group_sums(penalty.group_of, x, x, squares)
+        free.is_free[:] = (squares > 0) | (alpha * penalty.weight == 0)
+        size = _fill_free(hessian, penalty, alpha, x, squares, free)
+        try:
+            free.factor[:size, :size] = np.linalg.cholesky(free.factor[:size, :size])
+        except np.linalg.LinAlgError:
+            return
+        in_full = _newton_step(hessian, penalty, alpha, x, gradient, squares, free, size)
+        if np.abs(x - before).max() <= tolerance * in_full:
+            return
 
 
 @kernel
@@ -47,8 +68,9 @@ def step_groups(
     free: FreeGroups,
     size: int,
 ) -> int:
-    """Move x until a Newton step is taken in full. `gradient` moves with it.
+    """Move x, which has no bounds, until a Newton step is taken in full. `gradient` moves with it.
 
+    The factor is kept for as long as the same groups are free.
     The ridge term must be part of the Hessian and the gradient. `size` is that of the factor, or 0
     for a new one. Returns its size now, or -1 if no step could be taken in full.
     """
@@ -58,7 +80,11 @@ def step_groups(
         has_changed = _sweep(hessian, penalty, alpha, x, gradient, free, turn == 0)
         group_sums(penalty.group_of, x, x, squares)
         if has_changed or size == 0:
-            size = _factorise(hessian, penalty, alpha, x, squares, free)
+            size = _fill_free(hessian, penalty, alpha, x, squares, free)
+            for row in range(size):
+                diagonal = free.factor[row, row]
+                if not cholesky.append(free.factor, row, diagonal, _DAMPING, 0):
+                    free.factor[row, row] = np.sqrt(_DAMPING * diagonal)
         if _newton_step(hessian, penalty, alpha, x, gradient, squares, free, size):
             return size
         size = 0
@@ -103,9 +129,10 @@ def _sweep(
 
 
 @kernel
-def _factorise(
+def _fill_free(
     hessian: Floats, penalty: Penalty, alpha: float, x: Floats, squares: Floats, free: FreeGroups
 ) -> int:
+    """Write the lower triangle of the objective's Hessian in place of the factor."""
     size, variables = 0, free.variables
     for g in range(len(squares)):
         if not free.is_free[g]:
@@ -115,14 +142,14 @@ def _factorise(
         across = alpha * penalty.weight[g] * np.sqrt(inverse)
         for a in range(free.starts[g], free.starts[g + 1]):
             i, row = free.members[a], free.factor[size]
+            if not penalty.lower[i] < x[i] < penalty.upper[i]:
+                continue
             variables[size] = i
             for place in range(size + 1):
                 row[place] = hessian[i, np.uint64(variables[place])]
             for place in range(first, size + 1):
                 row[place] -= across * inverse * x[i] * x[variables[place]]
-            damping = _DAMPING * (hessian[i, i] + across)
-            if not cholesky.append(free.factor, size, row[size] + across + damping, _DAMPING, 0):
-                row[size] = np.sqrt(damping)
+            row[size] += across + _DAMPING * (hessian[i, i] + across)
             size += 1
     return size
 
@@ -138,7 +165,10 @@ def _newton_step(
     free: FreeGroups,
     size: int,
 ) -> bool:
-    """Go along Newton's direction, at most until a group turns round. Returns if all the way."""
+    """Go along Newton's direction, at most until a group turns round or a bound is met.
+
+    Returns whether it went all the way.
+    """
     group_of, weight, n = penalty.group_of, penalty.weight, len(x)
     solved, direction, step, bend = np.empty(n), np.zeros(n), np.empty(n), np.empty(n)
     for place in range(size):
@@ -156,6 +186,12 @@ def _newton_step(
     for g in range(len(weight)):
         if alpha * weight[g] > 0 and squares[g] + length * outward[g] < 0:
             length, leaving = -squares[g] / outward[g], g
+    blocked, edge = -1, 0.0
+    for i in range(n):
+        reached = x[i] + length * direction[i]
+        if not penalty.lower[i] <= reached <= penalty.upper[i]:
+            blocked, edge = i, min(max(reached, penalty.lower[i]), penalty.upper[i])
+            length, leaving = (edge - x[i]) / direction[i], -1
     for _ in range(20):
         for i in range(n):
             step[i] = -x[i] if group_of[i] == leaving else length * direction[i]
@@ -172,6 +208,8 @@ def _newton_step(
         if change <= rounding:
             add_multiple(x, 1.0, step)
             add_multiple(gradient, 1.0, bend)
+            if blocked >= 0:
+                x[blocked] = edge
             return length == 1
-        length, leaving = length / 2, -1
+        length, leaving, blocked = length / 2, -1, -1
     return False

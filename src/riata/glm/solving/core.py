@@ -10,7 +10,7 @@ from riata.solvers.active_set import ActiveSet, submatrix
 from riata.solvers.bend import RowCurvature
 from riata.solvers.coordinate import CoordinateDescent
 from riata.solvers.design import root_design
-from riata.solvers.group_newton import refine
+from riata.solvers.group_step import refine
 from riata.solvers.penalty import Penalty
 
 
@@ -102,9 +102,8 @@ class Core:
             solved, errors = self._descent.minimise(alphas, anchors, slopes, rows, limits)
             hessian = self._hessian[:size, :size]
             for lane in np.flatnonzero(self._descent.stalled):
-                start = solved[lane].copy()
-                slope = slopes[lane] + hessian @ (start - anchors[lane])
-                solved[lane] = refine(hessian, penalty, alphas[lane], start, slope, limits[0])
+                slope = slopes[lane] + hessian @ (solved[lane] - anchors[lane])
+                refine(hessian, penalty, alphas[lane], solved[lane], slope, limits[0])
                 errors[lane] = 0
         else:
             if self._has_ridge:

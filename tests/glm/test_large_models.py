@@ -85,6 +85,17 @@ def test_columns_that_share_a_factor(family):
     assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 3e-6
 
 
+@pytest.mark.parametrize("spread", [0.3, 2.0], ids=["overlapping", "in-clusters"])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.0}, {"fit_intercept": False}])
+def test_many_classes_on_many_rows(spread, options):
+    rng = np.random.default_rng(0)
+    y = rng.integers(14, size=900)
+    X = rng.standard_normal((900, 12)) + spread * rng.standard_normal((7, 12))[y // 2]
+    problem = Problem(X, y, "multinomial", sample_weight=rng.uniform(0.5, 2, 900), **options)
+    path = fit_path(problem, alphas=20, alpha_min_ratio=1e-3)
+    assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 1e-7
+
+
 @pytest.mark.parametrize("family", MAIN_FAMILIES)
 @pytest.mark.parametrize("plain", [True, False])
 def test_wide_ridge(family, plain):

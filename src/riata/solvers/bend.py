@@ -53,11 +53,11 @@ def bend_of(
     weights[..., :n_rows] = rows.weights
     constraints = UNCONSTRAINED
     if factors is not None:
-        own = _own_weights(weights)[0] if rows.competing else weights
+        own = own_weights(weights)[0] if rows.competing else weights
         constraints = factors.weigh(weights, own.sum(axis=-1) / n_rows, is_active)
     own = weights
     if rows.competing:
-        own, inverse = _own_weights(weights)
+        own, inverse = own_weights(weights)
         # The classes' own curvatures understate those of their differences, up to twice.
         own *= max(n_outputs / (n_outputs - 1), 1.35)
         inverse_totals = woven(design, inverse)
@@ -69,7 +69,7 @@ def bend_of(
     return Bend(weights, inverse_totals, curvature, is_round, constraints)
 
 
-def _own_weights(weights: Floats) -> tuple[Floats, Floats]:
+def own_weights(weights: Floats) -> tuple[Floats, Floats]:
     """The diagonal of W for competing outputs, and the inverse of each row's total."""
     inverse = 1 / (weights.sum(axis=1, keepdims=True) + 1e-30)
     return weights * (1 + 1e-6 - weights * inverse), inverse

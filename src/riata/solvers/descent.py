@@ -22,6 +22,7 @@ _DEPTH = 5  # `_record` and `_shift` are written out for this many
 _MAX_SWEEPS = 200
 _FULL_SWEEP_EVERY = 8
 _MOST_AMPLIFICATION = 1e4
+_USUAL_ALPHA = 0.01
 # What `_record` measures, after the step's products with the last few, by age.
 _MOVED, _LONGEST, _FURTHEST, _N_MEASURES = range(_DEPTH, _DEPTH + 4)
 
@@ -106,8 +107,11 @@ def descend(
                 seen = np.sqrt(measures[_MOVED, lane] / (bend + 1e-200))
                 outcome[1] = min(max(outcome[1], seen), _MOST_AMPLIFICATION)
             outcome[0] = np.sqrt(measures[_LONGEST, lane]) * max(outcome[1], expected)
-            outcome[0] = max(outcome[0], _tighten(lanes, lane))
-            outcome[2] = outcome[0] > max(tolerance, reduction * np.sqrt(measures[_FURTHEST, lane]))
+            miss, enough = _tighten(lanes, lane), reduction * np.sqrt(measures[_FURTHEST, lane])
+            # A missed constraint is an error in the slopes, and those are as small as alpha.
+            misses = miss > max(tolerance * min(lanes.alphas[lane] / _USUAL_ALPHA, 1.0), enough)
+            outcome[2] = misses or outcome[0] > max(tolerance, enough)
+            outcome[0] = max(outcome[0], miss)
             n_open += outcome[2] > 0
 
             shortest[lane] = length if n_kept[lane] < 2 else min(shortest[lane], length)

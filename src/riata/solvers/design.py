@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints, blocks
+from riata.runtime.arrays import Floats, Ints, blocks, read_only
 from riata.runtime.compiled import chosen_by_type, inlined, kernel
 from riata.runtime.simd import REGISTER_BYTES, aligned, load, repeated, round_up, splat, total
 from riata.runtime.threads import parallel_map
@@ -57,13 +57,28 @@ def dense_design(shape: tuple[int, ...], columns: Callable[[slice], Floats]) -> 
 
 def root_design(hessian: Floats) -> DenseDesign:
     """Columns whose cross-products are this matrix, which may be singular."""
-    damping = np.diag(1e-9 * hessian.diagonal() + 1e-100)
+    root = _root(hessian)
+    lengths = len(root) - np.argmax(root[:, ::-1] != 0, axis=1)
+    return dense_design(root.shape, root.__getitem__)._replace(lengths=lengths)
+
+
+def block_root_design(hessians: Floats) -> SparseDesign:
+    """The same for a matrix with these blocks on its diagonal."""
+    (n_blocks, size, _), roots = hessians.shape, _root(hessians)
+    block, columns, rows = np.nonzero(roots)
+    indptr = np.searchsorted(block * size + columns, np.arange(n_blocks * size + 1))
+    data, indices = read_only(roots[roots != 0]), read_only((block * size + rows).astype(np.int32))
+    return SparseDesign(data, indices, read_only(indptr.astype(np.int32)), n_blocks * size)
+
+
+def _root(hessians: Floats) -> Floats:
+    """As a rule, lower triangles."""
+    damping = np.eye(hessians.shape[-1]) * (1e-9 * hessians + 1e-100)
     try:
-        root = np.linalg.cholesky(hessian + damping)
+        return np.linalg.cholesky(hessians + damping)
     except np.linalg.LinAlgError:  # rounding has left it indefinite
-        values, vectors = np.linalg.eigh(hessian)
-        return dense_design(hessian.shape, (vectors * np.sqrt(np.abs(values))).__getitem__)
-    return dense_design(root.shape, root.__getitem__)._replace(lengths=np.arange(len(root)) + 1)
+        values, vectors = np.linalg.eigh(hessians)
+        return vectors * np.sqrt(np.abs(values))[..., None, :]
 
 
 def chunk_length(design: Design) -> int:

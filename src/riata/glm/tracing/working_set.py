@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from riata.glm.pools import Pool, RowPool
 from riata.glm.sample import Lanes, Sample
+from riata.glm.solving.class_model import ClassModel
 from riata.glm.solving.hessian_model import MAX_LANES, MAX_VARIABLES, HessianModel
 from riata.glm.solving.newton import Model, Newton
 from riata.glm.solving.points import Pace, Points, most_urgent
@@ -56,7 +57,7 @@ class WorkingSet:
         """How many alphas to solve between two checks."""
         if self._is_serial:
             return _WHOLE_STRETCH if self.is_complete else MAX_LANES - 1
-        if isinstance(self._model, RowModel):
+        if isinstance(self._model, RowModel | ClassModel):
             is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
             return max(self._pace.n_lanes, 16 * is_quick)
         if self.is_complete:
@@ -99,8 +100,13 @@ class WorkingSet:
     def _newton(self, points: Points) -> Newton:
         arguments, model = (self.pool, self.penalty, self._sample.problem, self._pace), self._model
         by_rows = self._needs_descent(len(self._active(points)))
-        if model is None or not self._model_is_current or by_rows != isinstance(model, RowModel):
-            model = RowModel(*arguments) if by_rows else HessianModel(*arguments, model)
+        if (
+            model is None
+            or not self._model_is_current
+            or by_rows == isinstance(model, HessianModel)
+        ):
+            kind = ClassModel if ClassModel.suits(self.pool, self._sample.problem) else RowModel
+            model = kind(*arguments) if by_rows else HessianModel(*arguments, model)
         self._model, self._model_is_current = model, True
         return Newton(self.pool, self.penalty, model, self.tolerance, self._pace)
 

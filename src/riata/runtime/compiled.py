@@ -1,5 +1,6 @@
 """The one way to compile a kernel."""
 
+import gc
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,6 +41,7 @@ def kernel(function: Function, **changes: Any) -> Function:
     """Compile `function` on first use, without the GIL, and cache it on disk where possible."""
     options = _OPTIONS | changes
     compiled = numba.njit(**options)(function)
+    compiled.compile = _without_collecting(compiled.compile)
     with suppress(RuntimeError):
         compiled._cache = KernelCache(function)
 
@@ -49,6 +51,22 @@ def kernel(function: Function, **changes: Any) -> Function:
 
     link(call, lambda *_: function, options)
     return cast(Function, call)
+
+
+def _without_collecting(compile_for: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The compiler makes so many objects that looking for garbage takes a fifth of its time."""
+
+    def quietly(signature: Any) -> Any:
+        with global_compiler_lock:
+            was_collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return compile_for(signature)
+            finally:
+                if was_collecting:
+                    gc.enable()
+
+    return quietly
 
 
 def strict_kernel(function: Function) -> Function:

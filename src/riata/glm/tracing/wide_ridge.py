@@ -9,6 +9,7 @@ from riata.glm.solving.hessian_model import MAX_VARIABLES, HessianModel
 from riata.glm.solving.newton import Newton
 from riata.glm.solving.points import Pace, Points
 from riata.glm.solving.row_model import RowModel
+from riata.glm.solving.serial.solver import Serial
 from riata.glm.tracing.ridge import RowKernel, positive_spectrum
 from riata.runtime.arrays import Floats
 from riata.solvers.penalty import Penalty
@@ -43,12 +44,18 @@ class WideRidge:
         start = np.c_[np.zeros((n_outputs, rank)), null.coef[0]].reshape(1, -1)
         self._tip = Points(np.zeros(1), start, *self._pool.evaluate(start), np.ones(1, bool))
 
+    def _newton(self, _: Points) -> Newton:
+        kind = HessianModel if len(self._penalty.ridge) <= MAX_VARIABLES // 4 else RowModel
+        model = kind(self._pool, self._penalty, self._sample.problem, self._pace)
+        return Newton(self._pool, self._penalty, model, _TOLERANCE, self._pace)
+
     def solve(self, alphas: Floats) -> Lanes:
         sample, n_outputs, rank = self._sample, self._pool.n_outputs, len(self._to_dual)
-        kind = HessianModel if len(self._penalty.ridge) <= MAX_VARIABLES // 4 else RowModel
-        model = kind(self._pool, self._penalty, sample.problem, self._pace)
-        newton = Newton(self._pool, self._penalty, model, _TOLERANCE, self._pace)
-        points = newton.march(alphas, self._tip)
+        if Serial.suits(sample, self._pool, self._penalty):
+            serial = Serial(sample, self._pool, self._penalty, _TOLERANCE, self._newton)
+            points = serial.march(alphas, self._tip)
+        else:
+            points = self._newton(self._tip).march(alphas, self._tip)
         self._tip = points.tip()
         lanes = points.as_lanes(self._pool.columns, n_outputs, self._penalty)
         own = lanes.coef.reshape(len(alphas) * n_outputs, -1)

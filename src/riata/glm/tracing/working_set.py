@@ -17,6 +17,8 @@ from riata.solvers.penalty import engaged_columns
 
 MIN_POOL = 400
 _WHOLE_STRETCH = 50
+# With so few rows, solving an alpha again costs less than checking more often.
+_CHEAP_ROWS = 300
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
 _SMALL_PROBLEM = 50_000
 # A pool copies its sparse columns, so one stretch brings in about this many stored cells at most.
@@ -55,8 +57,10 @@ class WorkingSet:
     @property
     def stretch(self) -> int:
         """How many alphas to solve between two checks."""
-        if self._is_serial:
-            return _WHOLE_STRETCH if self.is_complete else MAX_LANES - 1
+        if self._is_serial and self.is_complete:
+            return _WHOLE_STRETCH
+        if self._is_serial and len(self._sample.rows) <= _CHEAP_ROWS:
+            return MAX_LANES - 1
         if isinstance(self._model, RowModel | ClassModel):
             is_quick = self.pool.n_stored < 100_000  # then a check would cost more than a batch
             return max(self._pace.n_lanes, 16 * is_quick)

@@ -8,11 +8,11 @@ rows' curvatures and K is the sum of z z' / ridge over the free columns.
 import numpy as np
 
 from riata.glm.solving.convergence import MOST_VIOLATION
+from riata.glm.solving.serial.jacobian import Jacobian, amend, renew, solve
 from riata.glm.solving.serial.loss import Data, correlate, evaluate, new_state, predict
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
-from riata.runtime.matmul import add_lower_products, aligned_zeros
-from riata.solvers import cholesky
+from riata.runtime.matmul import aligned_zeros
 from riata.solvers.penalty import Penalty
 from riata.solvers.vectors import dot
 
@@ -20,7 +20,6 @@ _MOST_ITERATIONS = 30
 # An unpenalised column is tied to its last value, by this share of the least ridge term.
 _TETHER = 1e-4
 _LONGEST_STEP = 2.0
-_TILE = 48
 
 
 @kernel
@@ -33,6 +32,7 @@ def solve_by_rows(
     coefs: Floats,
     known_alphas: Floats,
     earlier: Floats,
+    jacobian: Jacobian,
 ) -> int:
     """Fill `coefs`, and return for how many alphas.
 
@@ -40,11 +40,9 @@ def solve_by_rows(
     before. At first those are `earlier` and `coefs[0]`, at the `known_alphas`.
     """
     state, n_rows, n = new_state(data, coefs.shape[1]), len(data.y), coefs.shape[1]
-    squares = aligned_zeros(2 * n_rows, data.columns.shape[1], data.y)
-    by_row, by_column = aligned_zeros(4, len(state.eta), data.y), np.zeros((3, n))
-    total, factor = squares[:n_rows], squares[n_rows:]
-    fitted, last, older, change = by_row[0], by_row[1], by_row[2], by_row[3]
-    x, softness, included = by_column[0], by_column[1], by_column[2]
+    by_row, by_column = aligned_zeros(4, len(state.eta), data.y), np.zeros((2, n))
+    fitted, last, older, change = by_row[0], by_row[1], by_row[2], by_row[3, :n_rows]
+    x, softness, n_changes = by_column[0], by_column[1], 0
     eta, curvature, ridge, tether = state.eta, state.curvature, penalty.ridge, np.inf
     for j in range(n):
         tether = min(tether, _TETHER * ridge[j] if ridge[j] > 0 else np.inf)
@@ -68,13 +66,15 @@ def solve_by_rows(
             correlate(data, penalty, alpha, x, state)
             _respond(penalty, alpha, tether, state.gradient, x, softness)
             predict(data, x, state.listed, fitted)
-            if is_slow:
-                _follow(data, softness, included, state.listed, total)
-                _factorise(total, alpha, curvature, factor)
+            n_before = n_changes
+            n_changes = -1 if is_slow else amend(jacobian, n_changes, data.columns, softness)
+            is_steady = n_changes == n_before
+            if n_changes < 0:
+                renew(jacobian, data.columns, softness, alpha, curvature)
+                n_changes = 0
             for i in range(n_rows):
                 change[i] = alpha * (fitted[i] - eta[i])
-            cholesky.solve_lower(factor, n_rows, change, 0)
-            cholesky.solve_upper(factor, n_rows, change)
+            solve(jacobian, n_changes, change)
 
             # The residual's change bounds every coefficient's step, and its misfit every violation.
             length = misfit = distance = violation = 0.0
@@ -92,7 +92,8 @@ def solve_by_rows(
                     x[j], distance = x[j] - step, max(distance, abs(step))
             if distance <= tolerance / 3 and violation <= MOST_VIOLATION and np.isfinite(misfit):
                 break
-            is_slow, last_distance, longest = distance > 0.1 * last_distance, distance, 0.0
+            is_slow = is_steady and distance > 0.1 * last_distance
+            last_distance, longest = distance, 0.0
             for i in range(n_rows):
                 longest = max(longest, abs(change[i] / curvature[i]))
             for i in range(n_rows):
@@ -115,35 +116,3 @@ def _respond(
         target = push * own / alpha + (0.0 if ridge[j] > 0 else x[j])
         x[j] = min(max(target, lower[j]), upper[j])
         softness[j] = own if (x[j] == target) & ((push != 0) | (pull == 0)) else 0.0
-
-
-@kernel
-def _follow(data: Data, softness: Floats, included: Floats, changed: Ints, total: Floats) -> None:
-    """Bring `total`, the sum of z z' times `included`, up to date with `softness`."""
-    count, n_rows = 0, len(data.y)
-    for j in range(len(softness)):
-        changed[count] = j
-        count += softness[j] != included[j]
-    height = min(count, _TILE)
-    tiles = aligned_zeros(2 * height, data.columns.shape[1], data.y)
-    for top in range(0, count, _TILE):
-        some = changed[top : min(top + _TILE, count)]
-        plain, scaled = tiles[: len(some)], tiles[height : height + len(some)]
-        for place in range(len(some)):
-            j = some[place]
-            source, first, second = data.columns[j], plain[place], scaled[place]
-            multiple, included[j] = softness[j] - included[j], softness[j]
-            for i in range(n_rows):
-                first[i], second[i] = source[i], multiple * source[i]
-        add_lower_products(scaled, plain, n_rows, total)
-
-
-@kernel
-def _factorise(total: Floats, alpha: float, curvature: Floats, factor: Floats) -> None:
-    """Of K + alpha / W: the Jacobian in the residual, times alpha."""
-    for i in range(len(total)):
-        source, row = total[i], factor[i]
-        for k in range(i + 1):
-            row[k] = source[k]
-        row[i] += alpha / curvature[i]
-    cholesky.extend(factor, 0, len(total), 1e-15)

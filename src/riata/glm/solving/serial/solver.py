@@ -13,6 +13,7 @@ from riata.glm.solving.points import Points
 from riata.glm.solving.serial.by_columns import solve_by_columns
 from riata.glm.solving.serial.by_rows import solve_by_rows
 from riata.glm.solving.serial.factor import empty_factor
+from riata.glm.solving.serial.jacobian import empty_jacobian
 from riata.glm.solving.serial.loss import FAMILIES, data_of
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import parallel_map
@@ -24,6 +25,8 @@ _MOST_CELLS = 1 << 20
 # With so few rows, the factor costs as much as a pass, and that cannot be shared.
 _FEW_ROWS = 1000
 _MOST_FREE = 2000
+# With more free columns a row than this, the ridge term is strong, and `by_rows` is the quicker.
+_CROWDED = 1.25
 # With more cells in the factor for each stored one, sweeps of coordinate descent are quicker.
 _FACTOR_CELLS = 6
 # A stretch of more alphas than this is solved as two halves, side by side.
@@ -55,8 +58,7 @@ class Serial:
             self._data, self._shift = data_of(sample, block.matrix), block.shift
         self._tolerance, n_rows = tolerance, len(sample.rows)
         self._is_fold = n_rows < len(sample.problem.rows)  # then other folds have the threads
-        self._crowd = n_rows + n_rows**2 // 600
-        """With more free columns, a factor on the rows is quicker, though it is renewed more."""
+        self._crowd = int(_CROWDED * n_rows)
 
     @staticmethod
     def suits(sample: Sample, pool: Pool, penalty: Penalty) -> bool:
@@ -113,7 +115,7 @@ class Serial:
     def _by_columns(self, points: Points, go_on: bool) -> int:
         coefs, gradients = points.coefs, points.gradients
         affordable = int(np.sqrt(_FACTOR_CELLS * self._pool.n_stored)) + 100
-        most_free = min(coefs.shape[1], self._crowd * 4 // 3 + 16, affordable, _MOST_FREE)
+        most_free = min(coefs.shape[1], self._crowd * 5 // 4 + 16, affordable, _MOST_FREE)
         factor = empty_factor(len(self._data.y), coefs.shape[1], most_free)
         task = self._data, self._penalty, self._tolerance, points.alphas, go_on
         if self._shift is not None:
@@ -127,7 +129,8 @@ class Serial:
     def _by_rows(self, points: Points, known: Points | None) -> int:
         task = self._data, self._penalty, self._tolerance, points.alphas, known is not None
         known = known or points
-        n = solve_by_rows(*task, points.coefs, known.alphas, known.coefs[0])
+        jacobian = empty_jacobian(len(self._data.y), points.coefs.shape[1])
+        n = solve_by_rows(*task, points.coefs, known.alphas, known.coefs[0], jacobian)
         if n > 0:
             points.losses[:n], points.gradients[:n] = self._pool.evaluate(points.coefs[:n])
         return n

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.runtime.arrays import Bools, Floats
-from riata.solvers.design import LANES, Design, interleaved, woven
+from riata.runtime.simd import aligned
+from riata.solvers.design import LANES, Design, woven
 from riata.solvers.factors import UNCONSTRAINED, Constraints, Factors
-from riata.solvers.groups import Groups, curvatures
+from riata.solvers.groups import Groups
 
 
 class RowCurvature(NamedTuple):
@@ -47,7 +48,8 @@ def bend_of(
     rows: RowCurvature,
     factors: Factors | None,
     is_active: Bools,
-) -> Bend:
+) -> tuple[Bend, Floats]:
+    """Also the weights from which `fill_curvatures` has yet to fill it in."""
     n_rows, inverse_totals = rows.weights.shape[-1], np.empty(0, np.float32)
     weights = np.zeros((*rows.weights.shape[:-1], design.n_rows), np.float32)
     weights[..., :n_rows] = rows.weights
@@ -61,12 +63,12 @@ def bend_of(
         # The classes' own curvatures understate those of their differences, up to twice.
         own *= max(n_outputs / (n_outputs - 1), 1.35)
         inverse_totals = woven(design, inverse)
-    found = curvatures(design, groups, own.reshape(-1, design.n_rows))
-    by_lane = np.tile(found, n_outputs) if rows.is_shared else found.reshape(len(weights), -1)
-    curvature = interleaved(by_lane, LANES).reshape(n_outputs, -1)
-    is_round = groups.may_be_round & (rows.is_shared or n_outputs == 1)
+    curvature = aligned((n_outputs, len(groups.columns) * LANES))
+    is_round = groups.is_even & (rows.is_shared or n_outputs == 1)
     weights = weights if rows.is_shared else woven(design, weights)
-    return Bend(weights, inverse_totals, curvature, is_round, constraints)
+    return Bend(weights, inverse_totals, curvature, is_round, constraints), np.array(
+        own, ndmin=3, copy=None
+    )
 
 
 def own_weights(weights: Floats) -> tuple[Floats, Floats]:

@@ -14,17 +14,9 @@ from riata.runtime.threads import parallel_map
 from riata.solvers.bend import Bend, RowCurvature, bend_of
 from riata.solvers.bundle import BUNDLE_LANES, Bundle
 from riata.solvers.descent import Memory, descend
-from riata.solvers.design import (
-    LANES,
-    STEP,
-    DenseDesign,
-    Design,
-    chunk_length,
-    interleave,
-    interleaved,
-)
+from riata.solvers.design import LANES, STEP, DenseDesign, Design, chunk_length, interleave
 from riata.solvers.factors import find_factors
-from riata.solvers.groups import find_groups
+from riata.solvers.groups import fill_curvatures, find_groups
 from riata.solvers.orders import count_orders, scrambling_strides
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import Lanes, Team
@@ -37,7 +29,7 @@ _SLOW = 80
 
 
 class _Room(NamedTuple):
-    """The arrays of one thread."""
+    """The arrays for some lanes that are swept together."""
 
     x: Floats
     gradient: Floats
@@ -46,17 +38,24 @@ class _Room(NamedTuple):
     team: Team
 
 
+class _Task(NamedTuple):
+    lanes: Lanes | Bundle
+    memory: Memory
+    weights: Floats | None
+    """For `fill_curvatures`, unless that is done."""
+
+
 class CoordinateDescent:
     def __init__(
         self, design: Design, penalty: Penalty, n_outputs: int, amplification: float
     ) -> None:
+        self._is_dense = isinstance(design, DenseDesign)
         self._factors = find_factors(design, n_outputs) if isinstance(design, DenseDesign) else None
         if self._factors is not None:
             design, penalty = self._factors.design, self._factors.penalty(penalty)
         self._design, self._penalty, self._n_outputs = design, penalty, n_outputs
         self._groups = find_groups(design, penalty, len(penalty.group_of) // n_outputs)
         self._strides = scrambling_strides(len(self._groups.axis_starts))
-        self._is_dense = isinstance(design, DenseDesign)
         self._n_orders = 1 if self._is_dense else count_orders(design, len(self._groups.columns))
         self._shared: Bend | None = None
         self._n_active = 0
@@ -86,67 +85,82 @@ class CoordinateDescent:
         A lane stops at an estimated distance from its solution of `limits[0]`, or of `limits[1]`
         times the way that it came. Returns the solutions and those distances.
         """
-        factors, n_outputs, width = self._factors, self._n_outputs, self._width
-        is_active = np.empty(0, bool)
+        design, factors, is_active = self._design, self._factors, np.empty(0, bool)
         if factors is not None:
-            is_active = anchors[-1].reshape(n_outputs, -1).any(axis=0)
+            is_active = anchors[-1].reshape(self._n_outputs, -1).any(axis=0)
             anchors, gradients = factors.padded(anchors), factors.padded(gradients)
-        if rows.is_shared and not self.bundles:
-            self._share(rows, is_active)
-        result, outcomes = np.empty_like(anchors, order="C"), np.empty((len(alphas), 3))
-        if not self._is_dense:
-            self._n_orders = max(self._n_orders, 2 * (self.amplification > _SLOW))
+        if not self._is_dense and self.amplification > _SLOW:
+            self._n_orders = max(self._n_orders, 2)
         # A rough solve need not bring a caller nearer, so one who comes back gets a closer one.
         tolerance = min(max(self._last_step / 4, limits[0] / 100), limits[0])
         settings = self._strides[: self._n_orders], tolerance, limits[1], self.amplification
 
-        def solve(part: slice) -> None:
-            room, n_lanes = self._take_room(), part.stop - part.start
-            interleave(anchors[part], room.x, width)
-            interleave(gradients[part], room.gradient, width)
-            own = alphas[part].take(np.arange(width), mode="clip")
-            lanes = self._gather(own, room, rows.take(part), is_active)
-            outcome = descend(self._design, self._penalty, lanes, room.memory, *settings)
-            outcomes[part] = outcome[:n_lanes]
-            result[part] = room.x.reshape(-1, width)[: anchors.shape[1], :n_lanes].T
-            self._rooms.append(room)
+        def solve(task: _Task) -> Floats:
+            lanes, memory, weights = task
+            if weights is not None and isinstance(lanes, Lanes):
+                fill_curvatures(design, self._groups, weights, lanes.bend.curvature)
+            return descend(design, self._penalty, lanes, memory, *settings)
 
-        parallel_map(solve, blocks(len(alphas), width)[::-1])  # the slowest first
-        self.stalled = outcomes[:, 2] > 0
-        self._last_step = max(outcomes[:, 0].max(), largest_gap(result[-1], anchors[-1]))
-        seen = np.sort(outcomes[outcomes[:, 1] > 0, 1])
-        if len(seen) > 0:
+        # Threads that run the interpreter only hold each other up, so this one prepares for all.
+        tasks = [
+            self._task(
+                place, alphas[part], anchors[part], gradients[part], rows.take(part), is_active
+            )
+            for place, part in enumerate(blocks(len(alphas), self._width))
+        ]
+        slowest_first = parallel_map(solve, tasks[::-1])
+        left, seen, stalled = np.concatenate(slowest_first[::-1])[: len(alphas)].T
+        result = np.empty((len(tasks) * self._width, anchors.shape[1]))
+        for task, out in zip(tasks, result.reshape(len(tasks), self._width, -1), strict=True):
+            out[:] = task.lanes.x[: out.size].reshape(-1, self._width).T
+        result = result[: len(alphas)]
+
+        self.stalled = stalled > 0
+        self._last_step = max(left.max(), largest_gap(result[-1], anchors[-1]))
+        if len(seen := np.sort(seen[seen > 0])) > 0:
             self.amplification = max(float(seen[len(seen) // 2]), 0.8 * self.amplification, 3.0)
-        return result if factors is None else factors.trimmed(result), outcomes[:, 0]
+        return result if factors is None else factors.trimmed(result), left
 
-    def _bend(self, rows: RowCurvature, is_active: Bools) -> Bend:
-        return bend_of(self._design, self._groups, self._n_outputs, rows, self._factors, is_active)
+    def _task(
+        self,
+        place: int,
+        alphas: Floats,
+        anchors: Floats,
+        gradients: Floats,
+        rows: RowCurvature,
+        is_active: Bools,
+    ) -> _Task:
+        if place == len(self._rooms):
+            self._rooms.append(self._new_room())
+        (x, gradient, response, memory, team), width = self._rooms[place], self._width
+        interleave(anchors, x, width)
+        interleave(gradients, gradient, width)
+        problem = alphas.take(np.arange(width), mode="clip"), x, gradient
+        idle = np.zeros(len(self._groups.separate), bool)
+        if self.bundles:
+            by_row = aligned((2 * width * self._design.n_rows,), np.float32)
+            interleave(rows.weights.reshape(-1, self._design.n_rows), by_row, 2 * width)
+            curvature = np.zeros(len(x), np.float32)
+            bundle = Bundle((0,) * width, *problem, by_row, curvature, response, idle)
+            return _Task(bundle, memory, None)
+        (bend, weights), teams_up = self._bend(rows, is_active), self._is_dense and rows.is_shared
+        lanes = Lanes(self._groups, bend, *problem, response, idle, team, teams_up)
+        return _Task(lanes, memory, weights)
 
-    def _share(self, rows: RowCurvature, is_active: Bools) -> None:
-        n_active = int(np.count_nonzero(is_active))
+    def _bend(self, rows: RowCurvature, is_active: Bools) -> tuple[Bend, Floats | None]:
+        design, groups, n_active = self._design, self._groups, int(np.count_nonzero(is_active))
         if self._shared is None or n_active > 1.3 * self._n_active:
-            self._shared, self._n_active = self._bend(rows, is_active), n_active
+            bend, weights = bend_of(design, groups, self._n_outputs, rows, self._factors, is_active)
+            if not rows.is_shared:
+                return bend, weights
+            fill_curvatures(design, groups, weights, bend.curvature)
+            self._shared, self._n_active = bend, n_active
+        return self._shared, None
 
-    def _take_room(self) -> _Room:
-        try:
-            return self._rooms.pop()
-        except IndexError:
-            design, width = self._design, self._width
+    def _new_room(self) -> _Room:
+        design, width = self._design, self._width
         x, gradient = aligned((2, round_up(len(self._penalty.group_of) * width, STEP)))
         x[-STEP:] = 0
         response = aligned((round_up(width * self._n_outputs * design.n_rows, STEP),), np.float32)
         memory = Memory.of(x, response, width, chunk_length(design))
         return _Room(x, gradient, response, memory, Team.of(self._groups, self._n_outputs))
-
-    def _gather(
-        self, alphas: Floats, room: _Room, rows: RowCurvature, is_active: Bools
-    ) -> Lanes | Bundle:
-        problem, idle = (alphas, room.x, room.gradient), np.zeros(len(self._groups.separate), bool)
-        if self.bundles:
-            weights = rows.weights.reshape(-1, self._design.n_rows)
-            by_row = interleaved(weights, 2 * self._width, np.float32)
-            curvature = np.zeros(len(room.x), np.float32)
-            return Bundle((0,) * self._width, *problem, by_row, curvature, room.response, idle)
-        bend = self._shared or self._bend(rows, is_active)
-        state = room.response, idle, room.team
-        return Lanes(self._groups, bend, *problem, *state, self._is_dense and rows.is_shared)

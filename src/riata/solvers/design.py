@@ -104,11 +104,6 @@ def interleave(vectors: Floats, out: Floats, width: int) -> None:
                 out[np.uint64((top + i) * width + lane)] = source[i]
 
 
-def interleaved(vectors: Floats, width: int, dtype: type = np.float64) -> Floats:
-    interleave(vectors, out := aligned((vectors.shape[1] * width,), dtype), width)
-    return out
-
-
 def either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels that compiles to one of the two, by the type of its design."""
     return chosen_by_type(

@@ -9,6 +9,7 @@ row for each constraint. After each sweep the method of multipliers tightens tho
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compiled import inlined
@@ -113,7 +114,7 @@ def find_factors(design: DenseDesign, n_outputs: int) -> Factors | None:
     n_columns, n_rows = columns.shape
     most = min(_MOST_FACTORS, n_columns // 4, n_rows // 4)
     threshold = _STANDS_OUT * (1 + np.sqrt(n_columns / n_rows)) ** 2
-    if most == 0 or n_columns * _shared_correlation(columns) < threshold:
+    if most == 0 or n_columns * _shared_correlation(columns) < 1.5 * threshold:
         return None
     mixes = np.random.default_rng(0).standard_normal((most, n_columns), np.float32) @ columns
     factors = _orthonormal(_orthonormal(mixes) @ columns.T @ columns)
@@ -129,13 +130,13 @@ def find_factors(design: DenseDesign, n_outputs: int) -> Factors | None:
 
 
 def _shared_correlation(columns: Floats) -> float:
-    """The root mean square correlation of some columns, beyond chance."""
+    """The root mean square correlation of some columns, well beyond chance."""
     some = columns[:: -(-len(columns) // _N_PROBES)]
     squares = (some @ some.T).astype(np.float64) ** 2
     own = np.sqrt(squares.diagonal()) + 1e-100
     mean = ((squares / own / own[:, None]).sum() - len(some)) / (len(some) * (len(some) - 1))
-    return float(np.sqrt(max(mean - 1 / columns.shape[1], 0)))
+    return float(np.sqrt(max(mean - 1.3 / columns.shape[1], 0)))
 
 
 def _orthonormal(rows: Floats) -> Floats:
-    return np.linalg.qr(rows.T)[0].T
+    return qr(rows.T, mode="economic", check_finite=False)[0].T

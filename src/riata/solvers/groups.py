@@ -1,20 +1,35 @@
 """The groups of columns that coordinate descent visits, and the curvature it assumes in each."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints, blocks
 from riata.runtime.compiled import kernel
 from riata.runtime.simd import store, total
-from riata.solvers.design import Design, SparseDesign, chunk_of, chunks, column_product, read, zeros
+from riata.runtime.threads import parallel_map
+from riata.solvers.design import (
+    LANES,
+    Design,
+    SparseDesign,
+    chunk_of,
+    chunks,
+    column_product,
+    read,
+    zeros,
+)
 from riata.solvers.penalty import Penalty
+from riata.solvers.vectors import dot
 
 # Single precision cannot tell a smaller curvature, relative to the group's largest, from 0.
 _LEAST_CURVATURE = 1e-6
 _MOST_ROTATED = 100
 # An update still descends where the true curvature is under twice the one assumed.
 _OVERSHOOT = 1.5
+# Curvatures within this share of their mean are taken as one.
+_NEARLY_EVEN = 0.4
+_PIECE = 1 << 19
 
 
 class Groups(NamedTuple):
@@ -29,7 +44,7 @@ class Groups(NamedTuple):
     """For each group a square matrix, one axis a column."""
     separate: Bools
     """Whether no two of a group's columns share a row, like the levels of a sparse category."""
-    may_be_round: Bools
+    is_even: Bools
     """Whether it has one norm, no bounds, and one curvature for all its columns."""
 
 
@@ -38,24 +53,41 @@ def find_groups(design: Design, penalty: Penalty, n_columns: int) -> Groups:
     columns = np.argsort(labels, kind="stable")
     starts = np.append(np.flatnonzero(np.diff(labels[columns], prepend=-1)), n_columns)
     sizes = np.diff(starts)
+    separate, is_even = sizes == 1, sizes == 1
+    if isinstance(design, SparseDesign) and not separate.all():
+        separate = _share_no_row(design, columns, starts)
     # A rotation keeps a norm and an even ridge term as they are, but not bounds.
     bounded = (np.isfinite(penalty.lower) | np.isfinite(penalty.upper))[columns]
     is_free = ~np.logical_or.reduceat(bounded, starts[:-1])
-    rotated = (sizes > 1) & (sizes <= _MOST_ROTATED) & is_free
-    separate = sizes == 1
-    if isinstance(design, SparseDesign) and not separate.all():
-        separate = _share_no_row(design, columns, starts)
-    rotated &= ~separate
-    axis_starts = np.where(rotated, np.cumsum(rotated * sizes**2) - sizes**2, -1)
-    axes = np.empty(np.sum(rotated * sizes**2))
-    for size in set(sizes[rotated].tolist()):
-        chosen = rotated & (sizes == size)
-        members = columns[starts[:-1][chosen, None] + np.arange(size)]
-        vectors = np.linalg.eigh(grams_of(design, members))[1]
-        axes[axis_starts[chosen, None] + np.arange(size**2)] = vectors.reshape(len(members), -1)
+    may_turn = is_free & ~separate & (sizes <= _MOST_ROTATED)
+    pieces = [
+        chosen[part]
+        for size in set(sizes[may_turn].tolist())
+        for chosen in [np.flatnonzero(may_turn & (sizes == size))]
+        for part in blocks(len(chosen), 1 + _PIECE // (size * design.n_rows))
+    ]
+    members = [columns[starts[piece, None] + np.arange(sizes[piece[0]])] for piece in pieces]
+    axis_starts, axes = np.full(len(sizes), -1), np.empty(0)
+    for piece, (even, own) in zip(
+        pieces, parallel_map(partial(_axes, design), members), strict=True
+    ):
+        is_even[piece] = even
+        axis_starts[piece[~even]] = len(axes) + np.arange(len(own)) * own.shape[1] ** 2
+        axes = np.append(axes, own)
     has_one_norm = len(labels) == len(penalty.group_of) or labels[0] == penalty.group_of[n_columns]
-    may_be_round = (sizes == 1) & is_free & has_one_norm
-    return Groups(columns, starts, axis_starts, axes, separate, may_be_round)
+    return Groups(columns, starts, axis_starts, axes, separate, is_even & is_free & has_one_norm)
+
+
+def _axes(design: Design, members: Ints) -> tuple[Bools, Floats]:
+    """Which of these groups bend about equally in all directions, and the axes of the others."""
+    grams = grams_of(design, members)
+    squares, level = grams @ grams, np.trace(grams, axis1=1, axis2=2)[:, None, None]
+    spread = np.abs(grams - level * np.eye(members.shape[1]) / members.shape[1]).sum(axis=2)
+    is_even = spread.max(axis=1) <= _NEARLY_EVEN * level[:, 0, 0] / members.shape[1]
+    # The levels of a category are even but for one direction, in which nothing ever moves.
+    excess = squares * level - grams * np.trace(squares, axis1=1, axis2=2)[:, None, None]
+    is_even |= (np.abs(excess) <= _LEAST_CURVATURE * level**3).all(axis=(1, 2))
+    return is_even, np.linalg.eigh(grams[~is_even])[1]
 
 
 @kernel
@@ -94,29 +126,43 @@ def _fill_gram(design: Design, members: Ints, weights: Floats, spread: Floats, o
 
 
 @kernel
-def curvatures(design: Design, groups: Groups, weights: Floats) -> Floats:
-    """For each row of `weights` and each axis, a curvature that makes the update descend."""
-    result = np.empty((len(weights), len(groups.columns)))
-    spread = np.zeros(design.n_rows, np.float32)
-    for k in range(len(weights)):
-        own = weights[k]
-        for g in range(len(groups.axis_starts)):
-            first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
-            if groups.separate[g]:
-                for place in range(first, first + size):
-                    j, squares = groups.columns[place], zeros(design)
-                    for chunk in chunks(design, j):
-                        row, values = chunk_of(design, j, chunk)
-                        squares += values * values * read(design, own, row)
-                    result[k, place] = total(squares) + 1e-100
-                continue
-            gram = np.empty((size, size))
-            _fill_gram(design, groups.columns[first : first + size], own, spread, gram)
-            if groups.axis_starts[g] >= 0:
-                axes = groups.axes[groups.axis_starts[g] :][: size * size].reshape(size, size)
-                gram = _turned(_turned(gram, axes), axes)
-            _dominate(gram, result[k, first:])
-    return result
+def fill_curvatures(design: Design, groups: Groups, weights: Floats, out: Floats) -> None:
+    """For each output, axis and lane, a curvature that makes the update descend.
+
+    `weights` is (lanes, outputs, rows), and its last lane and output serve for any that it lacks.
+    """
+    n_lanes, n_outputs, n_columns = len(weights), weights.shape[1], len(groups.columns)
+    found, spread = np.empty((n_lanes, n_outputs, n_columns)), np.zeros(design.n_rows, np.float32)
+    for lane in range(n_lanes):
+        for k in range(n_outputs):
+            _fill_axes(design, groups, weights[lane, k], spread, found[lane, k])
+    for k in range(len(out)):
+        for lane in range(LANES):
+            own = found[min(lane, n_lanes - 1), min(k, n_outputs - 1)]
+            for place in range(n_columns):
+                out[k, np.uint64(place * LANES + lane)] = own[place]
+
+
+@kernel
+def _fill_axes(
+    design: Design, groups: Groups, weights: Floats, spread: Floats, out: Floats
+) -> None:
+    for g in range(len(groups.axis_starts)):
+        first, size = groups.starts[g], groups.starts[g + 1] - groups.starts[g]
+        if groups.separate[g]:
+            for place in range(first, first + size):
+                j, squares = groups.columns[place], zeros(design)
+                for chunk in chunks(design, j):
+                    row, values = chunk_of(design, j, chunk)
+                    squares += values * values * read(design, weights, row)
+                out[place] = total(squares) + 1e-100
+            continue
+        gram = np.empty((size, size))
+        _fill_gram(design, groups.columns[first : first + size], weights, spread, gram)
+        if groups.axis_starts[g] >= 0:
+            axes = groups.axes[groups.axis_starts[g] :][: size * size].reshape(size, size)
+            gram = _turned(_turned(gram, axes), axes)
+        _dominate(gram, groups.is_even[g], out[first:])
 
 
 @kernel
@@ -131,15 +177,20 @@ def _turned(matrix: Floats, axes: Floats) -> Floats:
 
 
 @kernel
-def _dominate(gram: Floats, out: Floats) -> None:
+def _dominate(gram: Floats, is_even: bool, out: Floats) -> None:
     """The diagonal, raised where Gershgorin's bound says that it may be too small."""
-    floor = 1e-100
+    floor, squares, trace = 1e-100, 0.0, 1e-100
     for a in range(len(gram)):
+        squares, trace = squares + dot(gram[a], gram[a]), trace + gram[a, a]
         floor = max(floor, _LEAST_CURVATURE * gram[a, a])
     for a in range(len(gram)):
         gram[a, a] = np.sqrt(max(gram[a, a], floor))
+    common = squares / trace  # a mean of the eigenvalues, in which 0 does not count
     for a in range(len(gram)):
         others = 0.0
         for b in range(len(gram)):
             others += abs(gram[a, b]) / gram[b, b] if b != a else 0.0
         out[a] = gram[a, a] * max(gram[a, a], (gram[a, a] + others) / _OVERSHOOT)
+        common = max(common, out[a])
+    for a in range(len(gram) if is_even else 0):
+        out[a] = common

@@ -99,7 +99,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("riata")
     if name not in _HOMES:
         raise AttributeError(f"module 'riata' has no attribute {name!r}")
-    return getattr(import_module(f"riata.{_HOMES[name]}"), name)
+    value = globals()[name] = getattr(import_module(f"riata.{_HOMES[name]}"), name)
+    return value
 
 
 def __dir__() -> list[str]:

@@ -139,9 +139,8 @@ def _sum_products(
     tile.fill(0.0)
     total.fill(0.0)
     for top in range(0, len(rows), GRAM_ROWS):
-        part = rows[top : top + GRAM_ROWS]
-        filled = tile[: len(part)]
-        _fill_tile(X, origin, y, gappy, roots, part, run, filled)
+        filled = tile[: len(rows) - top]
+        _fill_tile(X, origin, y, gappy, roots, rows[top:], run, filled)
         add_lower_products(filled, filled, len(total), total)
     mirror_lower(total, len(total))
 
@@ -157,17 +156,19 @@ def _fill_tile(
     run: int,
     tile: Floats,
 ) -> None:
+    """With the first of `rows`. The later ones are asked for early."""
     n_columns = X.shape[1]
+    ahead = 3 + 512 // n_columns
     for left in range(0, n_columns, run):
         shift = origin[left : left + run]
-        for i in range(len(rows)):
+        for i in range(len(tile)):
             source, target, root = X[rows[i], left:], tile[i, left:], roots[rows[i]]
-            if run == n_columns and i + 4 < len(rows):
+            if run == n_columns and i + ahead < len(rows):
                 for line in range(0, n_columns, 64 // X.itemsize):
-                    prefetch(X, rows[i + 4] * n_columns + line)
+                    prefetch(X, rows[i + ahead] * n_columns + line)
             for j in range(len(shift)):
                 target[j] = (source[j] - shift[j]) * root
-    for i in range(len(rows)):
+    for i in range(len(tile)):
         for k in range(len(y)):
             tile[i, n_columns + k] = y[k, rows[i]] * roots[rows[i]]
         row, indicators, root = tile[i], tile[i, n_columns + len(y) :], roots[rows[i]]

@@ -31,6 +31,7 @@ from riata.runtime.simd import (
 # A tile of sums takes three quarters of the registers.
 TILE_ROWS = 6
 _TILE_VECTORS = 4 if HAS_WIDE_REGISTERS else 2
+_HALF, _THREE_QUARTERS = _TILE_VECTORS // 2, -(-3 * _TILE_VECTORS // 4)
 _VECTORS_A_LINE = 64 // REGISTER_BYTES
 PADDING = _TILE_VECTORS * REGISTER_BYTES
 # Bytes of a row that are worked on at a time, so that a tile's operands stay in the nearest cache.
@@ -58,12 +59,14 @@ def gram(n_rows: int, n_columns: int, fill: Callable[[slice, Floats], None]) -> 
     return total[:, :n_columns]
 
 
-def _sum_tile(context: Any, builder: Any, dtype: Any, depth: Any, operands: Any) -> list[list[Any]]:
+def _sum_tile(
+    context: Any, builder: Any, dtype: Any, depth: Any, operands: Any, n_vectors: int
+) -> list[list[Any]]:
     """Emit the loop that sums `left[i] * right[j]` over `left, right = operands(step)`."""
     width = REGISTER_BYTES * 8 // dtype.bitwidth
     zero = broadcast(builder, context.get_constant(dtype, 0), width)
     sums = [
-        [cgutils.alloca_once_value(builder, zero) for _ in range(_TILE_VECTORS)]
+        [cgutils.alloca_once_value(builder, zero) for _ in range(n_vectors)]
         for _ in range(TILE_ROWS)
     ]
     with cgutils.for_range(builder, depth) as loop:
@@ -75,15 +78,16 @@ def _sum_tile(context: Any, builder: Any, dtype: Any, depth: Any, operands: Any)
     return [[builder.load(cell) for cell in row] for row in sums]
 
 
-@intrinsic
+@intrinsic(prefer_literal=True)
 def _outer_tile(
-    _: Any, A: Any, a: Any, B: Any, b: Any, C: Any, c: Any, n_rows: Any, depth: Any
+    _: Any, A: Any, a: Any, B: Any, b: Any, C: Any, c: Any, n_rows: Any, depth: Any, size: Any
 ) -> Any:
-    """Add a tile of A @ B to C.
+    """Add a tile of A @ B to C, as wide as the constant `size` in vectors.
 
     `a` is (start, row step, depth step), `b` is (start, depth step, distance to prefetch), and `c`
     is (start, row step).
     """
+    n_vectors = size.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         (a0, a_row, a_step), (b0, b_step, ahead), (c0, c_row) = (
@@ -99,27 +103,27 @@ def _outer_tile(
         data = context.make_array(A)(context, builder, args[0]).data
 
         def vectors(kind: Any, array: Any, start: Any, width: int) -> list[Any]:
-            places = (builder.add(start, index(j * width)) for j in range(_TILE_VECTORS))
+            places = (builder.add(start, index(j * width)) for j in range(n_vectors))
             return [address(context, builder, kind, array, place, width) for place in places]
 
         def operands(step: Any, width: int) -> tuple[Any, Any]:
             start = builder.add(b0, builder.mul(step, b_step))
             rights = [builder.load(place, align=4) for place in vectors(B, args[2], start, width)]
             later = builder.add(start, ahead)
-            for j in range(0, _TILE_VECTORS, _VECTORS_A_LINE):
+            for j in range(0, n_vectors, _VECTORS_A_LINE):
                 hint(context, builder, B, args[2], builder.add(later, index(j * width)))
             offset = builder.mul(step, a_step)
             numbers = (builder.load(builder.gep(data, [builder.add(s, offset)])) for s in starts)
             return (broadcast(builder, number, width) for number in numbers), rights
 
-        for i, row in enumerate(_sum_tile(context, builder, B.dtype, args[7], operands)):
+        for i, row in enumerate(_sum_tile(context, builder, B.dtype, args[7], operands, n_vectors)):
             with builder.if_then(builder.icmp_signed("<=", index(i), last), likely=True):
                 start = builder.add(c0, builder.mul(index(i), c_row))
                 places = vectors(C, args[4], start, row[0].type.count)
                 for place, value in zip(places, row, strict=True):
                     builder.store(builder.fadd(builder.load(place, align=4), value), place, align=4)
 
-    return types.void(A, a, B, b, C, c, types.intp, types.intp), emit
+    return types.void(A, a, B, b, C, c, types.intp, types.intp, size), emit
 
 
 @intrinsic
@@ -148,7 +152,7 @@ def _inner_tile(_: Any, A: Any, a: Any, B: Any, starts: Any, depth: Any, out: An
             return (builder.load(vector(A, args[0], start), align=4) for start in a_starts), rights
 
         cells = context.make_array(out)(context, builder, args[5]).data
-        sums = _sum_tile(context, builder, B.dtype, args[4], operands)
+        sums = _sum_tile(context, builder, B.dtype, args[4], operands, _TILE_VECTORS)
         for k, value in enumerate(cell for row in sums for cell in row):
             builder.store(add_up(builder, value), builder.gep(cells, [index(k)]))
 
@@ -183,7 +187,17 @@ def multiply(A: Floats, B: Floats, start: int, stop: int, out: Floats) -> None:
                 for i in range(0, n_rows, TILE_ROWS):
                     a, b, c = (i * depth + k, depth, 1), k * length + left + j, i * run + j
                     steps = min(n_streams, depth - k)
-                    _outer_tile(A, a, B, (b, length, ahead), sums, (c, run), n_rows - i, steps)
+                    _outer_tile(
+                        A,
+                        a,
+                        B,
+                        (b, length, ahead),
+                        sums,
+                        (c, run),
+                        n_rows - i,
+                        steps,
+                        _TILE_VECTORS,
+                    )
         for i in range(n_rows):
             source, target = sums[i], out[i, left:]
             for j in range(n):
@@ -196,8 +210,18 @@ def add_lower_products(S: Floats, T: Floats, n_columns: int, out: Floats) -> Non
     length, width = T.shape[1], PADDING // T.itemsize
     for j in range(0, n_columns, width):
         for i in range(j, n_columns, TILE_ROWS):
-            c = i * length + j, length
-            _outer_tile(S, (i, 1, length), T, (j, length, 0), out, c, n_columns - i, len(T))
+            a, b, c = (i, 1, length), (j, length, 0), (i * length + j, length)
+            # Near the diagonal, part of a tile would lie above it.
+            n_rows, n_quarters = (
+                n_columns - i,
+                4 * (min(i + TILE_ROWS, n_columns) - j - 1) // width + 1,
+            )
+            if n_quarters <= 2:
+                _outer_tile(S, a, T, b, out, c, n_rows, len(T), _HALF)
+            elif n_quarters == 3:
+                _outer_tile(S, a, T, b, out, c, n_rows, len(T), _THREE_QUARTERS)
+            else:
+                _outer_tile(S, a, T, b, out, c, n_rows, len(T), _TILE_VECTORS)
 
 
 @kernel

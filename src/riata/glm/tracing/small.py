@@ -30,7 +30,7 @@ _MOST_DRIFT = 1e-2
 # or when a step is more than this share of the one before.
 _SLOW = 0.02
 # A forecast rests on so many solutions at most, and on none from before the support changed.
-_MOST_KNOTS = 6
+_MOST_KNOTS = 8
 
 
 class SmallPath:
@@ -125,6 +125,8 @@ def _trace(
     hessian, slope = room[:n], room[n : n + 1]
     diagonal, x, gradient = room[n + 1], room[n + 2], room[n + 3]
     size, drift, n_smooth = 0, np.inf, 0
+    # The Gaussian Lasso's path is made of lines, and more knots would only add their rounding.
+    most_knots = _MOST_KNOTS if is_curved or has_ridge or len(penalty.weight) < n else 2
     for j in range(n):
         x[j] = start[j]
     value = evaluate(loss, x, gradient)
@@ -132,7 +134,7 @@ def _trace(
         alpha, target, step = alphas[lane], coefs[lane : lane + 1], np.inf
         if lane >= 2:
             before = value + alpha * penalty_value(penalty, x)
-            _forecast(penalty, alphas, coefs, lane, min(max(n_smooth, 2), _MOST_KNOTS), x)
+            _forecast(penalty, alphas, coefs, lane, min(max(n_smooth, 2), most_knots), x)
             value = evaluate(loss, x, gradient)
             if not _is_no_worse(penalty, alpha, x, value, before):
                 for j in range(n):
@@ -202,14 +204,14 @@ def _forecast(
     penalty: Penalty, alphas: Floats, coefs: Floats, lane: int, n_knots: int, x: Floats
 ) -> None:
     """Set x to where the polynomial through the last solutions goes."""
-    last = coefs[lane - 1]
+    last, unit = coefs[lane - 1], 1 / alphas[lane - 1]
     for j in range(len(x)):
         x[j] = last[j]
     for knot in range(lane - n_knots, lane - 1):
         above = below = 1.0
         for other in range(lane - n_knots, lane):
-            above *= alphas[lane] / alphas[other] - 1 if other != knot else 1.0
-            below *= alphas[knot] / alphas[other] - 1 if other != knot else 1.0
+            above *= (alphas[lane] - alphas[other]) * unit if other != knot else 1.0
+            below *= (alphas[knot] - alphas[other]) * unit if other != knot else 1.0
         for j in range(len(x)):
             x[j] += above / below * (coefs[knot, j] - last[j])
     for j in range(len(x)):

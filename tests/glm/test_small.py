@@ -11,7 +11,7 @@ from glm.problems import (
     path_coefficients,
     with_weights_and_offset,
 )
-from glm.reference import Problem
+from glm.reference import Problem, kkt_violation
 
 from riata.glm.tracing import small
 from riata.glm.tracing.tracer import Tracer
@@ -64,3 +64,16 @@ def test_groups_of_nearly_equal_columns_need_no_other_solver(family, seed, monke
     problem = Problem(X, draw_target(family, X, rng), family)
     monkeypatch.delattr(Tracer, "_follow")
     assert_optimal_path(problem, fit_path(problem))
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.3])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox", "multinomial"])
+def test_long_forecasts_keep_every_model_exact(family, l1_ratio, monkeypatch):
+    problem = make_problem(family, 400, 8).but(l1_ratio=l1_ratio)
+    monkeypatch.delattr(Tracer, "_follow")
+    path = fit_path(problem, alphas=np.geomspace(1, 1e-7, 400))
+    models = zip(path.alphas, *path_coefficients(path), strict=True)
+    actual = [kkt_violation(problem, *model) for model in models]
+    assert max(actual) < 1e-9
+    assert (actual <= path.kkt_violation + 1e-12).all()
+    assert path.kkt_violation.max() < 1e-8

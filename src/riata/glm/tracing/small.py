@@ -8,7 +8,7 @@ import numpy as np
 
 from riata.glm.families import Binomial, Cox, Multinomial, Poisson
 from riata.glm.sample import Lanes, Sample
-from riata.glm.tracing.small_losses import Loss, evaluate, fill_hessian, loss_of
+from riata.glm.tracing.small_losses import Loss, centre, evaluate, fill_hessian, loss_of
 from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
@@ -135,6 +135,7 @@ def _trace(
         if lane >= 2:
             before = value + alpha * penalty_value(penalty, x)
             _forecast(penalty, alphas, coefs, lane, min(max(n_smooth, 2), most_knots), x)
+            centre(loss, x)
             value = evaluate(loss, x, gradient)
             if not _is_no_worse(penalty, alpha, x, value, before):
                 for j in range(n):
@@ -167,15 +168,12 @@ def _trace(
             if size < 0:
                 return lane
             last_step, step, share = step, largest_gap(target[0], x), 1.0
-            if step <= _TOLERANCE:  # over so short a way the Hessian gives the gradient
+            # So short a step needs no pass over the rows. The violation before it is kept.
+            if step <= _TOLERANCE and is_curved and lane > 0:
                 for j in range(n):
-                    x[j], slope[0, j] = target[0, j], target[0, j] - start[j]
-                value += dot(gradient, slope[0])
-                for j in range(n):
-                    gradient[j] += (
-                        dot(hessian[j], slope[0]) - alpha * penalty.ridge[j] * slope[0, j]
-                    )
-                continue
+                    value += gradient[j] * (target[0, j] - x[j])
+                    x[j] = target[0, j]
+                break
             while True:
                 for j in range(n):
                     x[j] = target[0, j] + (1 - share) * (start[j] - target[0, j])
@@ -184,7 +182,7 @@ def _trace(
                     break
                 if (share := share / 3) < 1e-9:
                     return lane
-            drift += np.inf if step > _SLOW * last_step else step * is_curved
+            drift += np.inf if step > max(_SLOW * last_step, _TOLERANCE) else step * is_curved
         losses[lane], has_kink = value, False
         for j in range(n):  # where a column is about to enter, rounding must not let it in
             start[j], pull = x[j], alpha * penalty.weight[penalty.group_of[j]]

@@ -216,6 +216,16 @@ def _hessian_of_survival(loss: _Survival, out: Floats) -> None:
             out[j, k] = out[k, j] = out[j, k] - dot(means[j], means[k])
 
 
+def _centre_classes(loss: _Classes, x: Floats) -> None:
+    n_classes, n = len(loss.y), len(loss.rows.columns)
+    for j in range(n):
+        mean = 0.0
+        for k in range(n_classes):
+            mean += x[k * n + j] / n_classes
+        for k in range(n_classes):
+            x[k * n + j] -= mean
+
+
 _BY_TYPE = {
     Products: (_evaluate_products, _hessian_of_products),
     _OneOutput: (_evaluate_one_output, _hessian_of_one_output),
@@ -226,3 +236,8 @@ _BY_TYPE = {
 evaluate = chosen_by_type(lambda loss, *_: _BY_TYPE[loss.instance_class][0], inline=False)
 # (loss, out): fill the Hessian at the point that was evaluated last.
 fill_hessian = chosen_by_type(lambda loss, _: _BY_TYPE[loss.instance_class][1], inline=False)
+# (loss, x): remove from x what all classes share. No step would, so forecasts would build it up.
+centre = chosen_by_type(
+    lambda loss, _: _centre_classes if loss.instance_class is _Classes else lambda loss, x: None,
+    inline=False,
+)

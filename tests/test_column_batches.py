@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from riata.estimators.inputs.column_batches import read_categories
+from riata.estimators.inputs.column_batches import native_types, read_categories
 from riata.estimators.inputs.frames import read_features
 from riata.estimators.inputs.validation import as_frame
 
@@ -48,7 +48,7 @@ def mixed_table(library, seed, n_rows):
 @pytest.mark.parametrize(("seed", "n_rows"), [(0, 8), (1, 40), (2, 400)])
 def test_batches_change_nothing(library, seed, n_rows, monkeypatch):
     X = mixed_table(library, seed, n_rows)
-    batches = read_categories(as_frame(X), list(range(X.shape[1])))
+    batches = read_categories(as_frame(X), native_types(as_frame(X)), list(range(X.shape[1])))
     assert n_rows < 40 or sum(len(batch.columns) for batch in batches) >= 8
     matrix, schema = read_features(X)
     few_rows_schema = read_features(X[:7])[1]

@@ -160,7 +160,8 @@ def _level_patterns(X: Matrix, columns: Ints, rows: Bools) -> Iterator[tuple[int
         first_rows = np.full(levels[-1].max() + 1, n_rows, np.int32)
         row_numbers = np.tile(np.arange(n_rows, dtype=np.int32), n_columns)
         np.minimum.at(first_rows, levels.ravel(), row_numbers)
-        patterns = map(np.ndarray.tobytes, first_rows[levels])
+        renamed = first_rows.astype(np.min_scalar_type(n_rows))[levels]
+        patterns = map(np.ndarray.tobytes, renamed)
         yield from zip(columns[part].tolist(), patterns, strict=True)
 
 

@@ -1,7 +1,7 @@
 """A wide table's categories, coded many columns at a time: a call for each would outlast a fit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ _MIN_COLUMNS = 4
 _MAX_ROWS = 4096
 # pandas turns integer categories with gaps into floats, which hold no more exactly.
 _LARGEST_CODE = 2**53
+_DECLARED_IN_POLARS = {"Categorical": True, "Enum": True, "String": False}
 
 
 class Categories(NamedTuple):
@@ -28,33 +29,32 @@ class Categories(NamedTuple):
     """A row for each column: the position of each of its cells in its levels."""
 
 
-def native_types(frame: nw.DataFrame[Any]) -> Iterable[Any]:
+def native_types(frame: nw.DataFrame[Any]) -> list[Any]:
     """Of each column; its position, where the library does not tell.
 
-    Polars makes new objects for each. Thousands of them at once set off a full garbage collection.
+    Polars makes new objects for each, which is slow for categories, so ask once.
     """
-    native = frame.to_native()
-    if frame.implementation.is_polars():
-        return (column.dtype for column in native.iter_columns())
-    return getattr(native, "dtypes", range(frame.shape[1]))
+    return list(getattr(frame.to_native(), "dtypes", range(frame.shape[1])))
 
 
-def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Categories]:
+def read_categories(
+    frame: nw.DataFrame[Any], types: list[Any], columns: list[int]
+) -> Iterator[Categories]:
     """Those of `columns` that plainly hold categories. Any doubt is left to `read_column`."""
     library = frame.implementation
     is_known = library.is_polars() or library.is_pandas()
     if not is_known or len(columns) < _MIN_COLUMNS or len(frame) > _MAX_ROWS:
         return
     native, namespace = frame.to_native(), library.to_native_namespace()
-    by_type, wanted = defaultdict(list), set(columns)
-    for j, dtype in enumerate(native_types(frame)):
-        if j in wanted:
-            by_type[_is_declared(dtype)].append(j)
+    by_type = defaultdict(list)
+    for j in sorted(columns):
+        by_type[_is_declared(types[j])].append(j)
     for is_declared in True, False:
         for part in blocks(len(by_type[is_declared]), _BATCH_CELLS // len(frame)):
             own = by_type[is_declared][part]
             if library.is_polars():
-                cells = _end_to_end(namespace, [native.to_series(j) for j in own])
+                series = [native.to_series(j) for j in own]
+                cells = _end_to_end(namespace, series, [types[j] for j in own])
             else:
                 cells = native.iloc[:, own].to_numpy(object).ravel("F")
                 cells = namespace.Series(cells, dtype=object)
@@ -66,10 +66,9 @@ def read_categories(frame: nw.DataFrame[Any], columns: list[int]) -> Iterator[Ca
                 yield _split(coded, np.array(own), is_declared)
 
 
-def _end_to_end(pl: Any, columns: list[Any]) -> Any:
+def _end_to_end(pl: Any, columns: list[Any], types: list[Any]) -> Any:
     """Polars' columns can be joined as they are if their type says what every code means."""
-    first = columns[0].dtype
-    if not hasattr(first, "categories") or any(column.dtype != first for column in columns):
+    if not hasattr(types[0], "categories") or types.count(types[0]) < len(types):
         columns = [column.cast(pl.String) for column in columns]
     return pl.concat(columns, rechunk=True)
 
@@ -77,7 +76,7 @@ def _end_to_end(pl: Any, columns: list[Any]) -> Any:
 def _is_declared(dtype: Any) -> bool | None:
     """True for a type of categories, False for one that may hold text, and None for any other."""
     if hasattr(dtype, "base_type"):  # of Polars
-        return {"Categorical": True, "Enum": True, "String": False}.get(dtype.base_type().__name__)
+        return _DECLARED_IN_POLARS.get(dtype.base_type().__name__)
     if dtype.name == "category":
         return dtype.categories.inferred_type in ("string", "integer") or None
     return False if dtype.name in ("object", "string", "str") else None

@@ -73,10 +73,11 @@ class Schema:
             if self.levels:
                 raise ValueError("The fit had columns of categories, so X must be a dataframe too.")
             return read_features(X, accept_sparse=accept_sparse, stream=stream)[0]
-        special = sorted({*_not_plain(frame), *self.levels, *np.flatnonzero(self.identifier)})
+        types = native_types(frame)
+        special = sorted({*_not_plain(frame, types), *self.levels, *self.identifier.nonzero()[0]})
         matrix = _plain_columns(frame, special, min_rows=1)
         pending = set(special)
-        for batch in read_categories(frame, list(self.levels)):
+        for batch in read_categories(frame, types, list(self.levels)):
             for j, own, positions in zip(batch.columns.tolist(), *batch[1:], strict=True):
                 place = {level: k for k, level in enumerate(self.levels[j])}
                 if all(level in place for level in own):
@@ -106,10 +107,11 @@ def read_features(
         matrix = check_matrix(X, accept_sparse=accept_sparse, min_rows=min_rows)
         return matrix, Schema(np.zeros(matrix.shape[1], bool))
 
-    names, special = list(map(str, frame.columns)), _not_plain(frame)
+    names, types = list(map(str, frame.columns)), native_types(frame)
+    special = _not_plain(frame, types)
     matrix = _plain_columns(frame, special, min_rows)
     schema = Schema(np.zeros(len(names), bool))
-    for columns, levels, positions in read_categories(frame, special):
+    for columns, levels, positions in read_categories(frame, types, special):
         matrix.T[columns] = positions
         schema.levels.update(zip(columns.tolist(), levels, strict=True))
     numerals, keys = [], frame.columns
@@ -161,7 +163,7 @@ def as_source(X: Any) -> Source | None:
 def mixed_frame(X: Any) -> nw.DataFrame[Any] | None:
     """X, if it is a dataframe with more in it than numbers."""
     frame = as_frame(X)
-    return frame if frame is not None and _not_plain(frame) else None
+    return frame if frame is not None and _not_plain(frame, native_types(frame)) else None
 
 
 def _series(frame: nw.DataFrame[Any], name: str) -> nw.Series[Any]:
@@ -169,13 +171,11 @@ def _series(frame: nw.DataFrame[Any], name: str) -> nw.Series[Any]:
     return frame.get_column(name).alias("column")
 
 
-def _not_plain(frame: nw.DataFrame[Any]) -> list[int]:
+def _not_plain(frame: nw.DataFrame[Any], native: list[Any]) -> list[int]:
     """The columns that are not of a numeric or boolean type."""
     # Translating the type of each of 20,000 columns would take longer than a fit.
     # A type of categories is slow to hash, and which ones it has does not matter here.
-    types = [
-        type(kind) if "Categorical" in type(kind).__name__ else kind for kind in native_types(frame)
-    ]
+    types = [type(kind) if "Categorical" in type(kind).__name__ else kind for kind in native]
     plain, keys = {}, frame.columns
     for kind, j in dict(zip(types, range(len(types)), strict=True)).items():
         dtype = frame.get_column(keys[j]).dtype

@@ -13,6 +13,7 @@ from glm.problems import (
 )
 from glm.reference import Problem, kkt_violation
 
+import riata
 from riata.glm.tracing import small
 from riata.glm.tracing.tracer import Tracer
 
@@ -77,3 +78,17 @@ def test_long_forecasts_keep_every_model_exact(family, l1_ratio, monkeypatch):
     assert max(actual) < 1e-9
     assert (actual <= path.kkt_violation + 1e-12).all()
     assert path.kkt_violation.max() < 1e-8
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.3])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("groups", [None, np.r_[0, 0, 0, 0, np.arange(8) // 2 + 1]])
+def test_unpenalised_dummies_do_not_drift_against_the_intercept(family, l1_ratio, groups):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = np.c_[np.eye(4)[rng.integers(0, 4, 300)], rng.standard_normal((300, 8))]
+        y = X @ rng.standard_normal(12) / 3 + rng.logistic(size=300)
+        y = y > 0 if family == "binomial" else y
+        alphas, factors = np.geomspace(1, 1e-5, 100), np.arange(12) >= 4
+        path = riata.fit_path(X, y, family, l1_ratio, alphas, factors, feature_groups=groups)
+        assert np.abs(path.coef.toarray()).max() < 3

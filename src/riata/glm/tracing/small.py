@@ -31,6 +31,7 @@ _MOST_DRIFT = 1e-2
 _SLOW = 0.02
 # A forecast rests on so many solutions at most, and on none from before the support changed.
 _MOST_KNOTS = 8
+_FLAT = 1e-9
 
 
 class SmallPath:
@@ -134,7 +135,8 @@ def _trace(
         alpha, target, step = alphas[lane], coefs[lane : lane + 1], np.inf
         if lane >= 2:
             before = value + alpha * penalty_value(penalty, x)
-            _forecast(penalty, alphas, coefs, lane, min(max(n_smooth, 2), most_knots), x)
+            n_knots = 1 if _is_flat(hessian, free, size) else min(max(n_smooth, 2), most_knots)
+            _forecast(penalty, alphas, coefs, lane, n_knots, x)
             centre(loss, x)
             value = evaluate(loss, x, gradient)
             if not _is_no_worse(penalty, alpha, x, value, before):
@@ -195,6 +197,16 @@ def _trace(
 @kernel
 def _is_no_worse(penalty: Penalty, alpha: float, x: Floats, value: float, before: float) -> bool:
     return value + alpha * penalty_value(penalty, x) <= before + 1e-10 * (abs(before) + 1e-3)
+
+
+@kernel
+def _is_flat(hessian: Floats, free: FreeSet | FreeGroups, size: int) -> bool:
+    """Whether many solutions are as good. A forecast would build up the rounding along them."""
+    n_flat = 0
+    for place in range(size):
+        j = free.variables[place]
+        n_flat += free.factor[place, place] ** 2 < _FLAT * hessian[j, j]
+    return n_flat > 0
 
 
 @kernel

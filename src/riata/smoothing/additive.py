@@ -66,18 +66,17 @@ class AdditiveDesign:
         """Sparse, (models, features): the standard deviation of each term."""
         numbers, coef = self._on_basis(models)
         n_rows, by_level = len(self._X), self._on_levels(models)
-        basis = self._basis.T.reshape(len(self._n_levels), self._n_basis, -1)
-        filled = (np.where(np.isnan(basis[j]), 0, basis[j]) for j in numbers)
-        covariance = np.array([own @ own.T / n_rows for own in filled])
-        covariance = covariance.reshape(-1, 1, self._n_basis, self._n_basis)
-        variances = [(coef @ covariance * coef).sum(axis=(2, 3))]
+        # The penalty keeps the coefficients in the span of their basis, which is evenly scaled.
+        scales = self._n_basis / self._splines.ranks[numbers, None]
+        variances = [scales * np.einsum("jmkb,jmkb->jm", coef, coef)]
         for j, effects in by_level.items():
             shares = np.bincount(self._X[:, j].astype(np.int64)) / n_rows
             variances.append((effects**2 @ shares).sum(axis=1)[None])
-        sizes = np.sqrt(np.concatenate(variances).clip(0))
+        sizes = np.sqrt(np.concatenate(variances))
         place, model = np.nonzero(sizes)
         features = np.array([*numbers, *by_level], np.int64)[place]
-        return sp.csr_array((sizes[place, model], (model, features)), (len(models), len(basis)))
+        shape = len(models), len(self._n_levels)
+        return sp.csr_array((sizes[place, model], (model, features)), shape)
 
     def _on_basis(self, models: Solutions) -> tuple[Ints, Floats]:
         """The numbers in any model, and coefficients as (numbers, models, outputs, basis)."""

@@ -27,6 +27,11 @@ class Splines:
     weights: Floats
     """(columns, curves, knots): each curve in the terms that `_write_terms` gives."""
 
+    @property
+    def ranks(self) -> Ints:
+        """The dimensions that each column's curves span."""
+        return np.count_nonzero(self.weights[:, :, 1:].any(axis=1), axis=1)
+
     def combined(self, columns: Ints, coef: Floats) -> "Splines":
         """For these columns, the sums of curves that `coef` (columns, sums, curves) describes."""
         return Splines(self.limits[columns], self.knots[columns], coef @ self.weights[columns])

@@ -13,13 +13,14 @@ from riata.runtime.simd import aligned, round_up
 from riata.runtime.threads import parallel_map
 from riata.solvers.bend import Bend, RowCurvature, bend_of
 from riata.solvers.bundle import BUNDLE_LANES, Bundle
-from riata.solvers.descent import Memory, descend
+from riata.solvers.descent import IS_OPEN, LEFT, SEEN, descend
 from riata.solvers.design import LANES, STEP, DenseDesign, Design, chunk_length, interleave
 from riata.solvers.factors import find_factors
 from riata.solvers.groups import fill_curvatures, find_groups
 from riata.solvers.orders import count_orders, scrambling_strides
 from riata.solvers.penalty import Penalty
 from riata.solvers.sweep import Lanes, Team
+from riata.solvers.turns import Memory
 from riata.solvers.vectors import largest_gap
 
 # Beyond this many rows a bundle's arrays leave the cache, and two threads take half a bundle each.
@@ -109,7 +110,9 @@ class CoordinateDescent:
             for place, part in enumerate(blocks(len(alphas), self._width))
         ]
         slowest_first = parallel_map(solve, tasks[::-1])
-        left, seen, stalled = np.concatenate(slowest_first[::-1])[: len(alphas)].T
+        left, seen, stalled = np.concatenate(slowest_first[::-1])[
+            : len(alphas), [LEFT, SEEN, IS_OPEN]
+        ].T
         result = np.empty((len(tasks) * self._width, anchors.shape[1]))
         for task, out in zip(tasks, result.reshape(len(tasks), self._width, -1), strict=True):
             out[:] = task.lanes.x[: out.size].reshape(-1, self._width).T

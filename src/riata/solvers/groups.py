@@ -129,18 +129,16 @@ def _fill_gram(design: Design, members: Ints, weights: Floats, spread: Floats, o
 def fill_curvatures(design: Design, groups: Groups, weights: Floats, out: Floats) -> None:
     """For each output, axis and lane, a curvature that makes the update descend.
 
-    `weights` is (lanes, outputs, rows), and its last lane and output serve for any that it lacks.
+    `weights` is (lanes, outputs, rows), or has just one of both. Its last lane fills the rest.
     """
     n_lanes, n_outputs, n_columns = len(weights), weights.shape[1], len(groups.columns)
-    found, spread = np.empty((n_lanes, n_outputs, n_columns)), np.zeros(design.n_rows, np.float32)
-    for lane in range(n_lanes):
-        for k in range(n_outputs):
-            _fill_axes(design, groups, weights[lane, k], spread, found[lane, k])
+    found, spread = np.empty(n_columns), np.zeros(design.n_rows, np.float32)
     for k in range(len(out)):
         for lane in range(LANES):
-            own = found[min(lane, n_lanes - 1), min(k, n_outputs - 1)]
+            if lane < n_lanes and k < n_outputs:
+                _fill_axes(design, groups, weights[lane, k], spread, found)
             for place in range(n_columns):
-                out[k, np.uint64(place * LANES + lane)] = own[place]
+                out[k, np.uint64(place * LANES + lane)] = found[place]
 
 
 @kernel
@@ -168,7 +166,7 @@ def _fill_axes(
 @kernel
 def _turned(matrix: Floats, axes: Floats) -> Floats:
     """matrix' axes."""
-    result = np.zeros_like(matrix)
+    result = np.zeros(matrix.shape)
     for b in range(len(axes)):
         for a in range(len(axes)):
             for c in range(len(axes)):

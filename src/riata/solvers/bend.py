@@ -60,8 +60,9 @@ def bend_of(
     own = weights
     if rows.competing:
         own, inverse = own_weights(weights)
-        # The classes' own curvatures understate those of their differences, up to twice.
-        own *= max(n_outputs / (n_outputs - 1), 1.35)
+        # The classes' own curvatures understate those of their differences, up to twice: for two
+        # classes, and among many where each row is in doubt between just two.
+        own *= max(n_outputs / (n_outputs - 1), min(1.2 + 0.04 * n_outputs, 1.7))
         inverse_totals = woven(design, inverse)
     curvature = aligned((n_outputs, len(groups.columns) * LANES))
     is_round = groups.is_even & (rows.is_shared or n_outputs == 1)

@@ -2,11 +2,29 @@
 
 import multiprocessing
 import runpy
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
 
 from riata.cli.compiling import sharing_compilation
 from riata.runtime import threads
 
 SOURCE = "from riata.runtime.compiled import kernel\n@kernel\ndef one():\n    return 1\n"
+COMMAND = f"""
+import multiprocessing, time
+from functools import partial
+from riata.cli.compiling import sharing_compilation
+from riata.runtime import threads
+{SOURCE}
+if __name__ == "__main__":
+    threads.thread_count = lambda _: 2
+    with sharing_compilation(partial(time.sleep, 120)):
+        one()
+        print(multiprocessing.active_children()[0].pid, flush=True)
+        time.sleep(120)
+"""
 
 
 def test_only_a_run_that_compiles_is_rehearsed(tmp_path, monkeypatch):
@@ -20,3 +38,17 @@ def test_only_a_run_that_compiles_is_rehearsed(tmp_path, monkeypatch):
             for helper in set(multiprocessing.active_children()) - before:
                 helper.join(60)
         assert mark.exists() == compiles
+
+
+def test_the_rehearsal_ends_when_the_command_is_killed(tmp_path):
+    (tmp_path / "command.py").write_text(COMMAND)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, tmp_path / "command.py"], **pipes) as command:
+        helper = psutil.Process(int(command.stdout.readline()))
+        command.kill()
+        try:
+            # Multiprocessing's tracker holds standard error open for as long as the helper lives.
+            assert command.communicate(timeout=30) == (b"", b"")
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                helper.kill()

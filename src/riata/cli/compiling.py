@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -50,4 +51,13 @@ def _rehearse(pickled: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for stream in 1, 2:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     pickle.loads(pickled)()
+
+
+def _end_with_parent() -> None:
+    """A signal ends the command at once, so it cannot end this process first."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

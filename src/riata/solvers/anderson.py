@@ -21,7 +21,7 @@ def mixture(products: Floats, depth: int, factor: Floats, shares: Floats) -> Non
         shares[i] = 1.0
         for j in range(i):
             factor[i, j] = products[i, j]
-        cholesky.append(factor, i, products[i, i] * (1 + _DAMPING) + 1e-200, 0.0, 0)
+        cholesky.append(factor, i, products[i, i] * (1 + _DAMPING) + 1e-200, 0.0)
     cholesky.solve_lower(factor, depth, shares, 0)
     cholesky.solve_upper(factor, depth, shares)
     total = 0.0

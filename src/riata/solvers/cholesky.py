@@ -66,15 +66,14 @@ def solve_upper(factor: Floats, size: int, vector: Floats) -> None:
 
 
 @kernel
-def append(factor: Floats, size: int, diagonal: float, min_pivot: float, n_solved: int = 0) -> bool:
+def append(factor: Floats, size: int, diagonal: float, min_pivot: float) -> bool:
     """Grow the factor by a variable whose products with the others are in `factor[size, :size]`.
 
     Returns False if at most the share `min_pivot` of the variable lies outside the others' span.
-    Either way `factor[size, :size]` then holds L^-1 times those products, as its first `n_solved`
-    entries do already.
+    Either way `factor[size, :size]` then holds L^-1 times those products.
     """
     row = factor[size]
-    solve_lower(factor, size, row, n_solved)
+    solve_lower(factor, size, row, 0)
     pivot = diagonal
     for j in range(size):
         pivot -= row[j] * row[j]

@@ -83,7 +83,7 @@ def step_groups(
             size = _fill_free(hessian, penalty, alpha, x, squares, free)
             for row in range(size):
                 diagonal = free.factor[row, row]
-                if not cholesky.append(free.factor, row, diagonal, _DAMPING, 0):
+                if not cholesky.append(free.factor, row, diagonal, _DAMPING):
                     free.factor[row, row] = np.sqrt(_DAMPING * diagonal)
         if _newton_step(hessian, penalty, alpha, x, gradient, squares, free, size):
             return size

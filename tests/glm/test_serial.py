@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import riata
 from riata.glm.solving.serial import solver
 from riata.glm.tracing.working_set import WorkingSet
 
@@ -74,6 +75,13 @@ def test_the_path_goes_on_where_a_kernel_gives_up(kernel, n_solved, monkeypatch)
     for shape in (50, P), (600, 150):
         problem = make_problem("poisson", *shape, l1_ratio=0.05)
         assert_optimal_path(problem, fit_path(problem, alphas=60))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_separated_classes_without_a_penalty_do_not_pass_for_solved(seed):
+    X = np.random.default_rng(seed).standard_normal((200, 150))
+    with pytest.warns(riata.RiataWarning, match="did not converge"):
+        riata.fit_path(X, X[:, :3].sum(axis=1) > 0, "binomial", l1_ratio=0, alphas=[0])
 
 
 def test_two_halves_of_a_long_stretch_do_not_depend_on_the_threads(monkeypatch):

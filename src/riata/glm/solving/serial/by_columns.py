@@ -1,7 +1,8 @@
 """Newton's method on the free columns.
 
 Each iteration frees the violators, takes one step of the active-set method and evaluates the true
-gradient. The factor is renewed once the iterations that it has wasted cost as much as a new one.
+gradient. The factor is renewed once the iterations that it has wasted cost as much as a new one, or
+the coefficients have left it far behind.
 """
 
 from typing import NamedTuple
@@ -23,12 +24,14 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.solvers.active_set import align, descend_free, queue_violators
 from riata.solvers.anderson import mixture
-from riata.solvers.penalty import Penalty
+from riata.solvers.penalty import Penalty, penalty_value
 from riata.solvers.vectors import dot, largest_gap
 
 _MOST_ITERATIONS = 60
 _MOST_TRIALS = 25
 _DEPTH = 4
+# Over a longer way the curvature can vanish, and the old one would make every step look short.
+_LONGEST_WAY = 1.0
 
 
 class _History(NamedTuple):
@@ -70,6 +73,7 @@ def solve_by_columns(
     size, wasted, loss, suspects = 0, np.inf, 0.0, state.listed[:0]
     for lane in range(len(alphas)):
         alpha, is_astray, last_step, n_kept = alphas[lane], lane == 0 or not go_on, np.inf, 0
+        way = 0.0
         if is_astray:
             for j in range(n):
                 x[j], sign[j] = coefs[lane, j], np.sign(coefs[lane, j])
@@ -81,7 +85,7 @@ def solve_by_columns(
             count, may_enter = 0, iteration > 0 or not go_on
             if wasted == np.inf or (iteration == 1 and wasted > 3 + size / 8):
                 reset(factor, state.curvature, penalty, alpha)
-                size, wasted, is_astray = 0, 0.0, True
+                size, wasted, way, is_astray = 0, 0.0, 0.0, True
             elif iteration == 1 and len(now) > 0:
                 restretch(factor, size, data, now)
             if is_astray:
@@ -118,7 +122,8 @@ def solve_by_columns(
             loss, n_trials = _search(data, penalty, alpha, x, before, loss, state)
             if n_trials == _MOST_TRIALS:
                 return lane
-            if n_trials > 0:
+            way += largest_gap(x, before) if len(now) > 0 else 0.0
+            if n_trials > 0 or way > _LONGEST_WAY:
                 wasted = np.inf
                 for j in range(n):
                     sign[j] = np.sign(x[j])
@@ -140,23 +145,15 @@ def _search(
     data: Data, penalty: Penalty, alpha: float, x: Floats, before: Floats, loss: float, state: State
 ) -> tuple[float, int]:
     """Move x back until it is no worse than before. Returns its loss, and how often it moved."""
-    bar = loss + alpha * _penalty_value(penalty, before)
+    bar = loss + alpha * penalty_value(penalty, before)
     for n_trials in range(_MOST_TRIALS):
         predict(data, x, state.listed, state.eta)
         loss = evaluate(data, state)
-        if is_no_worse(loss + alpha * _penalty_value(penalty, x), bar):
+        if is_no_worse(loss + alpha * penalty_value(penalty, x), bar):
             return loss, n_trials
         for j in range(len(x)):
             x[j] = before[j] + 0.4 * (x[j] - before[j])
     return loss, _MOST_TRIALS
-
-
-@kernel
-def _penalty_value(penalty: Penalty, x: Floats) -> float:
-    weight, ridge, total = penalty.weight, penalty.ridge, 0.0
-    for j in range(len(x)):
-        total += weight[j] * abs(x[j]) + 0.5 * ridge[j] * x[j] * x[j]
-    return total
 
 
 @kernel

@@ -42,9 +42,6 @@ class Moments:
         self._problem = problem
         self._parts = parts or [problem.rows]
         self._sizes = np.array([len(part) for part in self._parts])
-        self._part_of = np.zeros(len(problem.weights), np.intp)
-        for number, part in enumerate(self._parts[1:], 1):
-            self._part_of[part] = number
         n_rows, n_columns = problem.X.shape
         memory = 8 * len(self._parts) * (n_columns + len(problem.gappy)) ** 2
         if sp.issparse(problem.X):
@@ -108,6 +105,14 @@ class Moments:
         counts = np.bincount(self._part_of[rows], minlength=len(self._sizes))
         chosen = counts == self._sizes
         return chosen if np.count_nonzero(chosen) == np.count_nonzero(counts) else None
+
+    @cached_property
+    def _part_of(self) -> Ints:
+        """For each row."""
+        part_of = np.zeros(len(self._problem.weights), np.intp)
+        for number, part in enumerate(self._parts):
+            part_of[part] = number
+        return part_of
 
     def _sum_powers(self, row_sets: list[Ints]) -> Floats:
         problem = self._problem

@@ -86,12 +86,14 @@ class Sample:
             mean = y[:, 0] + (y - y[:, :1]) @ self.weights
             self.shift = mean * problem.fit_intercept
             own_scales = family.standardize_response and n_outputs > 1
-            deviations = y - (mean if own_scales else self.shift)[:, None]
-            variance = (deviations * deviations) @ self.weights
+            # In place, as the first touch of fresh memory takes longer than the arithmetic.
+            squares = y - (mean if own_scales else self.shift)[:, None]
+            variance = np.square(squares, out=squares) @ self.weights
             if n_outputs > 1 and not own_scales:
                 variance[:] = variance.sum() / n_outputs
             self.unit = np.sqrt(variance + (variance == 0))
-            y = (y - self.shift[:, None]) / self.unit[:, None]
+            y -= self.shift[:, None]
+            y /= self.unit[:, None]
             self._l1_unit = 1.0 if own_scales else self.unit[0]
             self.ridge_unit = self.unit[0] if n_outputs == 1 else 1.0  # as glmnet has it
             self._loss_unit = self._l1_unit**2

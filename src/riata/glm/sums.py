@@ -82,8 +82,8 @@ class ProductSums(NamedTuple):
             slice(top, top + len(X)),
         )
         # From a worker's message arrays come read-only, which would be another compilation.
-        origin, gappy, roots = self.origin.copy(), self.gappy.copy(), self.roots[own].copy()
-        y = self.y[:, own].copy()
+        arrays = self.origin, self.gappy, self.roots[own], self.y[:, own]
+        origin, gappy, roots, y = map(_writable, arrays)
         width = X.shape[1] + len(y) + len(gappy) + 1
         run = X.shape[1] if X.flags.c_contiguous else 8  # columns copied at a time
         n_cuts = max(min(_MIN_TASKS // len(row_sets), len(row_sets[0]) // max(8 * width, 512)), 1)
@@ -110,9 +110,12 @@ def _map(task: Callable[[int], None], n_tasks: int, n_cells: int) -> None:
 
 def _within(row_sets: list[Ints], top: int, n_rows: int) -> list[Ints]:
     """The rows of each set that a block holds, counted from its top."""
-    return [
-        rows[rows.searchsorted(top) : rows.searchsorted(top + n_rows)] - top for rows in row_sets
-    ]
+    held = [rows[rows.searchsorted(top) : rows.searchsorted(top + n_rows)] for rows in row_sets]
+    return [rows - top if top > 0 else _writable(rows) for rows in held]
+
+
+def _writable(array: Any) -> Any:
+    return array if array.flags.carray else array.copy()
 
 
 def _take_rows(X: Matrix, rows: Ints) -> Matrix:

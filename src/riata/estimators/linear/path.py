@@ -231,10 +231,12 @@ def fit_path(
     with parallel(n_jobs):
         outputs = read_variables(y, "y", X.shape[0])
         response = read_response(read_family(family), outputs, sample_weight, offset, strata)
+        del outputs  # here and below: memory that is used again is quicker than fresh
         prepared = build_problem(X, schema.n_levels, names, response, options, messages.append)
         problem = prepared.problem
         tracer = Workspace(problem).tracer(problem)
-        solutions = grid.trace(tracer)
+        solutions, null_deviance = grid.trace(tracer), tracer.null_deviance
+        del tracer
     if every(problem.profile.constant):
         messages.append("Every column of X is constant, so nothing is selected.")
     if not every(solutions.converged):
@@ -246,9 +248,7 @@ def fit_path(
         listed = quote_names([names[j] for j in np.flatnonzero(schema.identifier)])
         notes.append(f"Identifiers are never selected: {listed}.")
     encoding = Encoding(schema, names, problem.profile.mean)
-    return Path(
-        problem, solutions, tracer.null_deviance, encoding, notes, library, n_jobs, lambda: given
-    )
+    return Path(problem, solutions, null_deviance, encoding, notes, library, n_jobs, lambda: given)
 
 
 def predict_eta(

@@ -48,5 +48,5 @@ def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str
 def _variances(problem: Problem, values: Floats) -> Floats:
     values, weights = values.take(problem.rows, axis=1), problem.weights[problem.rows]
     weights /= weights.sum()
-    centred = values - (values @ weights)[:, None]
-    return (centred * centred) @ weights
+    values -= (values @ weights)[:, None]
+    return np.square(values, out=values) @ weights

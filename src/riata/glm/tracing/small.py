@@ -148,7 +148,8 @@ def _trace(
             residual[lane] = violation(penalty, alpha, x, gradient)
             # As classes come apart the curvature vanishes with the loss, and so must the slope.
             exact = (_EXACT if iteration > 0 else _EXACT_FORECAST) * min(100 * value, 1.0)
-            if step <= _TOLERANCE or residual[lane] <= exact:
+            # Cross-products make a second step cheap, and the first may rest on an old factor.
+            if residual[lane] <= exact or (step <= _TOLERANCE and (is_curved or iteration > 1)):
                 break
             if iteration == _MOST_ITERATIONS:
                 return lane

@@ -85,6 +85,17 @@ def test_columns_that_share_a_factor(family):
     assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 3e-6
 
 
+@pytest.mark.parametrize("family", ["gaussian", "multi_gaussian", "multinomial", "cox"])
+@pytest.mark.parametrize(("rank", "noise"), [(1, 0), (3, 0), (10, 1e-3)])
+def test_columns_that_are_nothing_but_factors(family, rank, noise):
+    rng = np.random.default_rng(rank)
+    X = rng.standard_normal((150, rank)) @ rng.standard_normal((rank, 360))
+    X = X / X.std(axis=0) + noise * rng.standard_normal(X.shape)
+    problem = Problem(X, draw_target(family, X, rng), family, feature_groups=np.arange(360) // 3)
+    path = fit_path(problem, **GRID)
+    assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 3e-6
+
+
 @pytest.mark.parametrize("spread", [0.3, 2.0], ids=["overlapping", "in-clusters"])
 @pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.0}, {"fit_intercept": False}])
 def test_many_classes_on_many_rows(spread, options):

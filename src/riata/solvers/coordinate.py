@@ -15,7 +15,7 @@ from riata.solvers.bend import Bend, RowCurvature, bend_of
 from riata.solvers.bundle import BUNDLE_LANES, Bundle
 from riata.solvers.descent import IS_OPEN, LEFT, SEEN, descend
 from riata.solvers.design import LANES, STEP, DenseDesign, Design, chunk_length, interleave
-from riata.solvers.factors import find_factors
+from riata.solvers.factors import Factors, find_factors
 from riata.solvers.groups import fill_curvatures, find_groups
 from riata.solvers.orders import count_orders, scrambling_strides
 from riata.solvers.penalty import Penalty
@@ -50,19 +50,9 @@ class CoordinateDescent:
     def __init__(
         self, design: Design, penalty: Penalty, n_outputs: int, amplification: float
     ) -> None:
+        self._given, self._n_outputs = (design, penalty), n_outputs
         self._is_dense = isinstance(design, DenseDesign)
-        self._factors = find_factors(design, n_outputs) if isinstance(design, DenseDesign) else None
-        if self._factors is not None:
-            design, penalty = self._factors.design, self._factors.penalty(penalty)
-        self._design, self._penalty, self._n_outputs = design, penalty, n_outputs
-        self._groups = find_groups(design, penalty, len(penalty.group_of) // n_outputs)
-        self._strides = scrambling_strides(len(self._groups.axis_starts))
-        self._n_orders = 1 if self._is_dense else count_orders(design, len(self._groups.columns))
-        self._shared: Bend | None = None
-        self._n_active = 0
-        """When the shared bend was made."""
-        self._last_step = np.inf
-        self._rooms: list[_Room] = []
+        self._start(find_factors(design, n_outputs) if isinstance(design, DenseDesign) else None)
         self.bundles = not self._is_dense and n_outputs == 1 and not penalty.grouped
         """Whether a bundle of lanes costs no more than one."""
         self._width = LANES
@@ -72,6 +62,20 @@ class CoordinateDescent:
         """The lanes of the last call that ran out of sweeps."""
         self.amplification = amplification
         """See `descend`. It follows what recent sweeps showed."""
+
+    def _start(self, factors: Factors | None) -> None:
+        design, penalty = self._given
+        if factors is not None:
+            design, penalty = factors.design, factors.penalty(penalty)
+        self._design, self._penalty, self._factors = design, penalty, factors
+        self._groups = find_groups(design, penalty, len(penalty.group_of) // self._n_outputs)
+        self._strides = scrambling_strides(len(self._groups.axis_starts))
+        self._n_orders = 1 if self._is_dense else count_orders(design, len(self._groups.columns))
+        self._shared: Bend | None = None
+        self._n_active = 0
+        """When the shared bend was made."""
+        self._last_step = np.inf
+        self._rooms: list[_Room] = []
 
     def minimise(
         self,
@@ -86,6 +90,23 @@ class CoordinateDescent:
         A lane stops at an estimated distance from its solution of `limits[0]`, or of `limits[1]`
         times the way that it came. Returns the solutions and those distances.
         """
+        found = self._minimise(alphas, anchors, gradients, rows, limits)
+        if self._factors is None or not self.stalled.any():
+            return found
+        # The multipliers need not converge, and until they do the objective may rise. Sweeps on
+        # the columns as they are always lower it.
+        self._start(None)
+        self._n_orders = len(self._strides)
+        return self._minimise(alphas, anchors, gradients, rows, limits)
+
+    def _minimise(
+        self,
+        alphas: Floats,
+        anchors: Floats,
+        gradients: Floats,
+        rows: RowCurvature,
+        limits: tuple[float, float],
+    ) -> tuple[Floats, Floats]:
         design, factors, is_active = self._design, self._factors, np.empty(0, bool)
         if factors is not None:
             is_active = anchors[-1].reshape(self._n_outputs, -1).any(axis=0)

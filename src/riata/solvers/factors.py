@@ -23,6 +23,8 @@ _N_PROBES = 64
 _STANDS_OUT = 1.2
 # The curvature left along a factor, over that of one column of R.
 _STIFFNESS = 6.0
+# R is taken to keep this share of the variance. Softer constraints would give way to the penalty.
+_LEAST_REST = 0.03
 # A miss along a factor shows in every column's slope at once, so it counts as so many times itself.
 _STRICTNESS = 30.0
 
@@ -49,10 +51,11 @@ class Factors:
         shape = n_columns + n_factors, round_up(self._rows.stop + self._gap, WIDTH)
         values = aligned(shape, np.float32)
         values[:, n_rows:] = 0
+        shared = self._squares.sum() / n_columns
         rest = np.subtract(columns, loadings.T @ factors, out=values[:n_columns, :n_rows])
-        self._variance = np.einsum("ij,ij->i", rest, rest).mean() + 1e-4 * self._squares.mean()
+        self._variance = max(np.einsum("ij,ij->i", rest, rest).mean(), _LEAST_REST * shared)
         self._softness = self._wanted(np.ones(n_columns, bool))
-        unit, scales = np.sqrt(self._squares.sum() / n_columns), np.sqrt(self._softness)
+        unit, scales = np.sqrt(shared), np.sqrt(self._softness)
         values[:n_columns, self._rows] = loadings.T * scales
         values[n_columns:, :n_rows] = unit * factors
         values[n_columns:, self._rows] = np.diag(-unit * scales)

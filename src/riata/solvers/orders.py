@@ -1,8 +1,8 @@
-"""The orders in which coordinate descent visits the groups of a sparse design.
+"""The orders in which coordinate descent visits the groups.
 
 Where all columns share a factor, sweeps in one order hardly reduce an error that varies slowly
 along it. In another order the same error varies fast. Elsewhere one order is quickest. Dense
-columns have their factors taken out instead.
+columns have their factors taken out instead, where that works.
 """
 
 import math

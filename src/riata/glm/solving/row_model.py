@@ -46,8 +46,7 @@ class RowModel:
             gradients = (by_output + by_output[:, :, -1:] * self._shift).reshape(gradients.shape)
         curvature = self._pool.row_curvature(None if self._quadratic else now.coefs)
         # An exact solution of a model that is only roughly right is wasted.
-        exact, rough = (1e-3, 0.1) if self._solver.bundles else (1e-4, 0.02)
-        limits = tolerance / 2, exact if self._quadratic else rough
+        limits = tolerance / 2, 1e-3 if self._quadratic else 0.1 if self._solver.bundles else 0.02
         targets, left = self._solver.minimise(now.alphas, now.coefs, gradients, curvature, limits)
         self._pace.amplification = self._solver.amplification
         if self._shift is not None:

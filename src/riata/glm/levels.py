@@ -11,12 +11,15 @@ from riata.columns.sources import Source
 from riata.glm.gaps import gap_weights
 from riata.glm.layout import Layout
 from riata.glm.problem import Problem
-from riata.runtime.arrays import Floats, Ints, Matrix, some
+from riata.runtime.arrays import Floats, Ints, Matrix, blocks, read_only, some
+from riata.runtime.compiled import kernel
+from riata.runtime.threads import parallel_map
 
 # A design stays dense while it is at most this many times as wide as the table, or this small.
 _MOST_WIDENING = 12
 _FEW_CELLS = 1 << 18
 _MOST_DENSE_LEVELS = 200
+_ROWS = 256
 
 
 def layout_of(n_levels: Ints) -> Layout:
@@ -36,13 +39,10 @@ def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
         return X.take_columns(own, levels)
     is_narrow = shape[1] <= _MOST_WIDENING * len(n_levels) or n_rows * shape[1] <= _FEW_CELLS
     if is_narrow and n_levels.max() <= _MOST_DENSE_LEVELS:
-        design = np.empty(shape, order="F")
-        for j, start in enumerate(layout.starts):
-            if n_levels[j] > 0:
-                levels = np.arange(n_levels[j], dtype=X.dtype)[:, None]
-                np.equal(X[:, j], levels, out=design.T[start : start + len(levels)])
-            else:
-                design[:, start] = X[:, j]
+        # A tall design is read a fold's rows at a time, and a wide one a few columns at a time.
+        design = np.zeros(shape, order="C" if n_rows > shape[1] else "F")
+        given = read_only(X), n_levels, layout.starts, design
+        parallel_map(lambda rows: _spread(*given, rows.start, rows.stop), blocks(n_rows, _ROWS))
         return design
     cells = np.where(n_levels > 0, X >= 0, X)
     columns = layout.starts + np.where(n_levels > 0, X.clip(0), 0)
@@ -52,6 +52,17 @@ def spread_levels(X: Matrix, n_levels: Ints) -> Matrix:
     sparse = sp.csr_array(arrays, shape).tocsc()
     sparse.eliminate_zeros()
     return sparse
+
+
+@kernel
+def _spread(X: Floats, n_levels: Ints, starts: Ints, design: Floats, top: int, bottom: int) -> None:
+    """Fill some rows of a design of zeros."""
+    for j in range(len(n_levels)):
+        for i in range(top, bottom):
+            if n_levels[j] == 0:
+                design[i, starts[j]] = X[i, j]
+            elif 0 <= X[i, j] < n_levels[j]:
+                design[i, starts[j] + np.int64(X[i, j])] = 1.0
 
 
 def as_filled(profile: ColumnProfile, X: Matrix, weights: Floats) -> ColumnProfile:

@@ -79,7 +79,8 @@ class Coded:
     @classmethod
     def _of_polars_categories(cls, series: Any) -> "Coded":
         """From Polars' own codes, which may be shared with other columns and so leave holes."""
-        own = np.nan_to_num(series.to_physical().to_numpy(), nan=-1).astype(np.int64)
+        own = series.to_physical().to_numpy()
+        own = (np.nan_to_num(own, nan=-1) if series.has_nulls() else own).astype(np.int64)
         a_row = np.full(own.max() + 2, -1)  # the last entry stands for a gap
         a_row[own] = np.arange(len(own))
         present = np.flatnonzero(a_row[:-1] >= 0)

@@ -143,3 +143,16 @@ def test_cox_with_risks_whose_squares_underflow(n_strata):
     path = fit_path(problem, alphas=np.geomspace(0.5, 1e-6, 30))
     assert np.ptp(X @ path.coef.toarray()[-1]) > 600
     assert reference.worst_violation(problem, path.alphas, *path_coefficients(path)) < 1e-8
+
+
+@pytest.mark.parametrize("shared", [0, 1], ids=["swept", "factored"])
+def test_hundreds_of_columns_on_many_rows(shared):
+    problem = make_problem("gaussian", 1450, 1700)
+    X = problem.X + shared * np.random.default_rng(1).standard_normal((1450, 1))
+    path = fit_path(problem.but(X=X), alphas=40, alpha_min_ratio=0.004)
+    assert path.n_features[-12] > 400
+    coef, intercept = path.coef.toarray(), np.ravel(path.intercept)
+    slopes = (problem.y - coef @ X.T - intercept[:, None]) @ X / len(X) / X.std(axis=0)
+    pull = path.alphas[:, None]
+    excess = np.where(coef != 0, np.abs(slopes - pull * np.sign(coef)), np.abs(slopes) - pull)
+    assert excess.max() < 1e-6

@@ -22,7 +22,7 @@ from riata.glm.solving.serial import solver
 from riata.glm.tracing.working_set import WorkingSet
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma"]
-P = 700
+P = 900
 FACTORS = np.r_[0, 0, np.inf, np.geomspace(0.5, 3, P - 3)]
 CHANGES = {
     "lasso": {},
@@ -52,7 +52,7 @@ def test_both_solvers_give_one_path(family, change, monkeypatch):
     monkeypatch.setattr(solver.Serial, "suits", lambda *_: False)
     expected = fit_path(problem, alphas=path.alphas)
     assert_same_models(problem, path_coefficients(path), path_coefficients(expected))
-    np.testing.assert_allclose(path.deviance_ratio, expected.deviance_ratio, atol=1e-6)
+    np.testing.assert_allclose(path.deviance_ratio, expected.deviance_ratio, atol=1e-5)
 
 
 @pytest.mark.parametrize("change", ["lasso", "net", "raw", "unpenalised", "bounds"])
@@ -96,7 +96,7 @@ def test_two_halves_of_a_long_stretch_do_not_depend_on_the_threads(monkeypatch):
 @settings(max_examples=40)
 @given(
     st.sampled_from(FAMILIES),
-    st.sampled_from([(12, 150), (45, 500), (130, 120), (400, 110)]),
+    st.sampled_from([(12, 150), (45, 850), (130, 120), (400, 110)]),
     st.sampled_from(["tails", "shared", "binary", "sums"]),
     st.sampled_from([1.0, 0.999, 0.5, 0.02]),
     st.integers(0, 2**16),

@@ -13,12 +13,17 @@ from riata.glm.solving.row_model import RowModel
 from riata.glm.solving.serial.solver import Serial
 from riata.glm.tracing.screen import Screen
 from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.lazy import cached_property
+from riata.solvers.design import DenseDesign
+from riata.solvers.factors import find_factors
 from riata.solvers.penalty import engaged_columns
 
 MIN_POOL = 400
 _WHOLE_STRETCH = 50
 # With so few rows, solving an alpha again costs less than checking more often.
 _CHEAP_ROWS = 300
+# With more, a model of wide data can grow so large that its factor costs more than sweeps.
+_MANY_ROWS = 1400
 # Problems of up to this many cells are solved nearly to rounding, which costs next to nothing.
 _SMALL_PROBLEM = 50_000
 # A pool copies its sparse columns, so one stretch brings in about this many stored cells at most.
@@ -128,9 +133,18 @@ class WorkingSet:
             # Rare columns have curvatures that change too fast for one Hessian to serve long.
             stored = self.pool.n_stored / max(len(self.pool.columns), 1)
             return n_variables > (1200 if problem.is_gaussian else min(max(stored / 4, 60), 1200))
+        is_wide = _MANY_ROWS < n_rows < len(self._sample.usable) and problem.family.name != "cox"
+        if is_wide and n_variables > MIN_POOL and self._sweeps_are_quick:
+            return True
         is_stiffened = problem.l1_ratio < 1 and n_rows <= 2 * n_variables  # by the ridge term
         # A sweep's cost grows with the rows, and a factor's with the square of the variables.
         return n_variables > (min(max(2 * n_rows, 350), 800) if is_stiffened else MAX_VARIABLES)
+
+    @cached_property
+    def _sweeps_are_quick(self) -> bool:
+        """They are where the columns share no factors, judging by the pool as it is now."""
+        design = self.pool.design()[0]
+        return isinstance(design, DenseDesign) and find_factors(design, 1) is None
 
     def _active(self, points: Points) -> Ints:
         """The columns that are in a model, or that nothing keeps out."""
@@ -168,7 +182,9 @@ class WorkingSet:
     def check(self, points: Points, next_alpha: float, ignore_bounds: bool = False) -> Bools:
         """Which lanes a column outside the pool would enter. Also ranks them for `refill`."""
         sample, alphas = self._sample, points.alphas
-        if self.is_complete or sample.use_products or len(sample.usable) <= MIN_POOL:
+        # The serial solver passes over columns that are far from entering.
+        most = 2 * MIN_POOL if self._is_serial and len(sample.rows) <= _MANY_ROWS else MIN_POOL
+        if self.is_complete or sample.use_products or len(sample.usable) <= most:
             self._urge[sample.usable] = np.inf
             return np.full(len(alphas), not self.is_complete)
         assert isinstance(self.pool, RowPool)

@@ -15,7 +15,7 @@ from riata.glm.solving.serial.by_rows import solve_by_rows
 from riata.glm.solving.serial.factor import empty_factor
 from riata.glm.solving.serial.jacobian import empty_jacobian
 from riata.glm.solving.serial.loss import FAMILIES, data_of
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Bools, Floats
 from riata.runtime.threads import parallel_map
 from riata.solvers.penalty import Penalty
 
@@ -31,6 +31,7 @@ _CROWDED = 1.25
 _FACTOR_CELLS = 6
 # A stretch of more alphas than this is solved as two halves, side by side.
 _LONG = 24
+_SHARED_CELLS = 100_000  # unless the pool is so small that a thread would hardly have woken
 # The second half is reached by every so-manieth alpha of the first.
 _STRIDE = 5
 
@@ -71,7 +72,7 @@ class Serial:
 
     def march(self, alphas: Floats, known: Points) -> Points:
         """Solve at falling alphas, going on from the last of the known solutions."""
-        if len(alphas) > _LONG and not self._is_fold:
+        if len(alphas) > _LONG and self._pool.n_stored > _SHARED_CELLS and not self._is_fold:
             middle = len(alphas) * 4 // 7
             stones = alphas[:middle][::-_STRIDE][::-1]
             halves = alphas[:middle], np.concatenate([stones, alphas[middle:]])
@@ -98,9 +99,11 @@ class Serial:
     def _go_on(self, alphas: Floats, known: Points) -> Points:
         return self._solve(known.last_at(alphas), known)
 
+    def _is_inside(self, x: Floats) -> Bools:
+        return (x > self._penalty.lower) & (x < self._penalty.upper)
+
     def _is_crowded(self, x: Floats) -> bool:
-        _, _, ridge, lower, upper = self._penalty
-        n_free = np.count_nonzero((x != 0) & (x > lower) & (x < upper) & (ridge > 0))
+        n_free = np.count_nonzero(x * self._penalty.ridge * self._is_inside(x))
         return self._shift is None and int(n_free) > self._crowd
 
     def _solve(self, points: Points, known: Points | None) -> Points:
@@ -115,7 +118,11 @@ class Serial:
     def _by_columns(self, points: Points, go_on: bool) -> int:
         coefs, gradients = points.coefs, points.gradients
         affordable = int(np.sqrt(_FACTOR_CELLS * self._pool.n_stored)) + 100
-        most_free = min(coefs.shape[1], self._crowd * 5 // 4 + 16, affordable, _MOST_FREE)
+        # Columns are free for a while on their way to a bound.
+        n_held = np.count_nonzero(coefs[0] * ~self._is_inside(coefs[0]))
+        most_free = int(
+            min(coefs.shape[1], self._crowd * 5 // 4 + 16 + n_held, affordable, _MOST_FREE)
+        )
         factor = empty_factor(len(self._data.y), coefs.shape[1], most_free)
         task = self._data, self._penalty, self._tolerance, points.alphas, go_on
         if self._shift is not None:

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from riata.glm.blocks import Block
+from riata.glm.blocks.dense import DenseBlock
 from riata.glm.families.base import Likelihood
 from riata.runtime.arrays import Floats, Ints, blocks
 from riata.runtime.threads import parallel_map
@@ -16,6 +17,7 @@ from riata.solvers.bend import RowCurvature
 from riata.solvers.design import Design, root_design
 
 _CELLS_IN_CACHE = 1 << 16
+_MANY_OUTPUTS = 24
 # Curvatures within these limits can be multiplied and summed in single precision.
 _SINGLE_RANGE = 1e-18, 1e18
 
@@ -85,6 +87,16 @@ class RowPool:
         return losses, eta
 
     def evaluate(self, coefs: Floats) -> tuple[Floats, Floats]:
+        is_large = self.n_outputs * len(self.weights) > _CELLS_IN_CACHE and len(coefs) > 1
+        if not (
+            is_large and self.n_outputs >= _MANY_OUTPUTS and isinstance(self.block, DenseBlock)
+        ):
+            return self._evaluate(coefs)
+        # One lane then fills the products' tiles, and its predictors are less far from the cache.
+        losses, gradients = zip(*parallel_map(self._evaluate, coefs[:, None]), strict=True)
+        return np.concatenate(losses), np.concatenate(gradients)
+
+    def _evaluate(self, coefs: Floats) -> tuple[Floats, Floats]:
         losses, residuals = self.residuals(coefs)
         gradient = self.block.correlate(residuals.reshape(-1, residuals.shape[2]))
         return losses, gradient.reshape(coefs.shape)

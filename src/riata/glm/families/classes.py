@@ -75,6 +75,11 @@ class Multinomial(FusedFamily):
 
 
 class _CompetingClasses(IndependentRows):
+    def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
+        losses, gradient = self.family.loss_and_gradient(self.y, eta)
+        gradient *= self.weights  # with many classes, fresh memory costs more than the product
+        return losses[:, 0] @ self.weights, gradient
+
     def curvature(self, eta: Floats) -> Curvature:
         # diag(p) - pp' is the sum over pairs of classes of p_k p_l (e_k - e_l)(e_k - e_l)'.
         first, second = np.triu_indices(len(eta), 1)

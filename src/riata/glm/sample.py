@@ -16,10 +16,8 @@ from riata.glm.pools import Pool, ProductPool, RowPool
 from riata.glm.problem import Problem, Solutions, count_features
 from riata.runtime.arrays import Bools, Floats, Ints, appended, every, positions_in
 from riata.runtime.lazy import cached_property
+from riata.solvers.convergence import EXACT
 from riata.solvers.penalty import Penalty
-
-# A slope this small beside the loss is rounding.
-_EXACT = 1e-13
 
 
 @dataclass
@@ -137,7 +135,7 @@ class Sample:
                 eta if self.offset is None else eta + self.offset
             )
             slope = n_columns * np.abs(slopes.sum(axis=2)).max()
-        is_best = slope <= _EXACT * min(100 * loss[0], 1)
+        is_best = slope <= EXACT * min(100 * loss[0], 1)
         columns = self.usable[len(self.usable) - n_columns :]
         return Lanes(np.zeros(1), columns, coef, loss, np.array([slope]), np.array([is_best]))
 

@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from riata.glm.pools import Pool
-from riata.glm.solving.convergence import EXACT, MOST_VIOLATION, is_no_worse, is_settled
 from riata.glm.solving.points import Pace, Points
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.solvers.anderson import History
+from riata.solvers.convergence import EXACT, MOST_VIOLATION, is_no_worse, is_settled
 from riata.solvers.penalty import Penalty, engaged_columns, penalty_values, violations
 
 MAX_ITERATIONS = 150

@@ -13,6 +13,7 @@ from riata.runtime.arena import uncounted
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import chosen_by_type, kernel
 from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
+from riata.solvers.convergence import EXACT, is_no_worse
 from riata.solvers.group_step import FreeGroups, no_free_groups, step_groups
 from riata.solvers.penalty import Penalty, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
@@ -23,7 +24,7 @@ _MOST_WORK = 3e6
 # A row's loss and gradient cost as much as this many products in the Hessian, for each output.
 _WORK_A_ROW = 200
 _TOLERANCE = 1e-9
-_EXACT, _EXACT_FORECAST = 1e-13, 2e-15
+_EXACT_FORECAST = 2e-15
 _MOST_ITERATIONS = 40
 # The Hessian is renewed when the coefficients have moved this far from where it was taken,
 _MOST_DRIFT = 1e-2
@@ -147,7 +148,7 @@ def _trace(
         for iteration in range(_MOST_ITERATIONS + 1):
             residual[lane] = violation(penalty, alpha, x, gradient)
             # As classes come apart the curvature vanishes with the loss, and so must the slope.
-            exact = (_EXACT if iteration > 0 else _EXACT_FORECAST) * min(100 * value, 1.0)
+            exact = (EXACT if iteration > 0 else _EXACT_FORECAST) * min(100 * value, 1.0)
             # Cross-products make a second step cheap, and the first may rest on an old factor.
             if residual[lane] <= exact or (step <= _TOLERANCE and (is_curved or iteration > 1)):
                 break
@@ -197,7 +198,7 @@ def _trace(
 
 @kernel
 def _is_no_worse(penalty: Penalty, alpha: float, x: Floats, value: float, before: float) -> bool:
-    return value + alpha * penalty_value(penalty, x) <= before + 1e-10 * (abs(before) + 1e-3)
+    return is_no_worse(value + alpha * penalty_value(penalty, x), before)
 
 
 @kernel

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata.glm.solving.convergence import EXACT, MOST_VIOLATION, is_no_worse, is_settled
 from riata.glm.solving.serial.factor import Factor, release, reset, restretch
 from riata.glm.solving.serial.loss import (
     GAUSSIAN,
@@ -24,6 +23,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compiled import kernel
 from riata.solvers.active_set import align, descend_free, queue_violators
 from riata.solvers.anderson import mixture
+from riata.solvers.convergence import EXACT, MOST_VIOLATION, is_no_worse, is_settled
 from riata.solvers.penalty import Penalty, penalty_value
 from riata.solvers.vectors import dot, largest_gap
 

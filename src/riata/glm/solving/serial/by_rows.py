@@ -7,12 +7,12 @@ rows' curvatures and K is the sum of z z' / ridge over the free columns.
 
 import numpy as np
 
-from riata.glm.solving.convergence import MOST_VIOLATION
 from riata.glm.solving.serial.jacobian import Jacobian, amend, renew, solve
 from riata.glm.solving.serial.loss import Data, correlate, evaluate, new_state, predict
 from riata.runtime.arrays import Floats
 from riata.runtime.compiled import kernel
 from riata.runtime.matmul import aligned_zeros
+from riata.solvers.convergence import MOST_VIOLATION
 from riata.solvers.penalty import Penalty
 from riata.solvers.vectors import dot
 

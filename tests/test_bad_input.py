@@ -80,8 +80,14 @@ def test_fractional_classes(subject):
 
 @pytest.mark.parametrize(
     "weights",
-    [np.r_[-1, np.ones(49)], np.zeros(50), np.r_[np.nan, np.ones(49)], np.ones(49)],
-    ids=["negative", "all zero", "missing", "short"],
+    [
+        np.r_[-1, np.ones(49)],
+        np.zeros(50),
+        np.r_[np.nan, np.ones(49)],
+        np.ones(49),
+        np.full(50, 1e308),
+    ],
+    ids=["negative", "all zero", "missing", "short", "huge"],
 )
 @for_each(FEW_LINEAR)
 def test_impossible_weights(subject, weights):

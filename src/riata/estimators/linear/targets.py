@@ -1,5 +1,6 @@
 """The per-row inputs of the linear models: y, weights, offset and strata."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -136,6 +137,8 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight is negative at row {row} (counting from 0).")
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    if (largest := weights.max()) > sys.float_info.max / n_rows:
+        raise ValueError(f"sample_weight reaches {largest:g}, too much to add up. Scale it down.")
     return weights
 
 

@@ -23,7 +23,12 @@ MANY_CLASSES = {
     "tall-100-classes": {"n": 2500, "p": 40, "n_outputs": 100},
     "wide-12-classes": {"n": 150, "p": 4000, "n_outputs": 12},
 }
-OTHERS = {"square-large": {"n": 1500, "p": 1500}, "long": {"n": 600, "p": 5000}}
+OTHERS = {
+    "square-large": {"n": 1500, "p": 1500},
+    "wide-small": {"n": 60, "p": 400},
+    "wide-large": {"n": 1100, "p": 4000},
+    "long": {"n": 600, "p": 5000},
+}
 # How many times as long as the HSIC Lasso on the same data a selector may take.
 SELECTORS = {"NOCCOLasso": 3, "CKTA": 10, "FVM": 3, "MRMR": 3, "KernelStepwise": 100}
 KERNEL_MODELS = {
@@ -74,6 +79,8 @@ def _linear(data: Data) -> Iterator[Case]:
         problem = data(shape, "multinomial")
         yield Case(f"path-multinomial-{shape}", "path", problem, 2, "adelie-2 glmnet")
     yield Case("path-gaussian-square-large", "path", data("square-large"), 2, "adelie-2 glmnet")
+    for family, shape in product(["gaussian", "binomial"], ["wide-small", "wide-large"]):
+        yield Case(f"path-{family}-{shape}", "path", data(shape, family), 2, "adelie-2 glmnet")
     for (name, ratio), family, shape in product(
         [("enet", 0.1), ("ridge", 0.0)], ["gaussian", "binomial"], [*SIZES, "wide-collinear"]
     ):

@@ -259,12 +259,13 @@ def test_a_failed_write_leaves_the_old_file(monkeypatch):
     assert sorted(os.listdir()) == ["out.csv", "t.csv"]
 
 
-@pytest.mark.parametrize("form", [{}, {"separator": ";", "decimal_comma": True}])
-def test_a_code_for_a_gap_is_one_however_it_is_written(form):
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_a_code_for_a_gap_is_one_however_it_is_written(marks):
     table = GENES.with_columns(y=SAMPLES["y"])
     for name, gap in ("gaps.csv", None), ("coded.csv", -999.0):
         holed = {c: table[c].clone().scatter([k, 9], gap) for k, c in enumerate("dy")}
-        table.with_columns(**holed).write_csv(name, **form)
+        text = table.with_columns(**holed).write_csv()
+        Path(name).write_text(text.translate(str.maketrans(",.", marks)))
     assert answer("coded.csv --missing -999") == answer("gaps.csv")
 
 

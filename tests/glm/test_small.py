@@ -92,3 +92,12 @@ def test_unpenalised_dummies_do_not_drift_against_the_intercept(family, l1_ratio
         alphas, factors = np.geomspace(1, 1e-5, 100), np.arange(12) >= 4
         path = riata.fit_path(X, y, family, l1_ratio, alphas, factors, feature_groups=groups)
         assert np.abs(path.coef.toarray()).max() < 3
+
+
+@pytest.mark.filterwarnings("ignore::riata.RiataWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tiny_group_keeps_its_direction(seed):
+    """A copy of a column takes a share of its coefficients that is hardly above rounding."""
+    problem = make_problem("multinomial", 60, 6, seed, fit_intercept=False)
+    problem.X[:, 3:5] = problem.X[:, :2] * [1, -1]
+    assert_optimal_path(problem, fit_path(problem, alphas=6, alpha_min_ratio=0.02))

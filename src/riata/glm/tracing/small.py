@@ -15,7 +15,7 @@ from riata.runtime.compiled import chosen_by_type, kernel
 from riata.solvers.active_set import FreeSet, empty_free_set, minimise_lanes
 from riata.solvers.convergence import EXACT, is_no_worse
 from riata.solvers.group_step import FreeGroups, no_free_groups, step_groups
-from riata.solvers.penalty import Penalty, penalty_value, violation
+from riata.solvers.penalty import Penalty, group_sums, penalty_value, violation
 from riata.solvers.vectors import dot, largest_gap
 
 MOST_VARIABLES = 100
@@ -188,9 +188,12 @@ def _trace(
                     return lane
             drift += np.inf if step > max(_SLOW * last_step, _TOLERANCE) else step * is_curved
         losses[lane], has_kink = value, False
-        for j in range(n):  # where a column is about to enter, rounding must not let it in
-            start[j], pull = x[j], alpha * penalty.weight[penalty.group_of[j]]
-            coefs[lane, j] = x[j] if abs(x[j]) > _TOLERANCE * pull else 0.0
+        squares = slope[0, : len(penalty.weight)]
+        group_sums(penalty.group_of, x, x, squares)
+        for j in range(n):  # where a group is about to enter, rounding must not let it in
+            start[j], group = x[j], penalty.group_of[j]
+            is_in = np.sqrt(squares[group]) > _TOLERANCE * alpha * penalty.weight[group]
+            coefs[lane, j] = x[j] if is_in else 0.0
             has_kink |= (coefs[lane, j] == 0) != (coefs[max(lane - 1, 0), j] == 0)
         n_smooth = 1 if has_kink else n_smooth + 1
     return len(alphas)

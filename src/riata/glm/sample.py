@@ -202,7 +202,7 @@ class Sample:
         gram, correlations = np.zeros((n_columns + 1,) * 2), np.zeros((len(self.y), n_columns + 1))
         gram[:-1, :-1], gram[-1, -1] = second[:n_columns, :n_columns], 1
         correlations[:, :-1] = second[n_columns:, :n_columns]
-        self._loss_at_zero = 0.5 * second.diagonal()[n_columns:].sum()
+        self._loss_at_zero = 0.5 * float(second.diagonal()[n_columns:].sum())
         return gram, correlations, self._loss_at_zero
 
     def release(self) -> None:

@@ -176,7 +176,7 @@ def _draw_shares(ax: Axes, groups: Groups, outcome: Column) -> None:
 def _draw_survival(ax: Axes, groups: Groups, columns: list[Column]) -> None:
     *start, stop, event = (column.values for column in columns)
     # The last few rows at risk would stretch the axis and say little.
-    times = np.linspace(min(stop.min(), 0), np.percentile(stop, 98, method="higher"), 200)
+    times = np.linspace(stop.min(initial=0), np.percentile(stop, 98, method="higher"), 200)
     lines = []
     for group, color in zip(range(len(groups.labels)), style.COLORS, strict=False):
         rows = groups.codes == group

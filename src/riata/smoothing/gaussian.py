@@ -57,7 +57,7 @@ class RowSpace:
         distances = {}
         for j in np.flatnonzero(n_levels > 1).tolist():
             shares = np.bincount(X[:, j].astype(np.int64)) / len(X)
-            distances[j] = 2 / (1 - shares @ shares) / varying.sum()
+            distances[j] = float(2 / (1 - shares @ shares) / varying.sum())
         return cls(limits, profile.mean, unit, distances)
 
     def points(self, X: Floats) -> Floats:

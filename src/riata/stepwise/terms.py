@@ -71,7 +71,7 @@ def _stacked(
 def _of_term(of_column: _OfColumn, max_rank: int, term: Term) -> Factor:
     is_single = len(term) == 1
     rows, variances = of_column(*term[0]) if is_single else _of_product(of_column, max_rank, term)
-    total = max(variances.sum(), 1e-300)
+    total = variances.sum() + 1e-300
     return Factor(np.divide(rows, np.sqrt(total), None if is_single else rows), variances / total)
 
 

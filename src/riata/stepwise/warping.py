@@ -24,7 +24,7 @@ def rescaled(model: Model, outputs: Floats, *, warp: bool = True) -> Model:
     standardise(clipped, 1.0, winsorise=True)
     fits = (_fits(model, values) for values in clipped)
     best = [max(each, key=lambda fit: fit[0]) if warp else next(each) for each in fits]
-    weights = np.min([weights for _, _, weights in best], axis=0)
+    weights = np.array([weights for _, _, weights in best], np.float64).min(axis=0)
     response = numeric_response(np.array([warped for _, warped, _ in best]), weights)
     return Model(model.factors, response, model.amplitudes)
 
@@ -63,4 +63,4 @@ def _noise_variance(errors: Floats) -> float:
     variance = squares.mean()
     for _ in range(8):
         variance = np.mean((_FREEDOM + 1) * squares / (_FREEDOM + squares / (variance + 1e-12)))
-    return max(variance, 1e-2 * squares.mean(), 1e-12)
+    return max(float(variance), 1e-2 * float(squares.mean()), 1e-12)

@@ -22,9 +22,10 @@ def signed_path(
     n_columns = len(relevance)
     max_active = min(n_features, int(eligible.sum()))
     problem = _Signed(relevance, redundancy_with, eligible, max_active)
+    start = float(relevance.max()) + 1
     knots = [
         Knot(alpha, variables // 2, coef * _sign(variables))
-        for alpha, variables, coef in nonnegative_path(problem, max_active, relevance.max() + 1)
+        for alpha, variables, coef in nonnegative_path(problem, max_active, start)
     ]
     return tabulate(knots, np.arange(n_columns), n_columns), np.array(problem.set_aside, np.int64)
 

@@ -54,7 +54,7 @@ class Passes:
         while True:
             exact = np.flatnonzero(is_open & self._known.all(axis=1))
             steps = self._steps(segment, exact)
-            step = min(steps.min(initial=np.inf), segment.length)
+            step = float(steps.min(initial=segment.length))
             # The gradients after that step, or more. The worst offenders shorten it most.
             unsure = np.flatnonzero(is_open & ~self._known.all(axis=1))
             coef = segment.coef + step * segment.direction

@@ -107,7 +107,7 @@ class FactorStore:
 
     def _drop_all_but(self, keep: Ints, n_new: int) -> None:
         rows, variances = self.rows, self.variances
-        needed = self.rank[keep].sum() + n_new
+        needed = int(self.rank[keep].sum()) + n_new
         if needed > len(rows):
             self.rows = empty_rows(needed + self._spare, self._n_rows)
             self.variances = np.empty(len(self.rows))

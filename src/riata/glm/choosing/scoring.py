@@ -63,27 +63,28 @@ def score_fold(
     """`fill` is the training rows' means. With `by_row`, also the score's variance over rows."""
     problem, (train, test) = fold
     weights, family = problem.weights[test], problem.family.name
+    total = float(weights.sum())
     if moments.use_products and scoring in ("deviance", "mse") and not by_row:
-        return Scores(_squared_error(moments.products(test, fill), solutions), weights.sum())
+        return Scores(_squared_error(moments.products(test, fill), solutions), total)
     if family == "cox" and scoring == "deviance":
         # A small fold has too few rows for risk sets, so it is scored by what it adds to the rest.
         rows = np.sort(np.r_[train, test])
         eta = predictors(problem, rows, solutions, fill)
         known = eta.take(np.searchsorted(rows, train), axis=2)
         added = deviance(problem, rows, eta) - deviance(problem, train, known)
-        return Scores(added / weights.sum(), weights.sum())
+        return Scores(added / total, total)
 
     eta, y = predictors(problem, test, solutions, fill), problem.y.take(test, axis=1)
     if scoring in LARGER_IS_BETTER:
         if scoring == "auc":  # a positive row is an event that every negative row outlives
             y = np.array([np.full(len(test), -np.inf), 1 - y[0], y[0]])
         shares = concordance(y, weights, eta[:, 0])
-        return Scores(np.nan_to_num(shares), 0.0 if np.isnan(shares[0]) else weights.sum())
+        return Scores(np.nan_to_num(shares), 0.0 if np.isnan(shares[0]) else total)
     with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction is just a bad score
         losses = _row_losses(problem, y, eta, scoring)
-        mean = losses @ weights / weights.sum()
-        variance = (losses - mean[:, None]) ** 2 @ weights / weights.sum() if by_row else None
-    return Scores(mean, weights.sum(), variance)
+        mean = losses @ weights / total
+        variance = (losses - mean[:, None]) ** 2 @ weights / total if by_row else None
+    return Scores(mean, total, variance)
 
 
 def deviance(problem: Problem, rows: Ints, eta: Floats) -> Floats:

@@ -120,14 +120,14 @@ def _by_validation(
     parts, size = [], _first_stage(tracer.sample, grid)
     for part in grid.stages(tracer, size):
         parts.append(part)
-        path, curve = Solutions.join(parts), validation.add(part.alphas, part.n_features.max())
+        path, curve = Solutions.join(parts), validation.add(part.alphas, int(part.n_features.max()))
         has_more = len(path) < len(grid.values(tracer)) and path.n_features[-1] > size
         has_turned = has_more and curve.has_turned(path.n_features)
         if has_turned and not may_hide_signal(tracer.sample, path):
             return path, curve, True
     while curve.is_still_falling() and (more := _extend(tracer, grid, path)):
         path = Solutions.join([path, more])
-        curve = validation.add(more.alphas, more.n_features.max())
+        curve = validation.add(more.alphas, int(more.n_features.max()))
     return path, curve, False
 
 

@@ -179,7 +179,8 @@ class Tracer:
         while has_work():
             stretch, ahead = np.split(ahead, [working.reach(ahead) if n_kept is None else 0])
             tip, solved = _advance(working, tip, pending, stretch)
-            failed = working.check(solved, ahead[: working.stretch].min(initial=tip.alphas[-1]))
+            next_alpha = float(ahead[: working.stretch].min(initial=tip.alphas[-1]))
+            failed = working.check(solved, next_alpha)
             wanted = (solved.alphas[:, None] == alphas).any(axis=1)
             lanes = working.as_lanes(solved.take(wanted))
             n_kept = record(lanes)

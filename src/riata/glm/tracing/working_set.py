@@ -165,7 +165,9 @@ class WorkingSet:
         else:
             room = min(MIN_POOL, 50 + len(sample.rows)) + len(active) // 2
         self._urge[active] = np.inf
-        columns = most_urgent(self._urge, 0.7 * alphas.min(initial=points.alphas.min()), room)
+        columns = most_urgent(
+            self._urge, 0.7 * float(alphas.min(initial=points.alphas.min())), room
+        )
         enough = 0.6 if self._is_serial or sp.issparse(sample.problem.X) else 0.9
         if len(columns) > enough * len(sample.usable):
             columns = sample.usable

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from benchmarks import accuracy, selections
 from benchmarks.cases import Case
@@ -26,7 +27,8 @@ RIATA_LIMIT = 120
 
 def measure(cases: Iterable[Case], results: dict, args, brisk: bool = False) -> Iterator[Case]:
     """Run the cases that were asked for, and yield each once it is in `results` and the file."""
-    with closing(Runner(args.interpreters, brisk)) as runner:
+    # After a product BLAS's threads spin for a while, and would take a core from the next fit.
+    with threadpool_limits(1), closing(Runner(args.interpreters, brisk)) as runner:
         for case in cases:
             if not re.search(args.only, case.name):
                 continue

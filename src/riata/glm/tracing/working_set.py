@@ -143,7 +143,7 @@ class WorkingSet:
     @cached_property
     def _sweeps_are_quick(self) -> bool:
         """They are where the columns share no factors, judging by the pool as it is now."""
-        design = self.pool.design()[0]
+        design = self.pool.design()[0] if isinstance(self.pool, RowPool) else None
         return isinstance(design, DenseDesign) and find_factors(design, 1) is None
 
     def _active(self, points: Points) -> Ints:

@@ -32,7 +32,7 @@ def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str
     rows, measures = problem.rows, {}
     weights = problem.weights[rows]
     if problem.is_gaussian:
-        errors = (problem.y.take(rows, axis=1) - eta) ** 2 @ weights / weights.sum()
+        errors = _weighted((problem.y.take(rows, axis=1) - eta) ** 2, weights) / weights.sum()
         measures = rmse_and_r2(problem, errors.sum())
         if scales_each_response(problem):
             shifted = problem.y if problem.offset is None else problem.y - problem.offset
@@ -48,5 +48,10 @@ def measure_fit(problem: Problem, eta: Floats, null_deviance: float) -> dict[str
 def _variances(problem: Problem, values: Floats) -> Floats:
     values, weights = values.take(problem.rows, axis=1), problem.weights[problem.rows]
     weights /= weights.sum()
-    values -= (values @ weights)[:, None]
-    return np.square(values, out=values) @ weights
+    values -= _weighted(values, weights)[:, None]
+    return _weighted(np.square(values, out=values), weights)
+
+
+def _weighted(values: Floats, weights: Floats) -> Floats:
+    """Not by BLAS. Outside a fit that wakes its threads, which then spin through the next one."""
+    return np.einsum("ij,j->i", values, weights)
